@@ -1,0 +1,1 @@
+"""What the kernels are built from: decorators, vectors, exp and log, and thread teams."""

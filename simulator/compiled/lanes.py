@@ -1,0 +1,232 @@
+"""`Lanes`: WIDTH doubles that compiled code treats as one number.
+
+A formula written with operators and the functions here serves one agent, given floats, and WIDTH
+agents at once, given lanes. Each operation is one IEEE operation on each lane, so both forms, and
+every processor, give the same bits. That is also why nothing is left to the auto-vectoriser.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typeconv import Conversion
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
+
+WIDTH = 32
+
+Real: TypeAlias = Any  # a float or lanes
+Mask: TypeAlias = Any  # a bool, or one for each lane
+Row: TypeAlias = Any  # a float array, or what `rows` returns
+
+_INT32 = ir.IntType(32)
+_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class _Vector(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"Lanes({element})")
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        scalar = types.Boolean if self.element == types.boolean else types.Number
+        return Conversion.safe if isinstance(other, scalar) else None
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return self if self.can_convert_from(context, other) else None
+
+
+class _Rows(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"Rows({element})")
+
+
+_LANES, _MASK = _Vector(types.float64), _Vector(types.boolean)
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, WIDTH))
+
+
+@register_model(_Rows)
+class _RowsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, WIDTH).as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(order))
+
+
+@lower_cast(types.Number, _Vector)
+@lower_cast(types.Boolean, _Vector)
+def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    value = context.cast(builder, value, source, target.element)
+    empty = context.get_value_type(target)(ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, value, _INT32(0)), [0] * WIDTH)
+
+
+def _define(operation: Any, operand: Any, result: Any, method: str, *options: str) -> None:
+    @type_callable(operation)
+    def _type(context: Any) -> Any:
+        return lambda a, b: result(operand, operand) if operand in (a, b) else None
+
+    @lower_builtin(operation, operand, operand)
+    def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, method)(*options, *arguments)
+
+
+for _name, _method in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _LANES, _LANES, _method)
+    _define(getattr(operator, f"i{_name}"), _LANES, _LANES, _method)
+for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
+    _define(getattr(operator, _name), _LANES, _MASK, "fcmp_ordered", _sign)
+for _name in ("and", "or"):
+    _define(getattr(operator, f"{_name}_"), _MASK, _MASK, f"{_name}_")
+    _define(getattr(operator, f"i{_name}"), _MASK, _MASK, f"{_name}_")
+
+
+def _emit(signature: Any, build: Callable[..., Any]) -> Any:
+    return signature, lambda context, builder, _, arguments: build(builder, *arguments)
+
+
+def _widest(*kinds: Any) -> Any:
+    return _LANES if any(isinstance(kind, _Vector) for kind in kinds) else types.float64
+
+
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    kind = arguments[0].type
+    suffix = f"v{WIDTH}f64" if kind == _DOUBLES else kind.intrinsic_name
+    signature = ir.FunctionType(kind, [kind] * len(arguments))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, arguments)
+
+
+@intrinsic
+def fma(context: Any, a: Real, b: Real, c: Real) -> Any:
+    """a·b + c, rounded once."""
+    kind = _widest(a, b, c)
+    return _emit(kind(kind, kind, kind), lambda builder, *values: _call(builder, "fma", *values))
+
+
+@intrinsic
+def absolute(context: Any, x: Real) -> Any:
+    """|x|."""
+    kind = _widest(x)
+    return _emit(kind(kind), lambda builder, value: _call(builder, "fabs", value))
+
+
+@intrinsic
+def where(context: Any, condition: Mask, a: Real, b: Real) -> Any:
+    """`a` where the condition holds, else `b`."""
+    kind = _widest(condition, a, b)
+    signature = kind(_MASK if condition == _MASK else types.boolean, kind, kind)
+    return _emit(signature, lambda builder, *values: builder.select(*values))
+
+
+@intrinsic
+def shift_bits(context: Any, x: Real, left: int) -> Any:
+    """The double whose bits are those of x moved left, or right if `left` is negative."""
+    kind = _widest(x)
+
+    def build(builder: Any, value: Any, _: Any) -> Any:
+        words = ir.VectorType(ir.IntType(64), WIDTH) if kind == _LANES else ir.IntType(64)
+        places = left.literal_value  # type: ignore[attr-defined]
+        shift = builder.shl if places > 0 else builder.lshr
+        return builder.bitcast(shift(builder.bitcast(value, words), words(abs(places))), value.type)
+
+    return _emit(kind(kind, left), build) if isinstance(left, types.IntegerLiteral) else None
+
+
+@intrinsic
+def lanes(context: Any, x: Real) -> Any:
+    """x in every lane."""
+    return _emit(_LANES(_LANES), lambda builder, value: value)
+
+
+@intrinsic
+def lane_numbers(context: Any) -> Any:
+    """0, 1, ..., WIDTH - 1."""
+    return _emit(_LANES(), lambda builder: _DOUBLES([float(lane) for lane in range(WIDTH)]))
+
+
+@intrinsic
+def count(context: Any, mask: Mask) -> Any:
+    """In how many lanes the mask holds."""
+
+    def build(builder: Any, value: Any) -> Any:
+        bits = builder.bitcast(value, ir.IntType(WIDTH))
+        return builder.zext(_call(builder, "ctpop", bits), ir.IntType(64))
+
+    return _emit(types.int64(_MASK), build)
+
+
+@intrinsic
+def total(context: Any, x: Real) -> Any:
+    """The sum over lanes, always in the same order."""
+
+    def build(builder: Any, value: Any) -> Any:
+        while (half := value.type.count // 2) > 0:
+            low, high = (list(range(start, start + half)) for start in (0, half))
+            value = builder.fadd(_shuffle(builder, value, low), _shuffle(builder, value, high))
+        return builder.extract_element(value, _INT32(0))
+
+    return _emit(types.float64(_LANES), build)
+
+
+@intrinsic
+def rows(context: Any, array: Any, start: int) -> Any:
+    """A contiguous array from element `start` on, indexed WIDTH elements at a time.
+
+    Unsigned integers are read as, and written from, doubles. Bounds are not checked.
+    """
+    kind = _Rows(array.dtype)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.bitcast(builder.gep(data, [arguments[1]]), context.get_value_type(kind))
+
+    return (kind(array, types.intp), build) if array.layout == "C" else None
+
+
+@type_callable(operator.getitem)
+def _type_read(context: Any) -> Any:
+    return lambda view, index: _LANES(view, types.intp) if isinstance(view, _Rows) else None
+
+
+@type_callable(operator.setitem)
+def _type_write(context: Any) -> Any:
+    def typer(view: Any, index: Any, value: Any) -> Any:
+        return types.void(view, types.intp, _LANES) if isinstance(view, _Rows) else None
+
+    return typer
+
+
+@lower_builtin(operator.getitem, _Rows, types.intp)
+def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    view, index = arguments
+    value = builder.load(builder.gep(view, [index]), align=1)
+    return value if value.type == _DOUBLES else builder.uitofp(value, _DOUBLES)
+
+
+@lower_builtin(operator.setitem, _Rows, types.intp, _LANES)
+def _write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    view, index, value = arguments
+    stored = context.get_value_type(_Vector(signature.args[0].element))
+    value = value if stored == _DOUBLES else builder.fptoui(value, stored)
+    builder.store(value, builder.gep(view, [index]), align=1)
+    return context.get_dummy_value()

@@ -1,0 +1,68 @@
+"""Signals between compiled threads and the Python thread that watches them.
+
+A step of 10,000 agents takes less time than waking a thread, so a team's workers stay in the
+kernel and meet at a spinning barrier.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from simulator.compiled.jit import Integers, formula
+
+_LINE = 16  # each signal has a cache line to itself
+STOP, PROGRESS, _ARRIVALS = 0, _LINE, 2 * _LINE
+_SPINS_BEFORE_YIELDING = 2000
+_yield_processor = types.ExternalFunction(
+    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
+)
+
+
+def new_signals(workers: int = 1) -> Integers:
+    """A stop flag, a count of the rounds played, and each worker's count of meetings."""
+    return np.zeros(_ARRIVALS + workers * _LINE, np.int64)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(data, [arguments[1]])
+
+
+@intrinsic
+def _acquire(context: Any, signals: Any, index: int) -> Any:
+    def build(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load_atomic(_address(context, builder, *call), "acquire", 8)
+
+    return types.int64(signals, types.intp), build
+
+
+@intrinsic
+def _release(context: Any, signals: Any, index: int, value: int) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        builder.store_atomic(arguments[2], address, "release", 8)
+        return context.get_dummy_value()
+
+    return types.void(signals, types.intp, types.int64), build
+
+
+@formula
+def stopped(signals: Integers) -> bool:
+    """Whether the run was told to stop."""
+    return _acquire(signals, STOP) != 0
+
+
+@formula
+def meet(signals: Integers, worker: int, workers: int) -> None:
+    """Wait until every worker has come here as often as this one, or the run is stopped."""
+    meetings = signals[_ARRIVALS + worker * _LINE] + 1
+    _release(signals, _ARRIVALS + worker * _LINE, meetings)
+    for other in range(workers):
+        spins = 0
+        while _acquire(signals, _ARRIVALS + other * _LINE) < meetings and not stopped(signals):
+            spins += 1
+            if spins > _SPINS_BEFORE_YIELDING:
+                _yield_processor()

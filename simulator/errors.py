@@ -1,0 +1,42 @@
+"""The exceptions that users can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class EwasimError(Exception):
+    """The base of every error that ewasim raises on purpose. The command line exits 2 on it."""
+
+
+class InputError(EwasimError, ValueError):
+    """Bad input: what is wrong, how to fix it, and where it stands as far as that is known."""
+
+    def __init__(
+        self,
+        cause: str,
+        fix: str = "",
+        key: str = "",
+        file: str = "",
+        line: int | None = None,
+    ) -> None:
+        super().__init__(cause, fix, key, file, line)
+        self.cause, self.fix, self.key, self.file, self.line = cause, fix, key, file, line
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        message = ": ".join(filter(None, [place, self.key, self.cause]))
+        return f"{message}\nFix: {self.fix}" if self.fix else message
+
+
+class RunFolderError(EwasimError):
+    """A run folder that is foreign, busy, unfinished, damaged or cannot be written."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A fix for a word that is not among the known ones."""
+    spellings = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(word.casefold(), spellings, n=1)
+    if close:
+        return f"did you mean '{spellings[close[0]]}'?"
+    names = list(spellings.values())
+    return "use one of: " + ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")

@@ -1,0 +1,1 @@
+"""How one agent chooses and learns. Engines, limits and the likelihood share these formulas."""

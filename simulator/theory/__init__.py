@@ -1,0 +1,1 @@
+"""The deterministic limits, and what can be predicted from them."""

@@ -1,0 +1,1 @@
+"""Figures and pages. Plot functions take and return Matplotlib axes."""

@@ -1,0 +1,81 @@
+"""One colour-blind-safe look for every figure, applied without touching global settings."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from simulator.errors import InputError
+
+# Okabe and Ito's palette, then two of Paul Tol's muted colours.
+PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#F0E442",
+    "#332288",
+    "#882255",
+)
+POPULATION, THEORY, LIMIT, GUIDE = PALETTE[0], PALETTE[1], "#222222", "#999999"
+
+_SETTINGS: dict[Any, Any] = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper", font_scale=1.1),
+    "axes.prop_cycle": mpl.cycler(color=PALETTE),  # type: ignore[attr-defined]
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "font.sans-serif": ["DejaVu Sans"],  # ships with Matplotlib and has the Greek letters
+    "image.cmap": "viridis",
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+}
+
+
+@contextlib.contextmanager
+def house_style() -> Iterator[None]:
+    """The project's look, as a `with` block or as the decorator `@house_style()`."""
+    with mpl.rc_context(_SETTINGS):
+        yield
+
+
+@house_style()
+def new_figure(
+    rows: int = 1, columns: int = 1, panel: tuple[float, float] = (4.8, 3.2), **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure that needs no screen, and its axes row by row. `panel` is each one's inches."""
+    figure = Figure(figsize=(panel[0] * columns, panel[1] * rows), layout="constrained")
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The caller's axes, or new ones that a notebook or `plt.show()` displays."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=(6.0, 3.8), layout="constrained")[1]
+
+
+def literal(text: str) -> str:
+    """A user's text, kept from being read as mathematics or as a hidden legend entry."""
+    return ("\N{ZERO WIDTH SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+@house_style()
+def save_figure(figure: Figure, path: str | Path, dpi: int = 200) -> Path:
+    """Save as PNG, PDF or SVG, by the path's ending."""
+    path = Path(path)
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"cannot draw to '{path.name}'", "end the name in .png, .pdf or .svg")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=dpi)
+    return path
