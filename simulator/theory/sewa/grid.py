@@ -1,0 +1,217 @@
+"""Orbits, periods and exponents at many parameter values at once, for diagrams."""
+
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simulator.compiled.elementary import log, maximum
+from simulator.compiled.jit import Floats, Integers, kernel
+from simulator.compiled.lanes import WIDTH, absolute, lanes, rows
+from simulator.errors import InputError, did_you_mean
+from simulator.theory.sewa.attractors import BATCHES, is_chaotic
+from simulator.theory.sewa.parameters import checked, checked_array, checked_count
+from simulator.theory.sewa.settling import LONGEST_PERIOD, settle
+from simulator.theory.sewa.step import (
+    advance,
+    cycle_exponent,
+    nudged,
+    to_log_odds,
+    turning_point,
+)
+
+Start = float | Literal["left", "right"]
+
+_ROWS = 4  # one row's step is a long chain of dependent operations, so several run side by side
+_TILE = _ROWS * WIDTH
+_FACTORS = 8  # slopes multiplied between logarithms; this many cannot overflow
+_ITERATES_A_CALL = 10**8
+_MOST_CELLS, _MOST_POINTS, _MOST_ITERATES = 25 * 10**6, 10**8, 10**13
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """What the orbit does in each cell of a grid.
+
+    Attributes
+    ----------
+    period
+        The least period of the stable cycle reached, or 0 where none was shown.
+    lyapunov
+        The exponent: exact on a cycle, otherwise a mean over the steps measured.
+    chaotic
+        Where there is no period and the exponent is clearly positive.
+    """
+
+    period: Integers
+    lyapunov: Floats
+    chaotic: NDArray[np.bool_]
+
+    @property
+    def unsettled(self) -> NDArray[np.bool_]:
+        """Where neither a period nor chaos was shown."""
+        return (self.period == 0) & ~self.chaotic
+
+
+def scan(
+    a: ArrayLike,
+    b: ArrayLike,
+    sigma: ArrayLike,
+    *,
+    start: Start = "left",
+    transient: int = 20_000,
+    steps: int = 4096,
+    longest_period: int = 128,
+    threads: int | None = None,
+) -> Scan:
+    """The period and Lyapunov exponent at every (a, b, σ), which broadcast together.
+
+    Each orbit begins at `start`, a share or the `left` or `right` critical point. It discards
+    `transient` steps, measures its exponent over `steps` more, and is then tested for a cycle.
+    """
+    transient = checked_count("transient", transient, 0)
+    steps = checked_count("steps", steps, BATCHES)
+    longest = checked_count("longest_period", longest_period, 1, LONGEST_PERIOD)
+    lengths = np.diff(np.linspace(0, steps, BATCHES + 1).astype(int))
+    cells = _Cells(a, b, sigma, start, transient + steps + 100 * longest)
+    period, exponent, error = np.empty(cells.size, np.int64), *np.empty((2, cells.size))
+
+    def work(part: slice, u: Floats, *parameters: Floats) -> None:
+        _iterate(u, *parameters, transient)
+        u, sums = nudged(u), np.zeros((BATCHES, len(u)))
+        for length, logs in zip(lengths, sums, strict=True):
+            _stretch(u, *parameters, length, logs, np.empty(_TILE))
+        exponent[part] = sums.sum(axis=0) / steps
+        error[part] = (sums / lengths[:, None]).std(axis=0, ddof=1) / math.sqrt(BATCHES)
+        _settle_each(u, *parameters, longest, period[part], exponent[part])
+
+    cells.run(work, threads)
+    chaotic = (period == 0) & is_chaotic(exponent, error, steps)
+    return Scan(cells.shaped(period), cells.shaped(exponent), cells.shaped(chaotic))
+
+
+def late_orbits(
+    a: ArrayLike,
+    b: ArrayLike,
+    sigma: ArrayLike,
+    *,
+    start: Start = "left",
+    transient: int = 20_000,
+    keep: int = 200,
+    threads: int | None = None,
+) -> Floats:
+    """`keep` log-odds of each orbit after `transient` steps, along a last axis. See `scan`."""
+    transient, keep = checked_count("transient", transient, 0), checked_count("keep", keep, 1)
+    cells = _Cells(a, b, sigma, start, transient + keep)
+    _refuse_over(cells.size * keep, _MOST_POINTS, "points kept")
+    orbits = np.empty((cells.size, keep))
+
+    def work(part: slice, u: Floats, *parameters: Floats) -> None:
+        for index in range(keep):
+            _iterate(u, *parameters, 1 if index else transient)
+            orbits[part, index] = u
+
+    cells.run(work, threads)
+    return cells.shaped(orbits)
+
+
+def _refuse_over(amount: int, limit: int, name: str) -> None:
+    if amount > limit:
+        cause = f"{amount:,} {name} are over the limit of {limit:,}"
+        raise InputError(cause, "use a coarser grid or fewer steps")
+
+
+class _Cells:
+    """A grid's parameters, handed to threads in whole tiles."""
+
+    def __init__(
+        self, a: ArrayLike, b: ArrayLike, sigma: ArrayLike, start: Start, steps: int
+    ) -> None:
+        named = {"a": a, "b": b, "sigma": sigma}
+        self.parameters = np.broadcast_arrays(*map(checked_array, named, named.values()))
+        self.shape, self.count = self.parameters[0].shape, self.parameters[0].size
+        _refuse_over(self.count, _MOST_CELLS, "cells")
+        _refuse_over(self.count * steps, _MOST_ITERATES, "iterations")
+        if isinstance(start, str) and start not in ("left", "right"):
+            fix = did_you_mean(start, ["left", "right", "a share between 0 and 1"])
+            raise InputError(f"'{start}' is not a start", fix, "start")
+        self.start = start if isinstance(start, str) else checked("start", start)
+        self.size = -(-self.count // _TILE) * _TILE
+        self.chunk = min(max(_ITERATES_A_CALL // (steps * _TILE), 1), 64) * _TILE
+
+    def run(self, work: Callable[..., None], threads: int | None) -> None:
+        def run_chunk(first: int) -> None:
+            part = slice(first, min(first + self.chunk, self.size))
+            a, b, sigma = (
+                np.resize(each.flat[part], part.stop - first) for each in self.parameters
+            )
+            if isinstance(self.start, str):
+                u = turning_points(a, sigma)
+                u = np.where(u > 0, u, 1.0) * (-1 if self.start == "left" else 1)
+            else:
+                u = np.full(len(a), to_log_odds(self.start))
+            work(part, nudged(u), a, b, sigma)
+
+        workers = os.cpu_count() if threads is None else checked_count("threads", threads, 1, 4096)
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(run_chunk, range(0, self.size, self.chunk)))
+
+    def shaped(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
+        return values[: self.count].reshape(self.shape + values.shape[1:])
+
+
+def turning_points(a: Floats, sigma: Floats) -> Floats:
+    """`turning_point` for each pair in two flat arrays."""
+    turns = np.empty(len(a))
+    _fill_turning_points(a, sigma, turns)
+    return turns
+
+
+@kernel
+def _fill_turning_points(a: Floats, sigma: Floats, turns: Floats) -> None:
+    for cell in range(len(a)):
+        turns[cell] = turning_point(a[cell], sigma[cell])
+
+
+@kernel
+def _iterate(u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int) -> None:
+    for first in range(0, len(u), _TILE):
+        us, a_s, bs, sigmas = rows(u, first), rows(a, first), rows(b, first), rows(sigma, first)
+        for _ in range(steps):
+            for row in range(_ROWS):
+                us[row] = advance(us[row], a_s[row], bs[row], sigmas[row])[0]
+
+
+@kernel
+def _stretch(
+    u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int, logs: Floats, products: Floats
+) -> None:
+    """Take the steps, and add ln|G′| at each to `logs`."""
+    for first in range(0, len(u), _TILE):
+        us, a_s, bs, sigmas = rows(u, first), rows(a, first), rows(b, first), rows(sigma, first)
+        sums, factors = rows(logs, first), rows(products, 0)
+        for done in range(0, steps, _FACTORS):
+            for row in range(_ROWS):
+                factors[row] = lanes(1.0)
+            for _ in range(min(_FACTORS, steps - done)):
+                for row in range(_ROWS):
+                    us[row], slope = advance(us[row], a_s[row], bs[row], sigmas[row])
+                    factors[row] = factors[row] * slope
+            for row in range(_ROWS):
+                sums[row] = sums[row] + log(maximum(absolute(factors[row]), 1e-300))
+
+
+@kernel
+def _settle_each(
+    u: Floats, a: Floats, b: Floats, sigma: Floats, longest: int, periods: Integers, logs: Floats
+) -> None:
+    for cell in range(len(u)):
+        period, point = settle(u[cell], longest, a[cell], b[cell], sigma[cell])
+        periods[cell] = period
+        if period:
+            logs[cell] = cycle_exponent(point, period, a[cell], b[cell], sigma[cell])

@@ -1,0 +1,98 @@
+"""The map in log-odds u = ln(x/(1 - x)): G(u) = (1 - σ)u - a(x - b).
+
+In doubles a share rounds to 1 and sticks there, so nothing in this package iterates in x.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simulator.compiled.elementary import exp
+from simulator.compiled.jit import Floats, formula, kernel, routine
+from simulator.compiled.lanes import Real, absolute, where
+
+LEFT, MIDDLE, RIGHT = 0, 1, 2  # the laps: G rises, falls and rises again
+
+
+def to_share(log_odds: ArrayLike) -> Floats:
+    """x = 1/(1 + e^-u)."""
+    odds = np.exp(-np.abs(log_odds))
+    return np.where(np.greater(log_odds, 0), 1.0, odds) / (1 + odds)
+
+
+def to_log_odds(share: ArrayLike) -> Floats:
+    """u = ln(x/(1 - x)), which is infinite at 0 and 1."""
+    with np.errstate(divide="ignore"):
+        return np.log(share) - np.log1p(np.negative(share))
+
+
+@formula
+def turning_point(a: float, sigma: float) -> float:
+    """The κ > 0 at which G′(±κ) = 0, or 0 where the map is monotone."""
+    variance = (1.0 - sigma) / a
+    if not 0.0 < variance < 0.25:
+        return 0.0
+    return 2.0 * math.log(0.5 + math.sqrt(0.25 - variance)) - math.log(variance)
+
+
+@formula
+def minority(u: Real) -> Real:
+    """min(x, 1 - x), which keeps its digits where x is near 1."""
+    odds = exp(0.0 - absolute(u))
+    return odds / (1.0 + odds)
+
+
+@formula
+def advance(u: Real, a: Real, b: Real, sigma: Real) -> tuple[Real, Real]:
+    """G(u) and G′(u)."""
+    minor = minority(u)
+    excess = where(u > 0.0, (1.0 - b) - minor, minor - b)
+    return (1.0 - sigma) * u - a * excess, (1.0 - sigma) - a * minor * (1.0 - minor)
+
+
+@formula
+def nudged(u: Real) -> Real:
+    """A point just beside u. No orbit then rests on a repelling cycle through rounding."""
+    return u + 1e-12 * (1.0 + abs(u))
+
+
+@routine
+def cycle_exponent(u: float, period: int, a: float, b: float, sigma: float) -> float:
+    """The mean of ln|G′| over `period` steps from u."""
+    total = 0.0
+    for _ in range(period):
+        image, slope = advance(u, a, b, sigma)
+        if sigma == 1.0:  # the slope itself can underflow
+            total += math.log(a) - abs(u) - 2.0 * math.log1p(math.exp(-abs(u)))
+        else:
+            total += math.log(abs(slope))
+        u = image
+    return total / period
+
+
+@kernel
+def _fill_orbit(u: float, a: float, b: float, sigma: float, skipped: int, orbit: Floats) -> None:
+    for step in range(-skipped, len(orbit)):
+        orbit[max(step, 0)] = u
+        u = advance(u, a, b, sigma)[0]
+
+
+@kernel
+def _fill_images(u: Floats, a: float, b: float, sigma: float, results: Floats) -> None:
+    for index in range(len(u)):
+        results[0, index], results[1, index] = advance(u[index], a, b, sigma)
+
+
+def iterate(u: float, a: float, b: float, sigma: float, length: int, skipped: int = 0) -> Floats:
+    """`length` points of u's orbit, from step `skipped` on."""
+    orbit = np.empty(length)
+    _fill_orbit(u, a, b, sigma, skipped, orbit)
+    return orbit
+
+
+def images_and_slopes(u: ArrayLike, a: float, b: float, sigma: float) -> Floats:
+    """G(u) and G′(u), stacked."""
+    results = np.empty((2, np.size(u)))
+    _fill_images(np.array(u, dtype=float).ravel(), a, b, sigma, results)
+    return results.reshape((2, *np.shape(u)))
