@@ -161,9 +161,9 @@ def _are_same(left: Attractor, right: Attractor, a: float, b: float, sigma: floa
         return left.period == right.period and np.allclose(
             np.sort(left.log_odds), np.sort(right.log_odds), rtol=1e-6, atol=1e-6
         )
-    if left.regime != right.regime:
-        return False
+    if "unsettled" in (left.regime, right.regime):
+        return left.regime == right.regime
     # A chaotic attractor is a union of intervals, so on a shared one two orbits interleave.
     orbits = [iterate(side.log_odds[-1], a, b, sigma, 4**8) for side in (left, right)]
     sides = np.argsort(np.concatenate(orbits)) < 4**8
-    return left.regime == "unsettled" or np.count_nonzero(sides[1:] != sides[:-1]) > 4**6
+    return bool(np.count_nonzero(sides[1:] != sides[:-1]) > 4**6)

@@ -22,7 +22,7 @@ def lap_edges(a: float, b: float, sigma: float) -> Floats:
 def preimage(
     target: float, lap: int, edges: Floats, a: float, b: float, sigma: float
 ) -> tuple[float, int]:
-    """The u in a lap with G(u) = target, and 0; or NaN, and -1 or 1 for a target too low or high."""
+    """The u in a lap with G(u) = target, and 0; or NaN, and the side on which target misses."""
     under, over = (edges[2], edges[1]) if lap == MIDDLE else (edges[lap], edges[lap + 1])
     if target < advance(under, a, b, sigma)[0]:
         return math.nan, -1

@@ -52,7 +52,8 @@ def _next_doubling(
 ) -> tuple[float, float] | None:
     """Track the cycle born beside u at a = `birth`, to the a and point where it doubles."""
     a, end = birth + stride, min(_REACH * birth, LARGEST_INTENSITY)
-    if a > end or (born := attractor_from(u, a, b, sigma, precise=False)).period != period:
+    beside = u + 1e-6  # the parent cycle may not have moved, and it repels very slowly
+    if a > end or (born := attractor_from(beside, a, b, sigma, precise=False)).period != period:
         return None
     u, multiplier = nearest_cycle(born.log_odds[0], period, a, b, sigma)
     while a < end and stride > 1e-13 * a:
@@ -63,7 +64,7 @@ def _next_doubling(
             stride /= 2
         elif changed < -1:
             return _flip(u, period, a, a + stride, b, sigma)
-        elif abs(iterate(moved, a + stride, b, sigma, 1, period // 2)[0] - moved) < 1e-7:
+        elif np.ptp(iterate(moved, a + stride, b, sigma, period).reshape(2, -1), 0).max() < 1e-7:
             return None  # merged back into its parent
         else:
             a, u, multiplier, stride = a + stride, moved, changed, min(1.5 * stride, a / 50)

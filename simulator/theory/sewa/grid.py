@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +16,7 @@ from simulator.compiled.lanes import WIDTH, absolute, lanes, rows
 from simulator.errors import InputError, did_you_mean
 from simulator.theory.sewa.attractors import BATCHES, is_chaotic
 from simulator.theory.sewa.parameters import checked, checked_array, checked_count
-from simulator.theory.sewa.settling import LONGEST_PERIOD, settle
+from simulator.theory.sewa.settling import settle
 from simulator.theory.sewa.step import (
     advance,
     cycle_exponent,
@@ -27,10 +27,11 @@ from simulator.theory.sewa.step import (
 
 Start = float | Literal["left", "right"]
 
-_ROWS = 4  # one row's step is a long chain of dependent operations, so several run side by side
+_ROWS = 8  # one row's step is a long chain of dependent operations, so several run side by side
 _TILE = _ROWS * WIDTH
 _FACTORS = 8  # slopes multiplied between logarithms; this many cannot overflow
-_ITERATES_A_CALL = 10**8
+_LONGEST_PERIOD, _SECOND_TRY = 1024, 32_768
+_ITERATES_A_CALL = 2 * 10**8
 _MOST_CELLS, _MOST_POINTS, _MOST_ITERATES = 25 * 10**6, 10**8, 10**13
 
 
@@ -66,33 +67,49 @@ def scan(
     start: Start = "left",
     transient: int = 20_000,
     steps: int = 4096,
-    longest_period: int = 128,
     threads: int | None = None,
 ) -> Scan:
     """The period and Lyapunov exponent at every (a, b, σ), which broadcast together.
 
     Each orbit begins at `start`, a share or the `left` or `right` critical point. It discards
-    `transient` steps, measures its exponent over `steps` more, and is then tested for a cycle.
+    `transient` steps, measures its exponent over `steps` more, and is then tested for a cycle
+    of period up to 1,024. An orbit that this leaves unsettled gets one longer try.
     """
     transient = checked_count("transient", transient, 0)
     steps = checked_count("steps", steps, BATCHES)
-    longest = checked_count("longest_period", longest_period, 1, LONGEST_PERIOD)
-    lengths = np.diff(np.linspace(0, steps, BATCHES + 1).astype(int))
-    cells = _Cells(a, b, sigma, start, transient + steps + 100 * longest)
-    period, exponent, error = np.empty(cells.size, np.int64), *np.empty((2, cells.size))
+    cells = _Cells(a, b, sigma, start, transient + steps)
+    found = Scan(np.empty(cells.size, np.int64), np.empty(cells.size), np.empty(cells.size, bool))
 
-    def work(part: slice, u: Floats, *parameters: Floats) -> None:
-        _iterate(u, *parameters, transient)
-        u, sums = nudged(u), np.zeros((BATCHES, len(u)))
-        for length, logs in zip(lengths, sums, strict=True):
-            _stretch(u, *parameters, length, logs, np.empty(_TILE))
-        exponent[part] = sums.sum(axis=0) / steps
-        error[part] = (sums / lengths[:, None]).std(axis=0, ddof=1) / math.sqrt(BATCHES)
-        _settle_each(u, *parameters, longest, period[part], exponent[part])
+    def work(part: slice, u: Floats, a: Floats, b: Floats, sigma: Floats) -> None:
+        _iterate(u, a, b, sigma, transient)
+        index = np.arange(part.start, part.stop)
+        for length in (steps, max(steps, _SECOND_TRY)):
+            u, tried = _measure(u, a, b, sigma, length)
+            for name, values in vars(tried).items():
+                getattr(found, name)[index] = values
+            again = np.flatnonzero(tried.unsettled)
+            again = np.resize(again, _whole_tiles(len(again)))
+            index, u, a, b, sigma = index[again], u[again], a[again], b[again], sigma[again]
 
     cells.run(work, threads)
-    chaotic = (period == 0) & is_chaotic(exponent, error, steps)
-    return Scan(cells.shaped(period), cells.shaped(exponent), cells.shaped(chaotic))
+    return Scan(*map(cells.shaped, vars(found).values()))
+
+
+def _measure(u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int) -> tuple[Floats, Scan]:
+    """Take the steps and judge them. Also returns where the orbits have got to."""
+    lengths = np.diff(np.linspace(0, steps, BATCHES + 1).astype(int))
+    u, sums = nudged(u), np.zeros((BATCHES, len(u)))
+    for length, logs in zip(lengths, sums, strict=True):
+        _stretch(u, a, b, sigma, length, logs, np.empty(_TILE))
+    exponent, period = sums.sum(axis=0) / steps, np.zeros(len(u), np.int64)
+    error = (sums / lengths[:, None]).std(axis=0, ddof=1) / math.sqrt(BATCHES)
+    chaotic = is_chaotic(exponent, error, steps)
+    _settle_each(np.flatnonzero(~chaotic | (sums[-1] < 0)), u, a, b, sigma, period, exponent)
+    return u, Scan(period, exponent, chaotic & (period == 0))
+
+
+def _whole_tiles(count: int) -> int:
+    return -(-count // _TILE) * _TILE
 
 
 def late_orbits(
@@ -111,9 +128,9 @@ def late_orbits(
     _refuse_over(cells.size * keep, _MOST_POINTS, "points kept")
     orbits = np.empty((cells.size, keep))
 
-    def work(part: slice, u: Floats, *parameters: Floats) -> None:
+    def work(part: slice, u: Floats, a: Floats, b: Floats, sigma: Floats) -> None:
         for index in range(keep):
-            _iterate(u, *parameters, 1 if index else transient)
+            _iterate(u, a, b, sigma, 1 if index else transient)
             orbits[part, index] = u
 
     cells.run(work, threads)
@@ -141,7 +158,7 @@ class _Cells:
             fix = did_you_mean(start, ["left", "right", "a share between 0 and 1"])
             raise InputError(f"'{start}' is not a start", fix, "start")
         self.start = start if isinstance(start, str) else checked("start", start)
-        self.size = -(-self.count // _TILE) * _TILE
+        self.size = _whole_tiles(self.count)
         self.chunk = min(max(_ITERATES_A_CALL // (steps * _TILE), 1), 64) * _TILE
 
     def run(self, work: Callable[..., None], threads: int | None) -> None:
@@ -161,7 +178,7 @@ class _Cells:
         with ThreadPoolExecutor(workers) as pool:
             list(pool.map(run_chunk, range(0, self.size, self.chunk)))
 
-    def shaped(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
+    def shaped(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[: self.count].reshape(self.shape + values.shape[1:])
 
 
@@ -208,10 +225,10 @@ def _stretch(
 
 @kernel
 def _settle_each(
-    u: Floats, a: Floats, b: Floats, sigma: Floats, longest: int, periods: Integers, logs: Floats
+    cells: Integers, u: Floats, a: Floats, b: Floats, sigma: Floats, periods: Integers, logs: Floats
 ) -> None:
-    for cell in range(len(u)):
-        period, point = settle(u[cell], longest, a[cell], b[cell], sigma[cell])
+    for cell in cells:
+        period, point = settle(u[cell], _LONGEST_PERIOD, a[cell], b[cell], sigma[cell])
         periods[cell] = period
         if period:
             logs[cell] = cycle_exponent(point, period, a[cell], b[cell], sigma[cell])

@@ -110,8 +110,10 @@ def _find_repeller(
             bend -= math.copysign(a * minor * (1 - minor) * (1 - 2 * minor), u) / forward * slope
         if miss:
             go_up = (miss < 0) == (slope > 0.0)
+        elif slope < 1.0:
+            go_up = u > guess
         else:
-            go_up = u > guess if slope < 1.0 else bend < 0.0
+            go_up = bend < 0.0
         low, high = (guess, high) if go_up else (low, guess)
     repels = -1.0 - FLIP_MARGIN < slope < 1.0
     return miss == 0 and repels and abs(u - guess) < 1e-11 * (1.0 + abs(u)) + 1e-14 * a

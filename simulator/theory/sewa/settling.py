@@ -8,7 +8,7 @@ bifurcation gives the right period or none, and a cycle that exists only by roun
 import math
 
 from simulator.compiled.jit import formula, kernel, routine
-from simulator.theory.sewa.step import advance, minority, turning_point
+from simulator.theory.sewa.step import UNDERFLOW, advance, minority, turning_point
 
 LONGEST_PERIOD = 20_000
 FLIP_MARGIN = 1e-10  # a multiplier this near -1 is too close to call
@@ -35,7 +35,7 @@ def _round_trip(u: float, period: int, a: float, b: float, sigma: float) -> tupl
         u, slope = advance(u, a, b, sigma)
         multiplier, least_slope = multiplier * slope, min(least_slope, slope)
     gap = a * (tails + (period * b - majorities)) - sigma * memory
-    if gap == 0.0 and min(nearest_above, nearest_below) > 700.0:  # every tail underflowed
+    if gap == 0.0 and min(nearest_above, nearest_below) > UNDERFLOW:  # the nearer tail decides
         gap = 1e-290 * (nearest_below - nearest_above)
     return gap, multiplier, least_slope
 
@@ -56,7 +56,7 @@ def _solve(u: float, period: int, a: float, b: float, sigma: float) -> tuple[flo
             u = 0.5 * (near + far)
         gap, multiplier, least_slope = _round_trip(u, period, a, b, sigma)
         near, far = (u, far) if gap * direction > 0.0 else (near, u)
-    # G′ < 1 everywhere, so a cycle with no falling step attracts even if its multiplier rounds to 1.
+    # G′ < 1 everywhere, so a cycle with no falling step attracts, though its multiplier rounds to 1
     attracts = least_slope >= 0.0 or FLIP_MARGIN - 1.0 < multiplier < 1.0 - _FOLD_MARGIN
     return u, multiplier, attracts
 
@@ -95,7 +95,7 @@ def settle(start: float, longest: int, a: float, b: float, sigma: float) -> tupl
     for period in range(1, longest + 1):
         u, slope = advance(u, a, b, sigma)
         multiplier *= slope
-        if abs(multiplier) > 1e100:
+        if abs(multiplier) > 1e20:  # rounding errors now outweigh the orbit
             break
         if abs(u - start) < 0.5 * closest:
             closest = abs(u - start)

@@ -8,11 +8,14 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simulator.compiled.elementary import exp
 from simulator.compiled.jit import Floats, formula, kernel, routine
-from simulator.compiled.lanes import Real, absolute, where
+from simulator.compiled.lanes import Real, absolute, fma, shift_bits, where
 
 LEFT, MIDDLE, RIGHT = 0, 1, 2  # the laps: G rises, falls and rises again
+UNDERFLOW = 700.0  # beyond these log-odds the minority counts as 0
+
+_LN2, _LN2_REST = math.log(2), 2.3190468138462996e-17
+_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a power of two's exponent in the lowest bits
 
 
 def to_share(log_odds: ArrayLike) -> Floats:
@@ -38,17 +41,27 @@ def turning_point(a: float, sigma: float) -> float:
 
 @formula
 def minority(u: Real) -> Real:
-    """min(x, 1 - x), which keeps its digits where x is near 1."""
-    odds = exp(0.0 - absolute(u))
-    return odds / (1.0 + odds)
+    """min(x, 1 - x), to a few units in the last place, even where x rounds to 1.
+
+    With e^-|u| = 2^k·e^r and e^r as its [6/6] Padé fraction, the whole logistic is one division.
+    """
+    size = absolute(u)
+    rounded = fma(size, -1 / _LN2, _ROUNDER)
+    halvings = _ROUNDER - rounded
+    rest = fma(halvings, _LN2_REST, fma(halvings, _LN2, 0.0 - size))
+    square = rest * rest
+    even = fma(fma(square + 840.0, square, 75600.0), square, 665280.0)
+    odd = rest * fma(fma(square, 42.0, 10080.0), square, 332640.0)
+    odds = (even + odd) * shift_bits(rounded, 52)
+    return where(size > UNDERFLOW, 0.0, odds / (odds + (even - odd)))
 
 
 @formula
 def advance(u: Real, a: Real, b: Real, sigma: Real) -> tuple[Real, Real]:
     """G(u) and G′(u)."""
     minor = minority(u)
-    excess = where(u > 0.0, (1.0 - b) - minor, minor - b)
-    return (1.0 - sigma) * u - a * excess, (1.0 - sigma) - a * minor * (1.0 - minor)
+    shortfall = where(u > 0.0, minor - (1.0 - b), b - minor)
+    return fma(a, shortfall, (1.0 - sigma) * u), (1.0 - sigma) - a * minor * (1.0 - minor)
 
 
 @formula

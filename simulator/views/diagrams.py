@@ -1,0 +1,213 @@
+"""Diagrams of the sEWA map. Each takes and returns axes in data coordinates, ready for overlays.
+
+A parameter is one value or a range (low, high). Further options go to `scan` or `late_orbits`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, TwoSlopeNorm
+from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from simulator.theory.sewa import (
+    SEWAMap,
+    late_orbits,
+    predictable_band,
+    regime_grid,
+    scan,
+    to_share,
+)
+from simulator.theory.sewa.parameters import checked_count
+from simulator.views.diagram_axes import SHARE_LABEL, ParameterGrid, Span, title
+from simulator.views.style import GUIDE, LIMIT, PALETTE, THEORY, axes_or_new, house_style
+
+_BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _YELLOW, _INDIGO, _WINE = PALETTE
+_PERIOD_COLOURS = {
+    **{
+        f"period {period}": colour
+        for period, colour in enumerate(
+            [_YELLOW, _RED, _BLUE, _GREEN, _WINE, _SKY, _INDIGO, _PINK], start=1
+        )
+    },
+    "longer period": "#BBBBBB",
+    "chaos": "white",
+    "unsettled": "black",
+}
+_REGIME_COLOURS = {
+    "fixed point": _YELLOW,
+    "cycle, zero entropy": _RED,
+    "cycle, positive entropy": _SKY,
+    "observable chaos": _INDIGO,
+    "unsettled": "#BBBBBB",
+}
+_MOST_COBWEB_STEPS = 10_000
+
+
+@house_style()
+def plot_bifurcation(
+    a: Span = (2.0, 54.0),
+    b: Span = 0.4,
+    sigma: Span = 0.25,
+    *,
+    ax: Axes | None = None,
+    start: Any = "both",
+    resolution: int = 1500,
+    color: str = LIMIT,
+    **options: Any,
+) -> Axes:
+    """The long-run shares against the one parameter that ranges.
+
+    `start` is a share, the `left` or `right` critical point, or `both` to miss no stable cycle.
+    """
+    grid = ParameterGrid(a, b, sigma, 1, resolution)
+    starts: tuple[Any, ...] = ("left", "right") if start == "both" else (start,)
+    orbits = np.hstack([late_orbits(*grid.parameters, start=each, **options) for each in starts])
+    across = grid.values[next(iter(grid.ranges))]
+    # Points that coincide on the page are drawn once, and the darker the more they are.
+    heights = np.sort(to_share(orbits).round(4), axis=1)
+    is_new = np.diff(heights, axis=1, prepend=-1) > 0
+    columns, kept = np.nonzero(is_new)
+    visits = np.diff(np.flatnonzero(is_new), append=is_new.size)
+    opacity = np.clip(80 * visits / heights.shape[1], 0.02, 1)
+    ax = axes_or_new(ax)
+    style: dict[str, Any] = {"s": 0.5, "linewidths": 0, "rasterized": True, "zorder": 1}
+    ax.scatter(across[columns], heights[columns, kept], color=color, alpha=opacity, **style)
+    ax.set(ylim=(-0.02, 1.02), ylabel=SHARE_LABEL)
+    grid.label(ax)
+    return ax
+
+
+@house_style()
+def plot_periods(
+    a: Span = (4.0, 54.0),
+    b: Span = (0.0, 1.0),
+    sigma: Span = 0.25,
+    *,
+    ax: Axes | None = None,
+    resolution: int = 500,
+    legend: bool = True,
+    **options: Any,
+) -> Axes:
+    """The period reached, over the two parameters that range (the paper's Figure 4)."""
+    grid = ParameterGrid(a, b, sigma, 2, resolution)
+    found = scan(*grid.parameters, **options)
+    kinds = np.select([found.chaotic, found.unsettled], [9, 10], np.minimum(found.period, 9) - 1)
+    return _plot_kinds(kinds, _PERIOD_COLOURS, grid, axes_or_new(ax), legend)
+
+
+@house_style()
+def plot_regimes(
+    a: Span = (4.0, 54.0),
+    b: Span = (0.0, 1.0),
+    sigma: Span = 0.25,
+    *,
+    ax: Axes | None = None,
+    resolution: int = 400,
+    legend: bool = True,
+    **options: Any,
+) -> Axes:
+    """Fixed point, cycle, topological chaos and observable chaos, from both critical points."""
+    grid = ParameterGrid(a, b, sigma, 2, resolution)
+    kinds = regime_grid(*grid.parameters, **options)
+    return _plot_kinds(kinds, _REGIME_COLOURS, grid, axes_or_new(ax), legend)
+
+
+@house_style()
+def plot_lyapunov(
+    a: Span = (4.0, 54.0),
+    b: Span = (0.0, 1.0),
+    sigma: Span = 0.25,
+    *,
+    ax: Axes | None = None,
+    resolution: int = 500,
+    **options: Any,
+) -> Axes:
+    """The Lyapunov exponent: a curve if one parameter ranges, and a colour map if two do."""
+    is_curve = sum(np.ndim(span) for span in (a, b, sigma)) == 1
+    grid = ParameterGrid(a, b, sigma, 1 if is_curve else 2, resolution)
+    exponents = scan(*grid.parameters, **options).lyapunov
+    ax, label = axes_or_new(ax), r"Lyapunov exponent, $\Lambda$"
+    if is_curve:
+        ax.axhline(0, color=GUIDE, linewidth=0.8)
+        ax.plot(grid.values[next(iter(grid.ranges))], exponents, color=LIMIT, linewidth=0.8)
+        ax.set_ylabel(label)
+        grid.label(ax)
+        return ax
+    scale = TwoSlopeNorm(0, vmin=-1.5, vmax=max(exponents.max(), 0.1))
+    # An exponent of minus infinity would be left blank, and read as 0.
+    image = _paint(np.maximum(exponents, -1e9), grid, ax, cmap=colormaps["RdBu_r"], norm=scale)
+    ax.figure.colorbar(image, ax=ax, label=label, extend="min").ax.set_yscale("linear")
+    return ax
+
+
+@house_style()
+def plot_map(sewa: SEWAMap, *, ax: Axes | None = None) -> Axes:
+    """The graph of f, with the diagonal and the fixed point."""
+    ax = axes_or_new(ax)
+    # At large a the graph turns within a hair of 0, b and 1.
+    steep = np.linspace(-40, 40, 801)
+    x = np.concatenate([np.linspace(0, 1, 801), to_share(steep), sewa.b + steep / sewa.a])
+    x = np.unique(x.clip(0, 1))
+    ax.plot([0, 1], [0, 1], color=GUIDE, linewidth=0.8)
+    ax.plot(x, sewa(x), color=LIMIT, label="$f$")
+    ax.plot(sewa.fixed_point, sewa.fixed_point, "o", color=_GREEN, zorder=4, label="fixed point")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=SHARE_LABEL, ylabel="next share, $f(x)$")
+    ax.set_title(title(a=sewa.a, b=sewa.b, sigma=sewa.sigma))
+    return ax
+
+
+@house_style()
+def plot_cobweb(
+    sewa: SEWAMap,
+    start: float = 0.2,
+    steps: int = 60,
+    *,
+    transient: int = 0,
+    ax: Axes | None = None,
+    color: str = THEORY,
+    legend: bool = True,
+) -> Axes:
+    """An orbit's path between the graph of f and the diagonal."""
+    steps = checked_count("steps", steps, 1, _MOST_COBWEB_STEPS)
+    corners = np.repeat(sewa.orbit(start, steps, transient), 2)
+    ax = plot_map(sewa, ax=ax)
+    ax.plot(corners[:-1], corners[1:], color=color, linewidth=0.7, alpha=0.8, label="orbit")
+    ax.plot(corners[0], corners[0], "s", color=color, markersize=4, label="start")
+    if legend:
+        _legend_beside(ax, ax.get_legend_handles_labels()[0])
+    return ax
+
+
+def _plot_kinds(
+    kinds: NDArray[Any], colours: dict[str, str], grid: ParameterGrid, ax: Axes, legend: bool
+) -> Axes:
+    palette = ListedColormap(list(colours.values()))
+    _paint(kinds, grid, ax, cmap=palette, vmin=-0.5, vmax=len(colours) - 0.5)
+    if legend:
+        patches = [Patch(fc=fill, ec=GUIDE, lw=0.5, label=name) for name, fill in colours.items()]
+        _legend_beside(ax, [*patches, *ax.get_legend_handles_labels()[0]])
+    return ax
+
+
+def _paint(values: NDArray[Any], grid: ParameterGrid, ax: Axes, **colouring: Any) -> AxesImage:
+    (across, (left, right)), (up, (bottom, top)) = grid.ranges.items()
+    extent = (left, right, bottom, top)
+    image = ax.imshow(
+        values, origin="lower", extent=extent, aspect="auto", interpolation="none", **colouring
+    )
+    if up == "b":
+        x = grid.values[across].ravel()
+        sigma = np.resize(grid.values["sigma"], len(x))
+        for edge, label in zip(predictable_band(sigma), ["predictable band", None], strict=True):
+            ax.plot(x, edge, "--", color="black", linewidth=0.9, label=label)
+    grid.label(ax)
+    return image
+
+
+def _legend_beside(ax: Axes, handles: Sequence[Any]) -> None:
+    ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
