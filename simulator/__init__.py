@@ -1,0 +1,61 @@
+"""Agent-based EWA learning in congestion games, and its deterministic limits.
+
+Names load when first used, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from simulator.errors import EwasimError, InputError, RunFolderError
+from simulator.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from simulator.engine.mesa_agent import EWAAgent
+    from simulator.engine.mesa_model import EWAModel
+    from simulator.runs.comparison import compare
+    from simulator.runs.export import export
+    from simulator.runs.launch import run
+    from simulator.runs.limits import limit_trace
+    from simulator.runs.result import Run, open_run
+    from simulator.scenario.loading import load_scenario
+    from simulator.theory.sewa import SEWAMap
+
+_HOMES = {
+    "EWAAgent": "engine.mesa_agent",
+    "EWAModel": "engine.mesa_model",
+    "Run": "runs.result",
+    "SEWAMap": "theory.sewa",
+    "compare": "runs.comparison",
+    "export": "runs.export",
+    "limit_trace": "runs.limits",
+    "load_scenario": "scenario.loading",
+    "open_run": "runs.result",
+    "run": "runs.launch",
+}
+
+__all__ = [
+    "EWAAgent",
+    "EWAModel",
+    "EwasimError",
+    "InputError",
+    "Run",
+    "RunFolderError",
+    "SEWAMap",
+    "__version__",
+    "compare",
+    "export",
+    "limit_trace",
+    "load_scenario",
+    "open_run",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'simulator' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"simulator.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from simulator.cli import output
+from simulator.cli import exporting, output, running, scenarios, theory
 from simulator.errors import EwasimError
 
 app = typer.Typer(
@@ -15,6 +15,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (
+    running.run,
+    running.compare,
+    exporting.export,
+    scenarios.check,
+    scenarios.examples,
+    scenarios.schema,
+    theory.theory,
+    theory.diagram,
+):
+    app.command()(command)
 
 
 def main() -> None:
@@ -27,5 +38,6 @@ def main() -> None:
     except SystemExit as exit_:
         if exit_.code != 130:
             raise
-        output.tell("Stopped. Finished work is kept, and the same command carries on from it.")
+        resumes = sys.argv[1:2] == ["run"]
+        output.tell("Stopped." + " The same command carries on from what is stored." * resumes)
         os._exit(130)  # a thread may be deep in the compiler, which cannot be interrupted

@@ -10,23 +10,18 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    lower_cast,
-    models,
-    register_model,
-    type_callable,
-)
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 WIDTH = 32
 
 Real: TypeAlias = Any  # a float or lanes
 Mask: TypeAlias = Any  # a bool, or one for each lane
 Row: TypeAlias = Any  # a float array, or what `rows` returns
+
+intrinsic: Any = extending.intrinsic  # callers do not pass the typing context
 
 _INT32 = ir.IntType(32)
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -192,7 +187,7 @@ def total(context: Any, x: Real) -> Any:
 def rows(context: Any, array: Any, start: int) -> Any:
     """A contiguous array from element `start` on, indexed WIDTH elements at a time.
 
-    Unsigned integers are read as, and written from, doubles. Bounds are not checked.
+    Adding n skips n rows. Unsigned integers are read and written as doubles. Bounds are not checked.
     """
     kind = _Rows(array.dtype)
 
@@ -214,6 +209,16 @@ def _type_write(context: Any) -> Any:
         return types.void(view, types.intp, _LANES) if isinstance(view, _Rows) else None
 
     return typer
+
+
+@type_callable(operator.add)
+def _type_skip(context: Any) -> Any:
+    return lambda view, index: view(view, types.intp) if isinstance(view, _Rows) else None
+
+
+@lower_builtin(operator.add, _Rows, types.intp)
+def _skip(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(arguments[0], arguments[1:])
 
 
 @lower_builtin(operator.getitem, _Rows, types.intp)

@@ -5,13 +5,14 @@ kernel and meet at a spinning barrier.
 """
 
 import sys
+from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from simulator.compiled.jit import Integers, formula
+from simulator.compiled.lanes import intrinsic
 
 _LINE = 16  # each signal has a cache line to itself
 STOP, PROGRESS, _ARRIVALS = 0, _LINE, 2 * _LINE
@@ -24,6 +25,12 @@ _yield_processor = types.ExternalFunction(
 def new_signals(workers: int = 1) -> Integers:
     """A stop flag, a count of the rounds played, and each worker's count of meetings."""
     return np.zeros(_ARRIVALS + workers * _LINE, np.int64)
+
+
+def raise_if_stopped(signals: Integers | None) -> None:
+    """Abandon the work in hand if the run was told to stop. Its state is then half updated."""
+    if signals is not None and signals[STOP]:
+        raise CancelledError
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

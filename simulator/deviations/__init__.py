@@ -1,0 +1,1 @@
+"""How a replicate differs from a limit: statistics, regimes, scaling laws and the verdict."""

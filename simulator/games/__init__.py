@@ -1,0 +1,1 @@
+"""Congestion games: cost functions, what each strategy costs in a round, and equilibria."""

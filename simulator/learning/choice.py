@@ -3,18 +3,18 @@
 import math
 from typing import Any
 
-from simulator.compiled.elementary import exp, maximum
+from simulator.compiled.elementary import LOG2_E, exp2, maximum, minimum
 from simulator.compiled.jit import Floats, formula
-from simulator.compiled.lanes import Mask, Real, Row, absolute, where
+from simulator.compiled.lanes import Real, Row, absolute, where
 
 
 @formula
 def logit(attractions: Row, intensity: Real, is_open: Any, probabilities: Row) -> None:
     """Fill in p ∝ exp(λQ) over the open strategies. `is_open` has a flag for each strategy."""
-    size = len(is_open)
+    size, steepness = len(is_open), intensity * -LOG2_E
     if size == 2 and is_open[0] and is_open[1]:  # one exp will do
         lead = attractions[0] - attractions[1]
-        odds = exp(0.0 - intensity * absolute(lead))
+        odds = exp2(steepness * absolute(lead))
         likelier = 1.0 / (1.0 + odds)
         probabilities[0] = where(lead >= 0.0, likelier, odds * likelier)
         probabilities[1] = where(lead >= 0.0, odds * likelier, likelier)
@@ -25,7 +25,7 @@ def logit(attractions: Row, intensity: Real, is_open: Any, probabilities: Row) -
             best = maximum(attractions[strategy], best)
     total_weight = 0.0
     for strategy in range(size):
-        weight = exp(intensity * (attractions[strategy] - best)) if is_open[strategy] else 0.0
+        weight = exp2(steepness * (best - attractions[strategy])) if is_open[strategy] else 0.0
         probabilities[strategy] = weight
         total_weight += weight
     scale = 1.0 / total_weight
@@ -60,14 +60,14 @@ def last_open(is_open: Any) -> int:
 
 
 @formula
-def pick(probabilities: Row, last: int, draw: Real, slack: float) -> tuple[Real, Mask]:
+def pick(probabilities: Row, last: int, draw: Real) -> tuple[Real, Real]:
     """The first strategy whose cumulative probability exceeds the draw, at most `last`.
 
-    Also says whether a draw up to `slack` higher could have picked another.
+    Also gives how far the draw is from picking another.
     """
-    choice, cumulative, unsure = 0.0, 0.0, False
+    choice, cumulative, margin = 0.0, 0.0, 1.0
     for strategy in range(last):
         cumulative += probabilities[strategy]
         choice = where(cumulative <= draw, choice + 1.0, choice)
-        unsure |= (cumulative > draw) & (cumulative < draw + slack)
-    return choice, unsure
+        margin = minimum(absolute(cumulative - draw), margin)
+    return choice, margin

@@ -13,7 +13,7 @@ from numba import uint64
 from simulator.compiled.jit import Floats, formula, kernel, routine
 
 # Purposes. Renumbering them would change every seeded result.
-CHOICE_HEAD, CHOICE_TAIL, SHOCK, COUNTS, OWN_RULE, CELL_SEED, PARAMETER = range(7)
+CHOICE_HEAD, CHOICE_TAIL, SHOCK, COUNTS, OWN_RULE, PARAMETER = range(6)
 
 HEADS_PER_BLOCK = 8
 HEAD_STEP = 2.0**-16

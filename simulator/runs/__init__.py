@@ -1,0 +1,1 @@
+"""Running scenarios: the driver, recording, storage, comparison and export."""

@@ -70,6 +70,25 @@ def literal(text: str) -> str:
     return ("\N{ZERO WIDTH SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
+    """Label the axes, with the legend between them and the title, where it hides nothing."""
+    ax.set(xlabel=literal(x), ylabel=literal(y))
+    entries = len(ax.get_legend_handles_labels()[0])
+    ax.set_title(title, pad=7 + 13 * -(-entries // 3))
+    if entries:
+        ax.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=3,
+            borderaxespad=0,
+            columnspacing=1,
+            handlelength=1.4,
+            handletextpad=0.5,
+            fontsize="small",
+        )
+    return ax
+
+
 @house_style()
 def save_figure(figure: Figure, path: str | Path, dpi: int = 200) -> Path:
     """Save as PNG, PDF or SVG, by the path's ending."""

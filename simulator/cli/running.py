@@ -1,0 +1,100 @@
+"""The commands that simulate and compare."""
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from simulator.cli.options import FolderArgument, ScenarioArgument, SetOption, ThreadsOption, load
+from simulator.cli.output import JsonFlag, print_json, tell
+from simulator.errors import InputError
+
+if TYPE_CHECKING:
+    from simulator.runs.comparison import Comparison
+
+_NoFigure = Annotated[bool, typer.Option("--no-figure", help="Draw no figure.")]
+
+
+def run(
+    scenario: ScenarioArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder; runs/<name> unless given.")
+    ] = None,
+    set_: SetOption = None,
+    threads: ThreadsOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
+    no_figure: _NoFigure = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Simulate a scenario, store it, and compare it with its limit. Run again, it resumes."""
+    loaded = load(scenario, set_)
+    import simulator
+    from simulator.runs.folder_writer import default_folder
+
+    with _cluster(scheduler) as client:
+        folder = out or default_folder(loaded)
+        stored = simulator.run(loaded, folder, threads=threads, executor=client, progress=True)
+    _show(simulator.compare(stored), None if no_figure else folder / "comparison.png", as_json)
+
+
+def compare(
+    folder: FolderArgument,
+    limit: Annotated[
+        str | None, typer.Option(metavar="KIND", help="sewa, mean_field or adiabatic.")
+    ] = None,
+    figure: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .png, .pdf or .svg; in the folder unless given."),
+    ] = None,
+    no_figure: _NoFigure = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Compare a stored run with a limit, in a table and a figure."""
+    import simulator
+
+    comparison = simulator.compare(folder, limit)
+    name = f"comparison-{comparison.table['limit'].iloc[0]}.png" if limit else "comparison.png"
+    _show(comparison, None if no_figure else figure or folder / name, as_json)
+
+
+def _cluster(address: str | None) -> Any:
+    if address is None:
+        return contextlib.nullcontext()
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask", 'install the extra: pip install ".[cluster]"'
+        ) from None
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        fix = "start `dask scheduler`, and give the address that it prints"
+        raise InputError(f"no Dask scheduler answers at {address}: {error}", fix) from None
+
+
+def _show(comparison: "Comparison", figure: Path | None, as_json: bool) -> None:
+    from simulator.views.text import comparison_text
+
+    stored = comparison.run
+    if not as_json:
+        print(comparison_text(comparison), flush=True)
+    tell(f"\nThe run is in {stored.path}")
+    if figure:
+        from simulator.views.comparison import comparison_figure
+        from simulator.views.style import save_figure
+
+        tell(f"The figure is {save_figure(comparison_figure(comparison), figure, dpi=150)}")
+    if as_json:
+        about = {
+            "name": stored.scenario.name,
+            "seed": stored.scenario.seed,
+            "folder": str(stored.path),
+        }
+        rows = comparison.table.to_dict("records")
+        print_json(
+            about | {"figure": figure and str(figure), "verdict": comparison.verdict, "table": rows}
+        )

@@ -1,0 +1,87 @@
+"""The commands that list, copy and check scenarios."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator.cli.options import ScenarioArgument, SetOption, ThreadsOption, load
+from simulator.cli.output import JsonFlag, print_json, tell
+from simulator.errors import InputError
+
+
+def check(
+    scenario: ScenarioArgument,
+    set_: SetOption = None,
+    threads: ThreadsOption = None,
+    resolved: Annotated[
+        bool, typer.Option("--resolved", help="Print the scenario with every default written out.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Validate a scenario and all its cells, and estimate its time, memory and disk."""
+    loaded = load(scenario, set_)
+    from simulator.runs import capacity
+    from simulator.runs.plan import Plan
+
+    plan, cores = Plan(loaded), capacity.count_threads(threads)
+    capacity.check_memory(plan, cores, stored=True)
+    capacity.check_disk(plan, Path())
+    seconds, memory, disk = capacity.estimate_needs(plan, cores)
+    if as_json:
+        size = {"cells": loaded.sweep.size, "replicates": plan.units, "threads": cores}
+        needs = {"seconds": seconds, "memory_bytes": round(memory), "disk_bytes": round(disk)}
+        print_json({"name": loaded.name, **size, **needs, "scenario": loaded.to_dict()})
+    elif resolved:
+        print(loaded.to_yaml(), end="")
+    else:
+        print(
+            f"{loaded.name} is valid: {plan.units:,} replicate(s) in {loaded.sweep.size:,} cell(s)."
+        )
+        print(f"time    about {capacity.in_time(seconds)} on {cores} thread(s), after start-up")
+        print(f"memory  about {capacity.in_bytes(memory)}\ndisk    about {capacity.in_bytes(disk)}")
+
+
+def examples(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="One example to print or copy.")
+    ] = None,
+    copy: Annotated[
+        Path | None, typer.Option("--copy", "--to", metavar="DIR", help="Copy into this folder.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the shipped scenarios, print one, or copy them."""
+    from simulator.scenario import shipped
+
+    found = shipped.examples() if name is None else {name: shipped.example(name)}
+    if copy:
+        copies = {
+            copy / file.name: file.read_bytes()
+            for each in found.values()
+            for file in shipped.with_inputs(each)
+        }
+        for target, content in copies.items():
+            if target.exists() and target.read_bytes() != content:
+                raise InputError(
+                    f"{target} exists, and differs from the example", "copy into another folder"
+                )
+        copy.mkdir(parents=True, exist_ok=True)
+        for target, content in copies.items():
+            target.write_bytes(content)
+            tell(f"Wrote {target}")
+    descriptions = {key: shipped.description(path) for key, path in found.items()}
+    if as_json:
+        print_json([{"name": key, "description": text} for key, text in descriptions.items()])
+    elif name and not copy:
+        print(found[name].read_text(encoding="utf-8"), end="")
+    elif not copy:
+        width = max(map(len, descriptions))
+        print("\n".join(f"{key:{width}}  {text}" for key, text in descriptions.items()))
+
+
+def schema(as_json: JsonFlag = True) -> None:
+    """Print the scenario format as a JSON Schema, for editors."""
+    from simulator.scenario.validation import json_schema
+
+    print_json(json_schema())

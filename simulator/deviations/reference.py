@@ -1,0 +1,120 @@
+"""A limit played through a whole scenario: what each replicate is compared with."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, Integers
+from simulator.compiled.team import raise_if_stopped
+from simulator.deviations.ledger import Ledger
+from simulator.scenario.frames import Frames
+from simulator.scenario.setup import Segment, Setup
+from simulator.theory.limit import Limit
+from simulator.theory.long_run import LongRun, long_run, nudge
+from simulator.theory.noise import Noise, predict_noise
+from simulator.theory.orbit import observe
+from simulator.theory.sorting import sorting_threshold
+
+NUDGE = 1e-4
+_EXACT = 1e-12
+_CHAOTIC_STEPS = 1024
+
+
+def default_limits(setup: Setup) -> list[str]:
+    """The limits that summaries compare with, the main one first."""
+    beside = ["sewa"] if setup.has_sewa_limit else []
+    kinds = [*([] if setup.is_sewa else ["mean_field"]), *beside, *setup.spec.run.limits]
+    return list(dict.fromkeys(kinds))
+
+
+def play(
+    limit: Limit, ledger: Ledger, segment: Segment, signals: Integers | None = None
+) -> Iterator[tuple[range, Frames]]:
+    """Advance a limit through a segment, in chunks whose derived columns are filled in."""
+    mean_eta, chunk = limit.mean_eta(segment), limit.steps_at_once
+    for first in range(segment.first_step, segment.stop_step, chunk):
+        raise_if_stopped(signals)
+        steps = range(first, min(first + chunk, segment.stop_step))
+        frames = limit.advance(segment, steps)
+        ledger.enter(frames, segment, steps, mean_eta)
+        yield steps, frames
+
+
+@dataclasses.dataclass(frozen=True)
+class Stretch:
+    """The limit over one segment, and its state at the end.
+
+    `path` [slot, step] is the exact orbit. Where that rests on something unstable, which no
+    population does, `nudged` is set and the ledger holds the orbit of a nearby start.
+    """
+
+    path: Floats
+    ledger: Ledger
+    nudged: bool
+    end: Limit
+
+    @functools.cached_property
+    def regime(self) -> LongRun:
+        """Where the limit would end up if the segment went on."""
+        return long_run(self.end)
+
+    @functools.cached_property
+    def noise(self) -> Noise | str:
+        """The linear-noise prediction, or why there is none."""
+        return predict_noise(self.end, self.regime)
+
+    @functools.cached_property
+    def sorting_thresholds(self) -> list[float]:
+        """For each cohort, the N below which its agents specialise."""
+        cohorts = range(len(self.end.setup.cohorts))
+        if self.end.distinct > len(cohorts) or self.regime.regime == "unclear":
+            return [np.nan] * len(cohorts)
+        orbit = observe(self.end.copy(), self.regime.period or _CHAOTIC_STEPS)
+        return [sorting_threshold(self.end, orbit, cohort) for cohort in cohorts]
+
+
+def reference(setup: Setup, kind: str, signals: Integers | None = None) -> list[Stretch]:
+    """One Stretch for each segment."""
+    limit = Limit(setup, kind)
+    ledger, stretches = Ledger(limit.setup, range(1)), []
+    twin: tuple[Limit, Ledger] | None = None
+    for segment in limit.setup.segments:
+        start = limit.copy(), ledger.state["discounted"].copy()
+        for _ in play(limit, ledger, segment, signals):
+            pass
+        path = ledger.state["shares"][0, :, segment.first_step : segment.stop_step]
+        if not twin and (ties := _coincidences(path)) is not None:
+            trial = start[0], Ledger(limit.setup, range(1))
+            trial[1].state["discounted"][:] = start[1]
+            nudge(trial[0], NUDGE)
+            for _ in play(*trial, segment, signals):
+                pass
+            nearby = trial[1].state["shares"][0, :, segment.first_step : segment.stop_step]
+            twin = trial if _departs(nearby, path, ties) else None
+        elif twin:
+            for _ in play(*twin, segment, signals):
+                pass
+        used = twin or (limit, ledger)
+        stretches.append(Stretch(path, used[1], twin is not None, used[0].copy()))
+    return stretches
+
+
+def _coincidences(path: Floats) -> Integers | None:
+    """Pairs of slots whose shares never part, or no pairs if the path never moves; else None."""
+    if path.shape[1] < 2:
+        return None
+    if np.abs(path[:, 1:3] - path[:, :1]).max() < _EXACT:
+        return np.zeros((2, 0), np.int64)
+    order = np.argsort(path[:, :8].sum(axis=1))
+    pairs = np.array([order[:-1], order[1:]])
+    tied = np.abs(path[pairs[0], :8] - path[pairs[1], :8]).max(axis=1, initial=0) < _EXACT
+    return pairs[:, tied] if tied.any() else None
+
+
+def _departs(nearby: Floats, path: Floats, ties: Integers) -> bool:
+    """Whether the nudge has grown, away from the resting point or the symmetry."""
+    late = nearby[:, -max(nearby.shape[1] // 4, 1) :]
+    gap = late[ties[0]] - late[ties[1]] if ties.size else late - path[:, :1]
+    return bool(np.abs(gap).max() > 10 * NUDGE)

@@ -1,0 +1,223 @@
+"""The statistics of each replicate, from every one of its steps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, Integers, kernel
+from simulator.deviations.ledger import POOLED_MIXING, SWITCH_STEPS, Ledger
+from simulator.deviations.observed import LOCKED_IN, UNCLEAR, classify
+from simulator.deviations.reference import Stretch
+from simulator.games.nash import is_pure_nash
+from simulator.games.prices import new_prices
+from simulator.scenario import frames
+from simulator.scenario.setup import Segment
+from simulator.scenario.spec import LIMITS
+from simulator.theory.long_run import REGIMES
+from simulator.theory.noise import OBSTACLES, Noise
+
+DIVERGED = 0.1
+PREDICTIONS = ("holds", *OBSTACLES)
+Statistics = dict[str, Any]  # each value broadcasts to [replicate, slot]
+
+_MEANS = {
+    "mean_probability": frames.PROBABILITY,
+    "mean_mixing": frames.MIXING,
+    "mean_cost": frames.COST,
+    "mean_discounted_cost": frames.DISCOUNTED_COST,
+    "mean_perturbed_cost": frames.PERTURBED_COST,
+}
+_PREDICTED = (
+    "predicted_mean_share",
+    "predicted_variance",
+    "predicted_noise_variance",
+    "predicted_autocorrelation",
+)
+PATH_STATISTICS = ("wasserstein", "divergence_step")
+LIMIT_STATISTICS = (
+    "mean_share",
+    "variance",
+    "mean_discounted_cost",
+    "social_cost",
+    *PATH_STATISTICS,
+    "regime",
+    "period",
+    "nudged",
+)
+
+
+def vocabulary(column: str) -> tuple[str, ...] | None:
+    """The words that a column's codes stand for, if it holds codes."""
+    if column.endswith("_regime"):
+        return REGIMES
+    return {"limit": LIMITS, "prediction": PREDICTIONS}.get(column)
+
+
+def limit_column(statistic: str, kind: str = "") -> str:
+    """A statistic's column for the main limit, or for the named one beside it."""
+    if kind:
+        return f"{kind}_{statistic}"
+    return statistic if statistic in PATH_STATISTICS else f"limit_{statistic}"
+
+
+def summarise(
+    ledger: Ledger, limits: Mapping[str, list[Stretch]], own_rule: bool = False
+) -> list[Statistics]:
+    """The statistics of each stretch. The first of the limits is the main one."""
+    main, by_stretch = next(iter(limits)), []
+    for index, segment in enumerate(ledger.setup.segments):
+        found = _own_statistics(ledger, index) | {"limit": LIMITS.index(main)}
+        for kind, stretches in limits.items():
+            compared = against(stretches[index], index, ledger.state["shares"])
+            prefix = "" if kind == main else kind
+            found |= {limit_column(name, prefix): value for name, value in compared.items()}
+        by_stretch.append(found | _predictions(limits[main][index], ledger, segment, own_rule))
+    return by_stretch
+
+
+def against(stretch: Stretch, index: int, shares: Floats | None) -> Statistics:
+    """A limit's own statistics and, given the shares [replicate, slot, step], its distances."""
+    segment = stretch.ledger.setup.segments[index]
+    window, steps = _window(segment)
+    orbit = stretch.ledger.state["shares"][:, :, window]
+    mean, variance, _ = _moments(stretch.ledger, segment)
+    found = {
+        "mean_share": mean,
+        "variance": variance,
+        "mean_discounted_cost": stretch.ledger.state["slot_sums"][index, 0, frames.DISCOUNTED_COST]
+        / steps,
+        "social_cost": stretch.ledger.state["total_sums"][index, 0, frames.SOCIAL_COST] / steps,
+        "wasserstein": np.nan,
+        "divergence_step": np.nan,
+        "regime": REGIMES.index(stretch.regime.regime),
+        "period": stretch.regime.period or np.nan,
+        "nudged": stretch.nudged,
+    }
+    if shares is not None:
+        gaps = np.sort(shares[:, :, window])
+        gaps -= np.sort(orbit)
+        found["wasserstein"] = np.abs(gaps, out=gaps).sum(axis=2) / steps
+        found["divergence_step"] = first = np.full(shares.shape[:2], np.nan)
+        _find_divergence(shares, np.ascontiguousarray(stretch.path), segment.first_step, first)
+    return found
+
+
+def _window(segment: Segment) -> tuple[slice, float]:
+    """The summarised steps and their number, which is NaN if the burn-in covers them all."""
+    steps = segment.stop_step - segment.settled_step
+    return slice(segment.settled_step, segment.stop_step), steps or np.nan
+
+
+def _own_statistics(ledger: Ledger, index: int) -> Statistics:
+    segment, state = ledger.setup.segments[index], ledger.state
+    window, steps = _window(segment)
+    mean, variance, autocorrelation = _moments(ledger, segment)
+    means, totals = state["slot_sums"][index] / steps, state["total_sums"][index, :, :, None]
+    pooled, switch_steps = means[:, POOLED_MIXING], totals[:, SWITCH_STEPS]
+    sizes = np.array([cohort.size for cohort, _ in ledger.setup.slots], float)
+    # A user's own rule may report no probabilities, and the shares then give the sampling noise.
+    mixing = np.where(np.isnan(pooled), mean * (1 - mean) - variance, means[:, frames.MIXING])
+    regimes = np.full((2, len(mean)), UNCLEAR)
+    sampling = mixing / (sizes * ledger.setup.spec.population.batch)
+    classify(state["shares"], window.start, window.stop, variance, sampling, regimes)
+    lock_in_step, nash = _lock_in(ledger, index, regimes)
+    return {
+        "from_step": segment.settled_step,
+        "to_step": segment.stop_step - 1,
+        "group_size": sizes,
+        "mean_share": mean,
+        "variance": variance,
+        "autocorrelation": autocorrelation,
+        **{name: means[:, column] for name, column in _MEANS.items()},
+        "specialisation": np.maximum(
+            1 - means[:, frames.MIXING] / np.where(pooled > 1e-12, pooled, np.nan), 0
+        ),
+        "social_cost": totals[:, frames.SOCIAL_COST] / steps,
+        "revenue": totals[:, frames.REVENUE] / steps,
+        "switch_rate": totals[:, frames.SWITCH_RATE] / np.where(switch_steps, switch_steps, np.nan),
+        "lock_in_step": lock_in_step[:, None],
+        "nash": nash[:, None],
+        "observed_regime": regimes[0, :, None],
+        "observed_period": np.where(regimes[1], regimes[1], np.nan)[:, None],
+    }
+
+
+def _lock_in(ledger: Ledger, index: int, regimes: Integers) -> tuple[Floats, Floats]:
+    """Each replicate's last switch and whether it froze in a Nash equilibrium; marks `regimes`."""
+    segment = ledger.setup.segments[index]
+    last = np.maximum(ledger.state["last_switch"][index], segment.first_step)
+    frozen = 10 * (segment.stop_step - 1 - last) >= segment.stop_step - segment.first_step
+    nash = np.full(len(last), np.nan)
+    if frozen.any():
+        prices, final = (
+            new_prices(segment.board),
+            ledger.state["shares"][:, :, segment.stop_step - 1].copy(),
+        )
+        nash[frozen] = [is_pure_nash(segment.board, prices, shares) for shares in final[frozen]]
+        regimes[:, frozen] = [[LOCKED_IN], [0]]
+    return np.where(frozen, last, np.nan), nash
+
+
+def _predictions(stretch: Stretch, ledger: Ledger, segment: Segment, own_rule: bool) -> Statistics:
+    noise = "own_rule" if own_rule else stretch.noise
+    thresholds = [np.nan] * len(segment.cohorts) if own_rule else stretch.sorting_thresholds
+    predicted: Statistics = dict.fromkeys(_PREDICTED, np.nan)
+    if isinstance(noise, Noise):
+        mean = noise.phase_means.mean(axis=0) if noise.has_mean_shift else np.nan
+        predicted = dict(
+            zip(
+                _PREDICTED,
+                (mean, noise.variance, noise.noise_variance, noise.autocorrelation()),
+                strict=True,
+            )
+        )
+    return predicted | {
+        "prediction": 0 if isinstance(noise, Noise) else PREDICTIONS.index(noise),
+        "noise_variance": _moments(ledger, segment, stretch.regime.period)[1]
+        if stretch.regime.period
+        else np.nan,
+        "sorting_threshold": np.repeat(thresholds, [len(c.strategies) for c in segment.cohorts]),
+    }
+
+
+def _moments(ledger: Ledger, segment: Segment, period: int = 1) -> Floats:
+    """Each summarised series' mean, its variance around each phase's mean, and its autocorrelation."""
+    shares = ledger.state["shares"]
+    moments = np.full((3, *shares.shape[:2]), np.nan)
+    if segment.stop_step - segment.settled_step >= period:
+        _fill_moments(shares, segment.settled_step, segment.stop_step, period, moments)
+    return moments
+
+
+@kernel
+def _fill_moments(shares: Floats, first: int, stop: int, period: int, moments: Floats) -> None:
+    for replicate in range(shares.shape[0]):
+        for slot in range(shares.shape[1]):
+            mean = squares = products = 0.0
+            for phase in range(period):
+                series, offset, previous = (
+                    shares[replicate, slot, first + phase : stop : period],
+                    0.0,
+                    0.0,
+                )
+                for value in series:  # measured from the last value, a constant series is exact
+                    offset += value - series[-1]
+                mean = series[-1] + offset / len(series)
+                for value in series:
+                    squares += (value - mean) ** 2
+                    products += (value - mean) * previous
+                    previous = value - mean
+            moments[0, replicate, slot] = mean
+            moments[1, replicate, slot] = squares / (stop - first - period)
+            moments[2, replicate, slot] = products / squares
+
+
+@kernel
+def _find_divergence(shares: Floats, path: Floats, first_step: int, found: Floats) -> None:
+    for replicate in range(shares.shape[0]):
+        for slot in range(shares.shape[1]):
+            for step in range(path.shape[1]):
+                if abs(shares[replicate, slot, first_step + step] - path[slot, step]) > DIVERGED:
+                    found[replicate, slot] = first_step + step
+                    break

@@ -1,0 +1,106 @@
+"""The shared formulas, compiled for one agent at a time, as Mesa agents call them."""
+
+from typing import Any
+
+from simulator.compiled.jit import Floats, Integers, kernel
+from simulator.games.board import Board
+from simulator.games.prices import Prices, draw_shocks, price_moves, price_seen, price_slots, quote
+from simulator.learning.choice import last_open, logit, pick
+from simulator.learning.draws import Stream, choice_draw
+from simulator.learning.rules import (
+    age_experience,
+    next_attraction,
+    next_log_weight,
+    normalise_logs,
+    reinforcement,
+)
+from simulator.scenario.frames import Frames, add_round, close_step
+
+
+@kernel
+def fill_probabilities(attractions: Floats, intensity: float, is_open: Any, out: Floats) -> None:
+    """The logit."""
+    logit(attractions, intensity, is_open, out)
+
+
+@kernel
+def draw_choice(
+    probabilities: Floats, is_open: Any, seed: Any, replicate: int, agent: int, round_: int
+) -> int:
+    """The strategy that the agent's draw for the round picks."""
+    draw = choice_draw(Stream(seed, replicate), agent, round_)
+    return int(pick(probabilities, last_open(is_open), draw)[0])
+
+
+@kernel
+def update_ewa(
+    attractions: Floats,
+    choices: Integers,
+    payoffs: Floats,
+    is_open: Any,
+    experience: float,
+    eta: float,
+    delta: float,
+    kappa: float,
+) -> float:
+    """Update the attractions in place, and return the new experience."""
+    experience, memory, novelty = age_experience(experience, eta, kappa)
+    for strategy in range(len(attractions)):
+        gain = 0.0
+        for round_, choice in enumerate(choices):
+            like = strategy if is_open[strategy] else choice
+            gain += reinforcement(payoffs[round_, like], like == choice, delta)
+        attractions[strategy] = next_attraction(
+            attractions[strategy], gain / len(choices), memory, novelty
+        )
+    return experience
+
+
+@kernel
+def update_linear(
+    attractions: Floats, choices: Integers, costs: Floats, is_open: Any, epsilon: float
+) -> None:
+    """Update the log probabilities in place."""
+    for strategy in range(len(attractions)):
+        cost = 0.0
+        for round_, choice in enumerate(choices):
+            cost += costs[round_, strategy if is_open[strategy] else choice]
+        attractions[strategy] = next_log_weight(attractions[strategy], cost / len(choices), epsilon)
+    normalise_logs(attractions, len(attractions))
+
+
+@kernel
+def settle_round(
+    board: Board,
+    prices: Prices,
+    stream: Stream,
+    round_: int,
+    choices: Integers,
+    costs: Floats,
+    frames: Frames,
+) -> None:
+    """Price a round of choices, fill in costs[agent, strategy], and add the round to the frames."""
+    for slot in range(len(board.slots)):
+        prices.slots[slot].users = 0.0
+    agent = 0
+    for cohort in board.cohorts:
+        for choice in choices[agent : agent + cohort.size]:
+            prices.slots[cohort.first_slot + choice].users += 1
+        agent += cohort.size
+    draw_shocks(board, prices, stream, round_)
+    price_slots(board, prices)
+    price_moves(board, prices)
+    add_round(frames, 0, 0, board, prices, True)
+    first = 0
+    for cohort in board.cohorts:
+        for strategy in range(cohort.stop_slot - cohort.first_slot):
+            quoted = quote(board, prices, cohort.first_slot, strategy)
+            for agent in range(first, first + cohort.size):
+                costs[agent, strategy] = price_seen(board, prices, quoted, float(choices[agent]))
+        first += cohort.size
+
+
+@kernel
+def finish_step(frames: Frames, board: Board, batch: int, rounds_so_far: int) -> None:
+    """Turn the step's sums into means."""
+    close_step(frames, 0, 0, board, batch, min(batch, rounds_so_far - 1))

@@ -1,0 +1,189 @@
+"""The short loops that a tile of agents goes through while it sits in the fastest cache.
+
+A tile is a few blocks of one cohort. Its arrays hold one row of lanes for each block, or for each
+block and strategy. A parameter is a pair: its rows, and 1 if agents differ in it or else 0.
+"""
+
+from typing import Any, NamedTuple
+
+from simulator.compiled.jit import Floats, formula
+from simulator.compiled.lanes import WIDTH, Mask, Real, Row, count, fma, lane_numbers, rows, where
+from simulator.games.board import Board
+from simulator.games.prices import Prices, price_paid, price_seen, quote
+from simulator.learning.choice import last_open, logit, pick
+from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
+from simulator.learning.rules import (
+    age_experience,
+    next_attraction,
+    next_log_weight,
+    normalise_logs,
+    reinforcement,
+)
+from simulator.scenario.frames import (
+    ATTRACTIONS,
+    CHOICE,
+    EXPERIENCE,
+    PAID,
+    PAYOFFS,
+    PROBABILITIES,
+    panel_column,
+)
+
+
+class Tile(NamedTuple):
+    """`size` counts its strategies, and `weights` holds two update weights for each experience."""
+
+    first_agent: int
+    agents: int
+    blocks: int
+    first_slot: int
+    size: int
+    linear: bool
+    attractions: Row
+    probabilities: Row
+    gains: Row
+    choices: Row
+    weights: Row
+    experience: Any
+    rate: Any
+    eta: Any
+    delta: Any
+    kappa: Any
+
+
+@formula
+def _of(parameter: Any, block: int) -> Real:
+    return parameter[0][block * parameter[1]]
+
+
+@formula
+def _present(tile: Tile, block: int) -> Mask:
+    return lane_numbers() < tile.agents - block * WIDTH
+
+
+@formula
+def age(tile: Tile) -> None:
+    """Age the experience, and work out the weights of this step's update."""
+    experience, own = tile.experience
+    for block in range(tile.blocks if own else 1):
+        eta, kappa = _of(tile.eta, block), _of(tile.kappa, block)
+        experience[block], memory, novelty = age_experience(experience[block], eta, kappa)
+        tile.weights[2 * block], tile.weights[2 * block + 1] = memory, novelty
+
+
+@formula
+def _attract(tile: Tile, block: int, row: int, gain: Real) -> None:
+    weights = tile.weights + 2 * block * tile.experience[1]
+    tile.attractions[row] = next_attraction(tile.attractions[row], gain, weights[0], weights[1])
+
+
+@formula
+def learn(tile: Tile, board: Board, prices: Prices, batch: int, played: int) -> None:
+    """Take in the last round, which was number `played`, from 1, of its batch."""
+    for strategy in range(tile.size):
+        quoted = quote(board, prices, tile.first_slot, strategy)
+        is_open = board.is_open[tile.first_slot + strategy]
+        at_once = is_open and batch == 1 and not tile.linear
+        for block in range(tile.blocks if at_once else 0):  # the usual case, with no detour
+            choice = tile.choices[block]
+            payoff = board.endowment - price_seen(board, prices, quoted, choice)
+            gain = reinforcement(payoff, choice == quoted.strategy, _of(tile.delta, block))
+            _attract(tile, block, block * tile.size + strategy, gain)
+        for block in range(0 if at_once else tile.blocks):
+            choice, row = tile.choices[block], block * tile.size + strategy
+            if is_open:
+                gain = price_seen(board, prices, quoted, choice)
+            else:
+                gain = price_paid(prices, tile.first_slot, tile.size, choice)
+            if not tile.linear:
+                chosen = (choice == quoted.strategy) | (not is_open)
+                gain = reinforcement(board.endowment - gain, chosen, _of(tile.delta, block))
+            if played > 1:
+                gain += tile.gains[row]
+            if played < batch:
+                tile.gains[row] = gain
+            elif tile.linear:
+                epsilon = _of(tile.rate, block)
+                tile.attractions[row] = next_log_weight(
+                    tile.attractions[row], gain / batch, epsilon
+                )
+            else:
+                _attract(tile, block, row, gain / batch)
+    for block in range(tile.blocks if tile.linear and played == batch else 0):
+        normalise_logs(tile.attractions + block * tile.size, tile.size)
+
+
+@formula
+def weigh(tile: Tile, is_open: Any) -> None:
+    """Turn the attractions into probabilities."""
+    for block in range(tile.blocks):
+        intensity, first = 1.0 if tile.linear else _of(tile.rate, block), block * tile.size
+        logit(tile.attractions + first, intensity, is_open, tile.probabilities + first)
+
+
+@formula
+def choose(
+    tile: Tile, is_open: Any, heads: Row, stream: Stream, round_: int, draws: Floats, switches: Row
+) -> None:
+    """Draw the choices, and count in `switches[0]` those that differ from the last ones."""
+    last, switched = last_open(is_open), switches[0]
+    for block in range(tile.blocks):
+        probabilities = tile.probabilities + block * tile.size
+        choice, margin = pick(probabilities, last, fma(heads[block], HEAD_STEP, HEAD_STEP / 2))
+        if count(margin <= HEAD_STEP / 2):
+            for lane in range(min(WIDTH, tile.agents - block * WIDTH)):
+                draws[lane] = choice_draw(stream, tile.first_agent + block * WIDTH + lane, round_)
+            choice, margin = pick(probabilities, last, rows(draws, 0)[0])
+        if (block + 1) * WIDTH > tile.agents:  # padding takes a strategy that does not exist
+            choice = where(_present(tile, block), choice, tile.size)
+        switched = where(choice != tile.choices[block], switched + 1.0, switched)
+        tile.choices[block] = choice
+    switches[0] = switched
+
+
+@formula
+def tally(tile: Tile, sums: Row) -> None:
+    """Add users, p, Q and p(1 - p) to four rows for each strategy."""
+    for strategy in range(tile.size):
+        mine = sums + 4 * strategy
+        users, probabilities, attractions, mixing = mine[0], mine[1], mine[2], mine[3]
+        for block in range(tile.blocks):
+            probability = tile.probabilities[block * tile.size + strategy]
+            attraction = tile.attractions[block * tile.size + strategy]
+            if (block + 1) * WIDTH > tile.agents:
+                probability = where(_present(tile, block), probability, 0.0)
+                attraction = where(_present(tile, block), attraction, 0.0)
+            users = where(tile.choices[block] == strategy, users + 1.0, users)
+            probabilities += probability
+            attractions += attraction
+            mixing = fma(probability, 1.0 - probability, mixing)
+        mine[0], mine[1], mine[2], mine[3] = users, probabilities, attractions, mixing
+
+
+@formula
+def note_play(tile: Tile, blocks: int, panel: Floats, lane: int) -> None:
+    """Copy what the watched blocks played with into a round's panel."""
+    for block in range(blocks):
+        rows(panel[CHOICE], lane)[block] = tile.choices[block]
+        rows(panel[EXPERIENCE], lane)[block] = _of(tile.experience, block)
+        for strategy in range(tile.size):
+            row = block * tile.size + strategy
+            rows(panel[panel_column(ATTRACTIONS, strategy)], lane)[block] = tile.attractions[row]
+            rows(panel[panel_column(PROBABILITIES, strategy)], lane)[block] = tile.probabilities[
+                row
+            ]
+
+
+@formula
+def note_payoffs(
+    tile: Tile, blocks: int, board: Board, prices: Prices, panel: Floats, lane: int
+) -> None:
+    """Copy what the watched blocks paid and saw into a round's panel."""
+    for block in range(blocks):
+        choice = tile.choices[block]
+        rows(panel[PAID], lane)[block] = price_paid(prices, tile.first_slot, tile.size, choice)
+        for strategy in range(tile.size):
+            cost = price_seen(
+                board, prices, quote(board, prices, tile.first_slot, strategy), choice
+            )
+            rows(panel[panel_column(PAYOFFS, strategy)], lane)[block] = board.endowment - cost

@@ -1,0 +1,70 @@
+"""A congestion game as plain values."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Term(NamedTuple):
+    """coefficient·(load/capacity)^power."""
+
+    coefficient: float
+    capacity: float
+    power: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Cost:
+    """A function of the load: a sum of terms, plus a table that is linear between its knots."""
+
+    terms: tuple[Term, ...] = ()
+    knots: tuple[tuple[float, float], ...] = ()
+
+    @classmethod
+    def polynomial(cls, *coefficients: float) -> "Cost":
+        """From the constant up."""
+        return cls(tuple(Term(c, 1.0, power) for power, c in enumerate(coefficients) if c))
+
+    @classmethod
+    def bpr(cls, free_flow_time: float, capacity: float, b: float, power: float) -> "Cost":
+        """The Bureau of Public Roads' free_flow_time·(1 + b·(load/capacity)^power)."""
+        terms = (Term(free_flow_time, 1.0, 0), Term(free_flow_time * b, capacity, power))
+        return cls(tuple(term for term in terms if term.coefficient))
+
+    def highest(self, reach: float) -> float:
+        """The largest cost at any load from 0 to `reach`."""
+        loads = [0.0, reach, *(load for load, _ in self.knots)]
+        if any(term.coefficient < 0 for term in self.terms):  # only polynomials can turn
+            basis = np.polynomial.Polynomial.basis
+            shape = np.sum([basis(int(power)) * c for c, _, power in self.terms])
+            loads += list(shape.deriv().roots().real)
+        at = np.clip(loads, 0, reach)
+        tabled = np.interp(at, *np.transpose(self.knots)) if self.knots else 0 * at
+        return float(np.max(sum((c * (at / k) ** power for c, k, power in self.terms), tabled)))
+
+
+@dataclasses.dataclass(frozen=True)
+class Resource:
+    """A road, link or market."""
+
+    name: str
+    cost: Cost
+    toll: float = 0.0
+    shock: float = 0.0
+    shock_probability: float = 0.0
+    closed: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Game:
+    """`strategies` gives, for each name, the rising indices of the resources that it uses."""
+
+    resources: tuple[Resource, ...]
+    strategies: dict[str, tuple[int, ...]]
+    demand: float
+    endowment: float = 0.0
+
+    def is_open(self, strategy: str) -> bool:
+        """Whether none of the strategy's resources is closed."""
+        return not any(self.resources[index].closed for index in self.strategies[strategy])

@@ -1,0 +1,114 @@
+"""The one time loop: some replicates of one cell, advanced a chunk at a time."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.compiled.jit import Integers
+from simulator.compiled.team import raise_if_stopped
+from simulator.deviations.ledger import Ledger
+from simulator.deviations.reference import Stretch, default_limits, reference
+from simulator.deviations.summary import summarise
+from simulator.engine.arrays import ArrayEngine
+from simulator.engine.counts import CountsEngine
+from simulator.runs import tables
+from simulator.runs.columns import Columns
+from simulator.runs.footprint import footprint
+from simulator.scenario.frames import Frames
+from simulator.scenario.setup import Segment, Setup
+
+CHUNK_BYTES = 4 * 2**20
+_CHUNK_SECONDS = 1.0
+
+Part: TypeAlias = Callable[[], Columns]  # some rows of a table, built when asked for
+Snapshot: TypeAlias = dict[str, NDArray[Any]]
+
+
+class Engine(Protocol):
+    """The contract that every engine keeps."""
+
+    state: dict[str, NDArray[Any]]
+
+    def advance(
+        self, segment: Segment, steps: range, signals: Integers, workers: int
+    ) -> Frames: ...
+
+
+class Cell:
+    """What the replicates of one cell share."""
+
+    def __init__(self, setup: Setup, agent_class: Any) -> None:
+        self.setup, self.agent_class, self.needs = setup, agent_class, footprint(setup)
+        self._limits: dict[str, list[Stretch]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def replicates_at_once(self) -> int:
+        """How many replicates fit in one chunk, whole."""
+        run = self.setup.spec.run
+        if run.engine == "mesa" or (len(self.setup.segments) > 1 and self.setup.recorded):
+            return 1  # rows go replicate by replicate
+        return max(1, int(CHUNK_BYTES / (self.needs.step_bytes * run.steps + self.needs.memory)))
+
+    def engine(self, replicates: range) -> Engine:
+        """The scenario's engine, at step 0."""
+        kind = self.setup.spec.run.engine
+        if kind == "mesa":
+            from simulator.engine.mesa_model import MesaEngine
+
+            return MesaEngine(self.setup, replicates, self.agent_class)
+        return (CountsEngine if kind == "counts" else ArrayEngine)(self.setup, replicates)
+
+    def summary(self, ledger: Ledger, signals: Integers | None = None) -> Columns:
+        """The summary's rows for the ledger's replicates."""
+        with self._lock:
+            if not self._limits:
+                kinds = default_limits(self.setup)
+                self._limits = {kind: reference(self.setup, kind, signals) for kind in kinds}
+        statistics = summarise(ledger, self._limits, self.agent_class is not None)
+        return tables.summary(self.setup, ledger.replicates, statistics)
+
+
+class Job:
+    """Replicates in progress."""
+
+    def __init__(self, cell: Cell, replicates: range, snapshot: Snapshot | None = None) -> None:
+        self.cell, self.replicates, self.step = cell, replicates, 0
+        self.engine, self.ledger = cell.engine(replicates), Ledger(cell.setup, replicates)
+        if snapshot:
+            self.step = int(snapshot["step"])
+            for name, array in self._state().items():
+                array[...] = snapshot[name]
+
+    @property
+    def finished(self) -> bool:
+        """Whether every step has been played."""
+        return self.step == self.cell.setup.spec.run.steps
+
+    def advance(self, signals: Integers, workers: int) -> dict[str, Part]:
+        """Play one chunk, and return what is recorded of it."""
+        setup, needs = self.cell.setup, self.cell.needs
+        segment, length = setup.segment_at(self.step), setup.spec.run.steps
+        if len(self.replicates) == 1:
+            in_time = _CHUNK_SECONDS * length / needs.seconds
+            length = max(1, int(min(CHUNK_BYTES / needs.step_bytes, in_time)))
+        steps = range(self.step, min(self.step + length, segment.stop_step))
+        frames = self.engine.advance(segment, steps, signals, workers)
+        raise_if_stopped(signals)
+        self.ledger.enter(frames, segment, steps)
+        self.step, kept = steps.stop, tables.kept_steps(setup, steps)
+        chunk = tables.Chunk(setup, segment, self.replicates, steps, frames, kept)
+        recorded = setup.recorded if steps[kept] else ()
+        return {name: functools.partial(tables.STEP_TABLES[name], chunk) for name in recorded}
+
+    def snapshot(self) -> Snapshot | None:
+        """All that is needed to go on from here, if the engine can say. It is not a copy."""
+        return self._state() | {"step": np.array(self.step)} if self.engine.state else None
+
+    def _state(self) -> Snapshot:
+        history = {"shares": self.ledger.state["shares"][:, :, : self.step]}
+        return self.engine.state | self.ledger.state | history

@@ -1,0 +1,136 @@
+"""`run`, from a scenario to its tables."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from simulator.errors import RunFolderError
+from simulator.runs.capacity import check_disk, check_memory, count_threads
+from simulator.runs.driver import Store, drive
+from simulator.runs.folder import MANIFEST
+from simulator.runs.folder_writer import FolderWriter, claim, scenario_for
+from simulator.runs.plan import Plan, Task
+from simulator.runs.progress import progress_bar
+from simulator.runs.result import Memory, Run, open_run
+from simulator.runs.worker import Order
+from simulator.scenario.loading import Scenario, Source, load_scenario
+from simulator.version import versions
+
+_TASKS_FOR_AN_EXECUTOR = 64
+
+
+def run(
+    scenario: Source,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    executor: Any = None,
+    agent_class: type | None = None,
+    progress: bool | None = None,
+) -> Run:
+    """Simulate a scenario, and every cell if it has a sweep.
+
+    Parameters
+    ----------
+    scenario
+        The path of a YAML file, the name of an example, or a dict.
+    out
+        A folder to store the run in. Running into it again resumes. Without one, the run stays
+        in memory.
+    overrides
+        Values to set by key path, such as ``{"population.agents": 100}``.
+    threads
+        All cores unless given. With an executor, how many tasks to keep going at once.
+    executor
+        A `concurrent.futures.Executor` or a Dask `Client`. Workers need no shared files.
+    agent_class
+        A subclass of `EWAAgent`, which selects the `mesa` engine.
+    progress
+        Whether to show progress. By default, only on a terminal.
+
+    Examples
+    --------
+    >>> simulator.run("stable", overrides={"population.agents": 100}).trace  # doctest: +SKIP
+    """
+    rule = _describe_rule(agent_class)
+    loaded = load_scenario(
+        scenario, {**(overrides or {}), **({"run.engine": "mesa"} if rule else {})}
+    )
+    folder = None if out is None else Path(out).expanduser()
+    plan = Plan(loaded)
+    seats = count_threads(_TASKS_FOR_AN_EXECUTOR if executor and threads is None else threads)
+    if executor is None:
+        seats = seats if plan.threaded else 1
+        check_memory(plan, seats, stored=folder is not None)
+    executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+
+    def carry_out(form: Any, tasks: Iterator[Task], store: Store, share_left: float = 1.0) -> None:
+        order = Order(
+            plan.scenario, agent_class if rule else None, form, remote=executor is not None
+        )
+        with progress_bar(loaded.name, plan.seconds * share_left, progress) as report:
+            drive(order, tasks, store, seats, executor, report)
+
+    if folder is None:
+        memory, whole = Memory(), loaded.setup().keeps_whole_trace
+        tasks = plan.tasks([range(plan.units)], seats, teams=executor is None)
+        carry_out("lazy" if whole and executor is None else "arrow", tasks, memory)
+        return Run(
+            loaded, memory, {"seed": loaded.seed, "versions": versions(), "agent_rule": rule}
+        )
+    _own_scenario(folder, loaded, rule)
+    if not (folder / MANIFEST).exists():
+        check_disk(plan, folder)
+    with claim(folder):
+        plan.scenario = _own_scenario(folder, loaded, rule)  # again, now that nobody can step in
+        writer = FolderWriter(folder, plan, rule)
+        share_left = sum(map(len, writer.missing)) / plan.units
+        tasks = writer.resumed(plan.tasks(writer.gaps(), seats, teams=executor is None))
+        carry_out("parquet", tasks, writer, share_left)
+    return open_run(folder)
+
+
+def _own_scenario(folder: Path, scenario: Scenario, rule: str | None) -> Scenario:
+    if (own := scenario_for(folder, scenario, rule)) is None:
+        held = "a run of another scenario" if (folder / MANIFEST).exists() else "other files"
+        raise RunFolderError(
+            f"{folder} holds {held}, and is left as it is. Use another folder, or remove it."
+        )
+    return own
+
+
+def _describe_rule(agent_class: type | None) -> str | None:
+    """The class's name and a hash of its code, so that an edited rule is another run."""
+    if agent_class is None:
+        return None
+    from simulator.engine.mesa_model import EWAAgent, check_agent_class
+
+    check_agent_class(agent_class)
+    own = [each for each in agent_class.__mro__ if each not in EWAAgent.__mro__]
+    content = [
+        _content(value)
+        for each in own
+        for name, value in vars(each).items()
+        if name == "__init__" or not name.startswith("__")
+    ]
+    return f"{agent_class.__name__} {hashlib.sha256(repr(content).encode()).hexdigest()[:12]}"
+
+
+def _content(value: Any) -> Any:
+    """What a class attribute does, without the addresses that change from one process to the next."""
+    if inspect.isfunction(value):
+        outer = inspect.getclosurevars(value)
+        used = {**outer.globals, **outer.nonlocals}.values()
+        return (
+            _content(value.__code__),
+            value.__defaults__,
+            [_content(v) for v in used if not callable(v)],
+        )
+    if inspect.iscode(value):
+        return value.co_code, value.co_names, [_content(constant) for constant in value.co_consts]
+    plain = isinstance(value, int | float | str | tuple | list | dict) or hasattr(value, "tolist")
+    return repr(value) if plain else type(value).__name__

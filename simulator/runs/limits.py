@@ -1,0 +1,67 @@
+"""A scenario's deterministic limits, as tables and predictions."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from simulator.deviations.ledger import Ledger
+from simulator.deviations.reference import NUDGE, play
+from simulator.errors import InputError
+from simulator.runs import tables
+from simulator.runs.capacity import free_memory, in_bytes
+from simulator.runs.cells import swept_columns
+from simulator.runs.columns import Columns, merge, to_arrow
+from simulator.scenario.fields import word
+from simulator.scenario.loading import Source, load_scenario
+from simulator.scenario.setup import Setup
+from simulator.theory.limit import Limit
+from simulator.theory.long_run import nudge
+
+_BYTES_PER_ROW = 300
+
+
+def limit_trace(
+    scenario: Source,
+    kind: str = "sewa",
+    *,
+    table: str = "trace",
+    overrides: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Every step of a deterministic limit, with the columns of a run's table.
+
+    Parameters
+    ----------
+    kind
+        `sewa`: the paper's map, x′ ∝ x^η·exp(-λc(x)). `mean_field`: N, B → ∞ with the scenario's
+        own δ, κ and E. `adiabatic`: B → ∞ at its own N.
+    table
+        `trace`, `totals` or `resources`. The potential in `totals` is Beckmann's, or for
+        `adiabatic` Ψ, the expectation of Rosenthal's.
+    """
+    loaded, table = (
+        load_scenario(scenario, overrides),
+        word("trace", "totals", "resources").read(table),
+    )
+    setups = [loaded.setup(cell) for cell in range(loaded.sweep.size)]
+    needed = _BYTES_PER_ROW * sum(setup.spec.run.steps * len(setup.slots) for setup in setups)
+    if needed > free_memory():
+        raise InputError(
+            f"the limit's table needs about {in_bytes(needed)} of memory", "use fewer steps"
+        )
+    columns = merge([part for setup in setups for part in limit_parts(setup, kind, table)])
+    cells: Any = columns.pop("cell")
+    swept = {"cell": cells} | swept_columns(loaded, cells) if loaded.sweep.axes else {}
+    return to_arrow(swept | columns).to_pandas()
+
+
+def limit_parts(
+    setup: Setup, kind: str, table: str = "trace", nudged: bool = False
+) -> Iterator[Columns]:
+    """One cell's limit, a chunk at a time, from its own start or a nearby one."""
+    limit = Limit(setup, kind)
+    nudge(limit, NUDGE * nudged)
+    ledger = Ledger(limit.setup, range(1))
+    for segment in limit.setup.segments:
+        for steps, frames in play(limit, ledger, segment):
+            yield tables.STEP_TABLES[table](tables.Chunk(setup, segment, range(1), steps, frames))

@@ -1,0 +1,237 @@
+"""A finished run, in memory or in a folder."""
+
+import functools
+import html
+import operator
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simulator.errors import InputError, did_you_mean
+from simulator.runs import tables
+from simulator.runs.capacity import free_memory, in_bytes
+from simulator.runs.cells import swept_columns, swept_names
+from simulator.runs.columns import arrow_column, to_arrow
+from simulator.runs.folder import Folder
+from simulator.runs.plan import Task
+from simulator.runs.worker import Outcome
+from simulator.scenario.loading import Scenario
+
+_BYTES_PER_AGENT_ROW = 160
+
+
+class Source(Protocol):
+    """Where a run's tables are. It may give more cells and columns than it is asked for."""
+
+    def pieces(
+        self, table: str, cells: Collection[int] | None, columns: Collection[str] | None
+    ) -> Iterator[pa.Table]: ...
+
+
+class Memory:
+    """The store of a run that has no folder."""
+
+    def __init__(self) -> None:
+        self._outcomes: dict[tuple[int, int], tuple[range, dict[str, Any]]] = {}
+
+    def keep(self, task: Task, outcome: Outcome) -> None:
+        """Hold on to the outcome's tables."""
+        cells = range(task.jobs[0][0], task.jobs[-1][0] + 1)
+        self._outcomes[task.units.start, outcome.first_step] = cells, outcome.tables
+
+    def pieces(
+        self, table: str, cells: Collection[int] | None, columns: Collection[str] | None
+    ) -> Iterator[pa.Table]:
+        """The table's pieces in order, built now if they were put off."""
+        for _, (held, found) in sorted(self._outcomes.items(), key=operator.itemgetter(0)):
+            if table in found and (cells is None or any(cell in cells for cell in held)):
+                piece = found[table]() if callable(found[table]) else found[table]
+                if table == "summary":  # the only one that is dear to build
+                    found[table] = piece
+                yield piece
+
+
+class Run:
+    """The tables of a run, as pandas frames that are built when asked for.
+
+    Attributes
+    ----------
+    scenario
+        What was run, with its seed.
+    path
+        The run's folder, or None.
+    metadata
+        The seed, the versions of ewasim and its libraries, and any user's agent class.
+    """
+
+    def __init__(
+        self, scenario: Scenario, source: Source, metadata: dict[str, Any], path: Path | None = None
+    ) -> None:
+        self.scenario, self._source, self.metadata, self.path = scenario, source, metadata, path
+
+    @functools.cached_property
+    def trace(self) -> pd.DataFrame:
+        """A row for each replicate, step, group and strategy."""
+        return self.table("trace")
+
+    @functools.cached_property
+    def totals(self) -> pd.DataFrame:
+        """A row for each replicate and step."""
+        return self.table("totals")
+
+    @functools.cached_property
+    def resources(self) -> pd.DataFrame:
+        """A row for each replicate, step and resource."""
+        return self.table("resources")
+
+    @functools.cached_property
+    def panel(self) -> pd.DataFrame:
+        """A row for each replicate, step, round and agent that `record.agents` follows."""
+        return self.table("panel")
+
+    @functools.cached_property
+    def agents(self) -> pd.DataFrame:
+        """A row for each replicate and agent, with its parameters."""
+        return self.table("agents")
+
+    @functools.cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each replicate, stretch between events, group and strategy."""
+        return self.table("summary")
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """A row for each cell, with the values of the swept keys."""
+        numbers = np.arange(self.scenario.sweep.size)
+        return to_arrow({"cell": numbers} | swept_columns(self.scenario, numbers)).to_pandas()
+
+    @property
+    def table_names(self) -> list[str]:
+        """The tables that this run has."""
+        return [*self.scenario.setup().recorded, "agents", "summary"]
+
+    def table(
+        self,
+        name: str,
+        cells: Iterable[int] | int | None = None,
+        columns: Iterable[str] | str | None = None,
+    ) -> pd.DataFrame:
+        """One table, or only some cells and columns of it. Nothing else is read."""
+        wanted = (
+            [columns] if isinstance(columns, str) else None if columns is None else list(columns)
+        )
+        cells = self._cells(cells)
+        if name == "agents":
+            self._check_agents_fit(cells)
+        pieces = list(self.pieces(name, cells, wanted))
+        if not pieces:
+            raise InputError(f"no step of {name} was kept", "change record.every or record.last")
+        joined = pa.concat_tables(pieces, promote_options="default")
+        for column in (column for column in wanted or () if column not in joined.column_names):
+            known = next(self.pieces(name, cells)).column_names
+            raise InputError(f"{name} has no column '{column}'", did_you_mean(column, known))
+        return (joined if wanted is None else joined.select(wanted)).to_pandas(use_threads=False)
+
+    def pieces(
+        self,
+        name: str,
+        cells: Iterable[int] | int | None = None,
+        columns: Collection[str] | None = None,
+    ) -> Iterator[pa.Table]:
+        """The table as Arrow tables in row order, for one too large to hold at once."""
+        self._check_name(name)
+        chosen = self._cells(cells)
+        stored = None if columns is None else {"cell", *columns}
+        found = (
+            self._agent_pieces(chosen)
+            if name == "agents"
+            else self._source.pieces(name, chosen, stored)
+        )
+        for piece in found:
+            if chosen is not None and self.scenario.sweep.axes:
+                piece = piece.filter(pc.is_in(piece["cell"], pa.array(sorted(chosen), pa.int64())))
+            piece = self._with_swept_keys(piece, columns)
+            yield (
+                piece
+                if columns is None
+                else piece.select([c for c in piece.column_names if c in columns])
+            )
+
+    def _with_swept_keys(self, piece: pa.Table, columns: Collection[str] | None) -> pa.Table:
+        if not self.scenario.sweep.axes:
+            return piece if columns and "cell" in columns else piece.drop_columns("cell")
+        if columns is not None and set(columns).isdisjoint(swept_names(self.scenario)):
+            return piece
+        for name, values in reversed(
+            swept_columns(self.scenario, piece["cell"].to_numpy()).items()
+        ):
+            if name not in piece.column_names:  # `agents` has each agent's own lambda and so on
+                piece = piece.add_column(1, name, arrow_column(values))
+        return piece
+
+    def _agent_pieces(self, cells: Collection[int] | None) -> Iterator[pa.Table]:
+        """They follow from the scenario and seed, so they are drawn again and never stored."""
+        for cell in range(self.scenario.sweep.size) if cells is None else sorted(cells):
+            yield from map(to_arrow, tables.agents(self.scenario.setup(cell)))
+
+    def _cells(self, cells: Iterable[int] | int | None) -> set[int] | None:
+        if cells is None:
+            return None
+        chosen, size = (
+            {*cells} if isinstance(cells, Iterable) else {cells},
+            self.scenario.sweep.size,
+        )
+        if not chosen or not all(isinstance(c, int | np.integer) and 0 <= c < size for c in chosen):
+            raise InputError("no such cells", f"give numbers from 0 to {size - 1}")
+        return set(map(int, chosen))
+
+    def _check_name(self, name: str) -> None:
+        if name not in tables.TABLES:
+            raise InputError(f"there is no table '{name}'", did_you_mean(name, tables.TABLES))
+        if name not in self.table_names:
+            setting = "agents: all, or a number" if name == "panel" else f"{name}: true"
+            raise InputError(f"this run did not record {name}", f"run it with record.{setting}")
+
+    def _check_agents_fit(self, cells: Collection[int] | None) -> None:
+        specs = (
+            self.scenario.setup(cell).spec for cell in cells or range(self.scenario.sweep.size)
+        )
+        needed = _BYTES_PER_AGENT_ROW * sum(s.population.agents * s.run.replicates for s in specs)
+        if needed > free_memory():
+            cause = f"the table of agents needs about {in_bytes(needed)} of memory"
+            raise InputError(cause, "pick some cells, or go through Run.pieces('agents')")
+
+    @property
+    def title(self) -> str:
+        """The run's name, size and seed."""
+        spec, cells = self.scenario.setup().spec, self.scenario.sweep.size
+        sizes = {
+            "agent": spec.population.agents,
+            "step": spec.run.steps,
+            "replicate": spec.run.replicates,
+        }
+        sizes = {"cell": cells} if self.scenario.sweep.axes else sizes
+        counts = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in sizes.items())
+        return f"{spec.name}: {counts}, seed {self.scenario.seed}"
+
+    def __repr__(self) -> str:
+        return f"<Run {self.title}; tables: {', '.join(self.table_names)}>"
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{html.escape(self.title)}</b><br>Tables: {', '.join(self.table_names)}</p>"
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """Open a stored run. An unfinished or damaged one raises RunFolderError."""
+    folder = Folder(Path(path).expanduser())
+    folder.check_whole()
+    metadata = {
+        key: folder.manifest[key] for key in ("seed", "versions", "agent_rule", "created", "format")
+    }
+    return Run(folder.scenario(), folder, metadata | {"seed": int(metadata["seed"])}, folder.path)

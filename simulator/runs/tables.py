@@ -1,0 +1,204 @@
+"""From frames and statistics to the rows of each table."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simulator.compiled.jit import Integers
+from simulator.deviations.summary import Statistics, vocabulary
+from simulator.runs.columns import Columns, Labels, labels, spread
+from simulator.scenario import frames as at
+from simulator.scenario.frames import BY_STRATEGY, Frames
+from simulator.scenario.population import draw_parameters, portions
+from simulator.scenario.setup import Segment, Setup
+
+TABLES = ("trace", "totals", "resources", "panel", "agents", "summary")
+
+_TRACE = {
+    "share": at.SHARE,
+    "probability": at.PROBABILITY,
+    "attraction": at.ATTRACTION,
+    "cost": at.COST,
+    "discounted_cost": at.DISCOUNTED_COST,
+    "perturbed_cost": at.PERTURBED_COST,
+}
+_TOTALS = {
+    "social_cost": at.SOCIAL_COST,
+    "revenue": at.REVENUE,
+    "potential": at.POTENTIAL,
+    "switch_rate": at.SWITCH_RATE,
+}
+_BY_STRATEGY = {"payoff": at.PAYOFFS, "attraction": at.ATTRACTIONS, "probability": at.PROBABILITIES}
+_WHOLE_NUMBERS = ("cell", "replicate", "stretch", "from_step", "to_step", "group_size")
+_AGENT_ROWS_AT_ONCE = 2**18
+
+
+class Chunk(NamedTuple):
+    """Some steps of some replicates. `kept` picks the stored ones among the frames' steps."""
+
+    setup: Setup
+    segment: Segment
+    replicates: range
+    steps: range
+    frames: Frames
+    kept: slice = slice(None)
+
+    def index(self, *inner: int) -> tuple[Columns, tuple[int, ...]]:
+        """The cell, replicate and step columns, for rows with these further axes."""
+        steps, more = np.array(self.steps[self.kept]), (None,) * len(inner)
+        shape = (len(self.replicates), len(steps), *inner)
+        index = {
+            "cell": self.setup.cell,
+            "replicate": np.array(self.replicates)[(slice(None), None, *more)],
+            "step": steps[(slice(None), *more)],
+        }
+        return {name: spread(values, shape) for name, values in index.items()}, shape
+
+
+def kept_steps(setup: Setup, steps: range) -> slice:
+    """The positions among the steps of those that `record.every` and `record.last` keep."""
+    record, total = setup.spec.record, setup.spec.run.steps
+    first = max(steps.start, total - (record.last or total))
+    return slice(first + -first % record.every - steps.start, None, record.every)
+
+
+def trace(chunk: Chunk) -> Columns:
+    """A row for each replicate, step, group and strategy."""
+    columns, shape = chunk.index(len(chunk.setup.slots))
+    columns |= {name: spread(values, shape) for name, values in _slot_labels(chunk.setup).items()}
+    return columns | {
+        name: chunk.frames.slots[i, :, chunk.kept].ravel() for name, i in _TRACE.items()
+    }
+
+
+def totals(chunk: Chunk) -> Columns:
+    """A row for each replicate and step."""
+    columns, _ = chunk.index()
+    return columns | {
+        name: chunk.frames.totals[i, :, chunk.kept].ravel() for name, i in _TOTALS.items()
+    }
+
+
+def resources(chunk: Chunk) -> Columns:
+    """A row for each replicate, step and resource."""
+    stated, values = chunk.segment.game.resources, chunk.frames.resources[:, :, chunk.kept]
+    columns, shape = chunk.index(len(stated))
+    closed = np.array([resource.closed for resource in stated])
+    return columns | {
+        "resource": spread(labels([resource.name for resource in stated]), shape),
+        "load": values[at.LOAD].ravel(),
+        "cost": np.where(closed, np.nan, values[at.RESOURCE_COST]).ravel(),
+        "toll": spread([resource.toll for resource in stated], shape),
+    }
+
+
+def panel(chunk: Chunk) -> Columns:
+    """A row for each replicate, step, round and watched agent, in that order."""
+    setup, game, batch = chunk.setup, chunk.segment.game, chunk.setup.spec.population.batch
+    cohorts = [cohort for cohort in setup.cohorts if cohort.watched]
+    counts = [cohort.watched for cohort in cohorts]
+    recorded = chunk.frames.panel
+    recorded = recorded.reshape(len(recorded), -1, batch, *recorded.shape[2:])[:, chunk.kept]
+    index, shape = chunk.index(batch, sum(counts))
+    names = tuple(dict.fromkeys(name for cohort in cohorts for name in cohort.strategies))
+    positions = {name: position for position, name in enumerate(names)}
+    choices = np.empty(shape, np.int32)
+    values = np.full((len(_BY_STRATEGY), len(names), *shape), np.nan)
+    for cohort, stop in zip(cohorts, np.cumsum(counts), strict=True):
+        members = slice(stop - cohort.watched, stop)
+        codes = np.array([positions[name] for name in cohort.strategies], np.int32)
+        choices[..., members] = codes[recorded[..., at.CHOICE, members].astype(np.intp)]
+        for strategy, name in enumerate(cohort.strategies):
+            for kind in _BY_STRATEGY.values():
+                if kind != at.PAYOFFS or game.is_open(name):
+                    column = recorded[..., BY_STRATEGY + 3 * strategy + kind, members]
+                    values[kind, positions[name], ..., members] = column
+    groups, paid = labels([cohort.group for cohort in cohorts]), recorded[..., at.PAID, :].ravel()
+    agents = np.concatenate([np.arange(c.first_agent, c.first_agent + c.watched) for c in cohorts])
+    return {
+        "cell": index["cell"],
+        "replicate": index["replicate"],
+        "agent": spread(agents, shape),
+        "step": index["step"],
+        "round": spread(np.arange(batch)[:, None], shape),
+        "group": spread(Labels(np.repeat(groups.codes, counts), groups.names), shape),
+        "choice": Labels(choices.ravel(), names),
+        "cost": paid,
+        "payoff": game.endowment - paid,
+        "discounted_cost": recorded[..., at.OWN_DISCOUNTED_COST, :].ravel(),
+        "experience": recorded[..., at.EXPERIENCE, :].ravel(),
+        **{
+            f"{prefix}_{name}": values[kind, position].ravel()
+            for prefix, kind in _BY_STRATEGY.items()
+            for position, name in enumerate(names)
+        },
+    }
+
+
+def summary(setup: Setup, replicates: range, stretches: list[Statistics]) -> Columns:
+    """A row for each replicate, stretch, group and strategy. `typed_summary` finishes it."""
+    shape = (len(replicates), len(stretches), len(setup.slots))
+    values = np.empty((3 + len(stretches[0]), *shape))
+    values[0], values[1] = setup.cell, np.array(replicates)[:, None, None]
+    for index, statistics in enumerate(stretches):
+        for row, value in zip(values[2:, :, index], (index, *statistics.values()), strict=True):
+            row[...] = value
+    flat = values.reshape(len(values), -1)
+    slots = {name: spread(texts, shape) for name, texts in _slot_labels(setup).items()}
+    index_columns = dict(zip(_WHOLE_NUMBERS, flat[:3], strict=False))
+    return index_columns | slots | dict(zip(stretches[0], flat[3:], strict=True))
+
+
+def typed_summary(columns: Columns) -> Columns:
+    """Give the columns their types, once for many cells."""
+
+    def typed(name: str, column: Any) -> Any:
+        if words := vocabulary(name):
+            return Labels(np.nan_to_num(column, nan=-1).astype(np.int32), words)
+        return column.astype(np.int64) if name in _WHOLE_NUMBERS else column
+
+    return {name: typed(name, column) for name, column in columns.items()}
+
+
+def agents(setup: Setup) -> Iterator[Columns]:
+    """A row for each replicate and agent, with its parameters before any event."""
+    count, groups = setup.spec.run.replicates, tuple(dict.fromkeys(c.group for c in setup.cohorts))
+    together = max(1, _AGENT_ROWS_AT_ONCE // setup.spec.population.agents)
+    for first in range(0, count, together):
+        replicates, held = range(first, min(first + together, count)), []
+        for cohort, behaviour in zip(setup.cohorts, setup.segments[0].behaviours, strict=True):
+            for portion in portions(cohort):
+                rate, *ewa = draw_parameters(setup, behaviour, replicates, portion)
+                drawn = (
+                    [np.nan] * 5 + [rate] if behaviour.linear else [rate, *ewa, -np.expm1(-rate)]
+                )
+                index = np.array(replicates)[:, None], np.array(portion), groups.index(cohort.group)
+                held.append(np.array(np.broadcast_arrays(*index, *drawn)))
+                if together == 1:
+                    yield _agent_rows(setup, groups, held.pop())
+        if held:
+            yield _agent_rows(setup, groups, np.concatenate(held, axis=2))
+
+
+def _agent_rows(setup: Setup, groups: tuple[str, ...], values: Any) -> Columns:
+    flat = values.reshape(len(values), -1)
+    index: Integers = flat[:3].astype(np.int64)
+    names = ("lambda", "eta", "delta", "kappa", "initial_experience", "epsilon")
+    return {
+        "cell": np.full(index.shape[1], setup.cell),
+        "replicate": index[0],
+        "agent": index[1],
+        "group": Labels(index[2], groups),
+        **dict(zip(names, flat[3:], strict=True)),
+    }
+
+
+def _slot_labels(setup: Setup) -> dict[str, Labels]:
+    return {
+        "group": labels([cohort.group for cohort, _ in setup.slots]),
+        "strategy": labels([name for _, name in setup.slots]),
+    }
+
+
+STEP_TABLES = {"trace": trace, "totals": totals, "resources": resources, "panel": panel}

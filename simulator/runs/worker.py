@@ -1,0 +1,114 @@
+"""Carrying out a task, here or on another machine. A worker never touches the run folder."""
+
+import collections
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+
+from simulator.compiled.jit import Integers
+from simulator.compiled.team import new_signals
+from simulator.errors import EwasimError
+from simulator.runs.columns import Columns, Labels, merge, to_arrow
+from simulator.runs.job import Cell, Job, Part
+from simulator.runs.parquet import encode
+from simulator.runs.plan import PIECE_BYTES, Task
+from simulator.runs.tables import typed_summary
+from simulator.scenario.loading import Scenario
+from simulator.version import VERSION
+
+_SLICE_SECONDS, _REMOTE_SLICE_SECONDS = 1.0, 10.0
+
+
+@dataclasses.dataclass
+class Order:
+    """What all tasks of a run share. `form` is how their tables come back."""
+
+    scenario: Scenario
+    agent_class: Any
+    form: Literal["lazy", "arrow", "parquet"]
+    remote: bool
+    version: str = VERSION
+
+    @functools.cached_property
+    def cell(self) -> Callable[[int], Cell]:
+        """A cell by number. The last few are kept, with their limits."""
+        scenario, agent_class = self.scenario, self.agent_class
+        return functools.lru_cache(4)(lambda cell: Cell(scenario.setup(cell), agent_class))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "cell"}
+
+
+class Outcome(NamedTuple):
+    """A task's tables from `first_step` on. If it is not finished, `resume` carries it on."""
+
+    tables: dict[str, Any]
+    first_step: int
+    resume: Any = None
+    share_done: float = 1.0
+
+
+def carry_out(order: Order, task: Task, signals: Integers | None = None) -> Outcome:
+    """Do the task or, if it is one long replicate, its next slice."""
+    if order.version != VERSION:
+        raise EwasimError(f"a worker has ewasim {VERSION}, but the run needs {order.version}")
+    signals = new_signals() if signals is None else signals
+    parts: dict[str, list[Any]] = collections.defaultdict(list)
+    deadline = time.monotonic() + (_REMOTE_SLICE_SECONDS if order.remote else _SLICE_SECONDS)
+    first_step = size = 0
+    for job in _jobs(order, task):
+        first_step = job.step
+        while not job.finished:
+            for name, part in job.advance(signals, task.workers).items():
+                parts[name].append(part if order.form == "lazy" else part())
+                size += 0 if order.form == "lazy" else _size(parts[name][-1])
+            if (
+                len(task.units) > 1
+                or job.finished
+                or (size < PIECE_BYTES and time.monotonic() < deadline)
+            ):
+                continue
+            if resume := job.snapshot() if order.remote else job:
+                share_done = job.step / job.cell.setup.spec.run.steps
+                return Outcome(_pack(order, parts), first_step, resume, share_done)
+        summary = functools.partial(job.cell.summary, job.ledger)
+        parts["summary"].append(summary if order.form == "lazy" else summary(signals))
+        del job, summary  # or its agents would stay in memory beside the next one's
+    return Outcome(_pack(order, parts), first_step)
+
+
+def build(name: str, parts: Iterable[Columns]) -> pa.Table:
+    """One table from its parts."""
+    columns = merge(list(parts))
+    return to_arrow(typed_summary(columns) if name == "summary" else columns)
+
+
+def _jobs(order: Order, task: Task) -> Iterable[Job]:
+    if isinstance(task.resume, Job):
+        yield task.resume
+        return
+    for number, replicates in task.jobs:
+        cell = order.cell(number)
+        for first in range(0, len(replicates), cell.replicates_at_once):
+            yield Job(cell, replicates[first : first + cell.replicates_at_once], task.resume)
+
+
+def _pack(order: Order, parts: dict[str, list[Any]]) -> dict[str, Any]:
+    if order.form == "lazy":
+        return {name: functools.partial(_build_late, name, found) for name, found in parts.items()}
+    built = {name: build(name, parts.pop(name)) for name in list(parts)}
+    return (
+        built if order.form == "arrow" else {name: encode(table) for name, table in built.items()}
+    )
+
+
+def _build_late(name: str, parts: list[Part]) -> pa.Table:
+    return build(name, (part() for part in parts))
+
+
+def _size(columns: Columns) -> int:
+    return sum((c.codes if isinstance(c, Labels) else c).nbytes for c in columns.values())

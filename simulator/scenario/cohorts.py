@@ -1,0 +1,156 @@
+"""Dividing the agents into cohorts, each with its strategies and its start."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from simulator.games.game import Game
+from simulator.scenario import spec
+from simulator.scenario.game_section import known_name
+from simulator.scenario.keys import START, BadKey
+from simulator.scenario.yaml_text import KeyPath
+
+_SUM_TOLERANCE = 1e-6
+_GROUPS = ("population", "groups")
+
+
+class Start(NamedTuple):
+    """The logarithms of the first step's probabilities if `is_split`, else attractions."""
+
+    values: tuple[float, ...]
+    is_split: bool = False
+    path: KeyPath = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Cohort:
+    """Consecutive agents of one group. The panel follows the first `watched` of them."""
+
+    group: str
+    group_index: int
+    first_agent: int
+    size: int
+    watched: int
+    strategies: tuple[str, ...]
+    counterfactual: bool
+    start: Start
+
+
+def largest_remainder(total: int, weights: Sequence[float]) -> list[int]:
+    """Whole parts of a total in proportion to the weights, with ties to the first."""
+    if len(weights) == 1 or total == 0:
+        return [total] * len(weights)
+    # As fractions, 0.35 and 0.65 of 10 tie exactly, which their nearest doubles do not.
+    exact = [Fraction(weight).limit_denominator(10**12) for weight in weights]
+    scale = total / sum(exact)
+    parts = [divmod(weight * scale, 1) for weight in exact]
+    sizes = [int(whole) for whole, _ in parts]
+    for index in sorted(range(len(parts)), key=lambda i: -parts[i][1])[: total - sum(sizes)]:
+        sizes[index] += 1
+    return sizes
+
+
+def build_cohorts(scenario: spec.Spec, game: Game) -> tuple[Cohort, ...]:
+    """The population's cohorts, or BadKey."""
+    population = scenario.population
+    sizes = _group_sizes(population)
+    wanted = scenario.record.agents
+    followed = min(wanted, population.agents) if isinstance(wanted, int) else population.agents
+    watched = largest_remainder(followed, sizes)
+    cohorts, first_agent = list[Cohort](), 0
+    for index, group in enumerate(population.groups):
+        path = (*_GROUPS, index)
+        if any(cohort.group == group.name for cohort in cohorts):
+            raise BadKey((*path, "name"), "two groups have this name", "rename one")
+        strategies = _strategies(group, list(game.strategies), (*path, "strategies"))
+        start = _start(group, path, strategies, strategies)
+        start = start or _start(population, ("population",), tuple(game.strategies), strategies)
+        cohort = Cohort(
+            group=group.name,
+            group_index=index,
+            first_agent=first_agent,
+            size=sizes[index],
+            watched=watched[index],
+            strategies=strategies,
+            counterfactual=(group.foregone or population.foregone) != "observed",
+            start=start or Start((0.0,) * len(strategies)),
+        )
+        cohorts.append(cohort)
+        first_agent += cohort.size
+    return tuple(cohorts)
+
+
+def _group_sizes(population: spec.Population) -> list[int]:
+    groups, agents = population.groups, population.agents
+    if all(group.share is None and group.agents is None for group in groups):
+        sizes = largest_remainder(agents, [1] * len(groups))
+    else:
+        shares = _shares(groups, agents)
+        counted = sum(group.agents or 0 for group in groups)
+        free = [share for share, group in zip(shares, groups, strict=True) if not group.agents]
+        if counted > agents or (counted < agents and not any(free)):
+            cause = f"the groups hold {counted:,} agents, but the population has {agents:,}"
+            raise BadKey(_GROUPS, cause, "make them agree, or give one group share: rest")
+        parts = iter(largest_remainder(agents - counted, free))
+        sizes = [group.agents or next(parts) for group in groups]
+    if 0 in sizes:
+        cause = f"this group gets none of the {agents:,} agents"
+        raise BadKey((*_GROUPS, sizes.index(0)), cause, "raise its share or population.agents")
+    return sizes
+
+
+def _shares(groups: list[spec.Group], agents: int) -> list[float]:
+    for index, group in enumerate(groups):
+        if (group.share is None) == (group.agents is None):
+            cause = "a group needs exactly one of share and agents"
+            raise BadKey((*_GROUPS, index), cause, "give it a share, which may be `rest`")
+    rests = sum(group.share == "rest" for group in groups)
+    if rests > 1:
+        raise BadKey(_GROUPS, "more than one group has share: rest", "give the others a number")
+    shares = [g.share if isinstance(g.share, float) else (g.agents or 0) / agents for g in groups]
+    left = 1 - math.fsum(shares)
+    if left < -_SUM_TOLERANCE or (left > _SUM_TOLERANCE and not rests):
+        fix = "make them sum to 1 (1/3 is allowed), or give one group share: rest"
+        raise BadKey(_GROUPS, f"the shares sum to {1 - left:.7g}", fix)
+    return [max(left, 0) if g.share == "rest" else s for g, s in zip(groups, shares, strict=True)]
+
+
+def _strategies(group: spec.Group, known: list[str], path: KeyPath) -> tuple[str, ...]:
+    if group.strategies is None:
+        return tuple(known)
+    names = tuple(known_name(name, known, "strategy", path) for name in group.strategies)
+    if not names or len({*names}) < len(names):
+        raise BadKey(path, "the list is empty or repeats a strategy", "list each once")
+    return names
+
+
+def _start(
+    traits: spec.Traits, path: KeyPath, listed: tuple[str, ...], wanted: tuple[str, ...]
+) -> Start | None:
+    """The start stated here for the `listed` strategies, cut down to the `wanted` ones."""
+    keys = [key for key in START if getattr(traits, key) is not None]
+    if not keys:
+        return None
+    path, stated, is_split = (*path, keys[-1]), getattr(traits, keys[0]), keys[0] == START[0]
+    if len(keys) > 1:
+        raise BadKey(path, "initial_split also sets the start", "keep one of the two")
+    if isinstance(stated, dict):
+        named = {known_name(key, list(listed), "strategy", path): v for key, v in stated.items()}
+        stated = [named.get(name, 0.0) for name in listed]
+    elif isinstance(stated, float):
+        stated = [stated, 1 - stated] if is_split else [stated] * len(listed)
+    if len(stated) != len(listed):
+        cause = f"{len(stated)} values for {len(listed)} strategies"
+        raise BadKey(path, cause, "give one for each, with a point as the decimal mark")
+    if is_split and min(stated) <= 0:
+        fix = "give every strategy a share above 0, such as 1e-6"
+        raise BadKey(path, "a share of 0 or less has no finite attraction", fix)
+    if is_split and abs(sum(stated) - 1) > _SUM_TOLERANCE:
+        fix = "make them sum to 1 (1/3 is allowed)"
+        raise BadKey(path, f"the shares sum to {sum(stated):.7g}", fix)
+    by_name = dict(zip(listed, stated, strict=True))
+    values = [by_name[name] for name in wanted]
+    scale = math.fsum(values) if is_split and len(wanted) < len(listed) else 1.0
+    return Start(tuple(math.log(v / scale) if is_split else v for v in values), is_split, path)

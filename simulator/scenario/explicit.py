@@ -1,0 +1,39 @@
+"""A scenario with every default written out."""
+
+from typing import Any
+
+from simulator.scenario.keys import GROWTH, MEMORY, START
+from simulator.scenario.setup import Setup
+from simulator.scenario.sweep import with_numbers
+
+
+def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
+    """Valid input that gives the same run.
+
+    Groups still inherit, and a default that follows another key still follows it where a sweep or
+    an event could change that key.
+    """
+    tree = setup.spec.model_dump(by_alias=True, exclude_none=True, exclude={"sweep"})
+    game, population, run, record = (tree[key] for key in ("game", "population", "run", "record"))
+    game.setdefault("endowment", 0.0)
+    if game["kind"] == "two_route":
+        game.setdefault("demand", 1.0)
+    elif game["kind"] == "congestion" and not swept:
+        game.setdefault("strategies", {name: [name] for name in game["resources"]})
+    learning = population["learning"]
+    if learning.setdefault("rule", "ewa") == "ewa":
+        for family in (MEMORY, ("delta",), GROWTH, ("initial_experience",)):
+            _default(learning, family, family[0], 1.0)
+    population.setdefault("foregone", "counterfactual")
+    _default(population, START, "initial_attractions", 0.0)
+    events = (event for event in tree["events"] if swept or event["step"] < run["steps"])
+    tree["events"] = [event | {"set": with_numbers(event["set"])} for event in events]
+    if run["burn_in"] == "half" and not swept and not tree["events"]:
+        run["burn_in"] = run["steps"] // 2
+    record |= {name: name in setup.recorded for name in ("trace", "totals", "resources")}
+    return tree
+
+
+def _default(section: dict[str, Any], family: tuple[str, ...], key: str, value: float) -> None:
+    if section.keys().isdisjoint(family):
+        section[key] = value

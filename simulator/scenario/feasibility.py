@@ -1,0 +1,78 @@
+"""Checks that need the game, the cohorts and their behaviour together."""
+
+from collections.abc import Sequence
+
+from simulator.games.game import Game
+from simulator.scenario.behaviour import Behaviour
+from simulator.scenario.cohorts import Cohort
+from simulator.scenario.distributions import Distribution
+from simulator.scenario.game_section import check_costs
+from simulator.scenario.keys import BadKey
+
+_SMALLEST_RATE = 1e-100
+
+
+def check_segment(game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:
+    """Check that every agent can choose, and that every cost it can meet is usable."""
+    users = [0] * len(game.resources)
+    for cohort in cohorts:
+        for index in {index for name in cohort.strategies for index in game.strategies[name]}:
+            users[index] += cohort.size
+        if not any(map(game.is_open, cohort.strategies)):
+            used = (game.resources[index] for index in game.strategies[cohort.strategies[0]])
+            path = ("game", "resources", next(r.name for r in used if r.closed), "closed")
+            cause = f"group '{cohort.group}' has no open strategy left"
+            raise BadKey(path, cause, "open a resource, or give the group another strategy")
+    agents = cohorts[-1].first_agent + cohorts[-1].size
+    reach = [game.demand * count / agents for count in users]
+    check_costs(game, reach)
+    if any(behaviour.linear for behaviour in behaviours):
+        _check_linear_rule(game, reach, cohorts, behaviours)
+
+
+def check_starts(cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:
+    """Check that each initial split can be turned into attractions."""
+    for cohort, behaviour in zip(cohorts, behaviours, strict=True):
+        rate = behaviour.stated[0]
+        continuous = isinstance(rate.value, Distribution) and rate.value.kind != "choice"
+        least = rate.bounds[1] if continuous else rate.bounds[0]
+        if cohort.start.is_split and not behaviour.linear and least < _SMALLEST_RATE:
+            cause = f"with {rate.key} = 0 agents choose evenly, whatever their attractions"
+            raise BadKey(cohort.start.path, cause, f"remove the split, or make {rate.key} positive")
+
+
+def check_counts_engine(
+    game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]
+) -> None:
+    """Counts are multinomial only while the agents of a cohort keep equal attractions."""
+    needs = {
+        "foregone: observed": any(cohort.counterfactual for cohort in cohorts),
+        "delta = 1": any(behaviour.stated[2].bounds[0] < 1 for behaviour in behaviours),
+        "parameters that are numbers, not distributions": any(b.spread for b in behaviours),
+        "no closed resource": any(resource.closed for resource in game.resources),
+        "record.agents: 0": any(cohort.watched for cohort in cohorts),
+    }
+    if unmet := [need for need, is_unmet in needs.items() if is_unmet]:
+        cause = "the counts engine follows no single agent, so it needs " + ", and ".join(unmet)
+        raise BadKey(("run", "engine"), cause, "change that, or use engine: arrays")
+
+
+def _check_linear_rule(
+    game: Game, reach: list[float], cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]
+) -> None:
+    highest = [
+        resource.cost.highest(load)
+        + resource.toll
+        + (max(resource.shock, 0) if resource.shock_probability else 0)
+        for resource, load in zip(game.resources, reach, strict=True)
+    ]
+    for cohort, behaviour in zip(cohorts, behaviours, strict=True):
+        if not behaviour.linear:
+            continue
+        open_ = filter(game.is_open, cohort.strategies)
+        cost = max(sum(highest[index] for index in game.strategies[name]) for name in open_)
+        rate = behaviour.stated[0]
+        epsilon = behaviour.rate(rate.bounds[1])
+        if epsilon * cost >= 1 - 1e-12:
+            cause = f"linear_mwu needs epsilon·cost < 1, but epsilon is {epsilon:g} and a cost of {cost:g} can occur"
+            raise BadKey(rate.path, cause, f"keep epsilon below {1 / cost:.6g}")

@@ -1,0 +1,46 @@
+"""The one way from a setup to its agents' parameters and first attractions."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from simulator.compiled.jit import Floats
+from simulator.compiled.lanes import Real
+from simulator.learning.draws import PARAMETER, fill_uniforms
+from simulator.scenario.behaviour import Behaviour, Parameters
+from simulator.scenario.cohorts import Cohort
+from simulator.scenario.setup import Setup
+
+_AGENTS_AT_ONCE = 2**18
+
+
+def draw_parameters(
+    setup: Setup, behaviour: Behaviour, replicates: range, agents: range
+) -> Parameters:
+    """Floats where the agents agree, and arrays [replicate, agent] where they differ."""
+
+    def levels(dimension: int) -> Floats:
+        draws = np.empty((len(replicates), len(agents)))
+        seed = np.uint64(setup.seed)
+        fill_uniforms(seed, replicates.start, agents.start, PARAMETER + dimension, draws)
+        return draws
+
+    return behaviour.parameters(levels)
+
+
+def portions(cohort: Cohort) -> Iterator[range]:
+    """A cohort's agents in runs short enough that temporary arrays stay small."""
+    stop = cohort.first_agent + cohort.size
+    for first in range(cohort.first_agent, stop, _AGENTS_AT_ONCE):
+        yield range(first, min(first + _AGENTS_AT_ONCE, stop))
+
+
+def first_attractions(cohort: Cohort, linear: bool, rate: Real) -> list[Real]:
+    """For each strategy: the stated attraction, or ln(x)/λ. The linear rule keeps ln p."""
+    values = list(cohort.start.values)
+    if linear:
+        best = max(values)
+        log_total = best + math.log(math.fsum(math.exp(value - best) for value in values))
+        return [value - log_total for value in values]
+    return [value / rate for value in values] if cohort.start.is_split else values

@@ -1,0 +1,179 @@
+"""The scenario format. Each docstring here is what an editor shows for that key."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from simulator.scenario.distributions import Distribution
+from simulator.scenario.fields import (
+    BY_STRATEGY,
+    NAME,
+    NAMES,
+    TABLE,
+    number,
+    parameter,
+    word,
+    word_or,
+)
+
+MAX_AGENTS = 10**12
+MAX_POWER = 20
+LIMITS = ("sewa", "mean_field", "adiabatic")
+
+Parameter = float | Distribution
+Name = Annotated[str, NAME]
+Names = Annotated[list[str], NAMES]
+Number = Annotated[float, number()]
+Fraction = Annotated[Parameter, parameter(0, 1)]
+NonNegative = Annotated[Parameter, parameter(0)]
+ByStrategy = Annotated[float | list[float] | dict[str, float], BY_STRATEGY]
+Agents = Annotated[int, number(1, MAX_AGENTS, whole=True)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class Bpr(Section):
+    """free_flow_time·(1 + b·(load/capacity)^power)."""
+
+    free_flow_time: Annotated[float, number(0)]
+    capacity: Annotated[float, number(1e-30)]
+    b: Annotated[float, number(0)] = 0.15
+    power: Annotated[float, number(0, MAX_POWER)] = 4.0
+
+
+class Shock(Section):
+    """An extra cost, drawn for each round after the choices."""
+
+    add: Number
+    probability: Annotated[float, number(0, 1)]
+
+
+class Resource(Section):
+    polynomial: Annotated[list[Number], Field(min_length=1, max_length=MAX_POWER + 1)] | None = None
+    """Coefficients from the constant up: [6, 2] is 6 + 2·load."""
+    bpr: Bpr | None = None
+    table: Annotated[dict[float, float], TABLE] | None = None
+    """load: cost, linear in between. It must span every load that can occur."""
+    toll: Number = 0.0
+    """Paid by each user. It counts as revenue, not as social cost."""
+    shock: Shock | None = None
+    closed: bool = False
+
+
+class Game(Section):
+    kind: Annotated[str, word("two_route", "congestion")]
+    b: Annotated[float, number(0, 1, strict="low high")] | None = None
+    """two_route only: the costs are (1 - b)·load and b·load."""
+    demand: Annotated[float | str, word_or("agents", number(1e-30))] | None = None
+    """The total load, or `agents` for one unit each. two_route has 1 unless given."""
+    endowment: Number | None = None
+    """Payoff is endowment - cost. It is 0 unless given, and required where delta < 1."""
+    resources: dict[Name, Resource] = {}
+    strategies: dict[Name, Names] | None = None
+    """name: [resource, ...]. By default each resource is a strategy."""
+
+
+class Learning(Section):
+    """Each number may be a distribution over agents, such as {uniform: [0.2, 0.6]}."""
+
+    rule: Annotated[str, word("ewa", "linear_mwu")] | None = None
+    lambda_: NonNegative | None = Field(None, alias="lambda")
+    """The intensity of choice. Give one of lambda, epsilon and a."""
+    epsilon: NonNegative | None = None
+    """The learning rate: lambda = -ln(1 - epsilon)."""
+    a: NonNegative | None = None
+    """two_route only: lambda·demand."""
+    eta: Fraction | None = None
+    """The share of its attractions that an agent keeps each step. It is 1 unless given."""
+    sigma: Fraction | None = None
+    """Memory loss, 1 - eta."""
+    phi: Fraction | None = None
+    """Camerer and Ho's name for eta."""
+    delta: Fraction | None = None
+    """The weight on payoffs not received. It is 1 unless given."""
+    kappa: Fraction | None = None
+    """Attractions are sums at 1 (the default) and averages at 0. Required where delta < 1."""
+    rho: Fraction | None = None
+    """eta·(1 - kappa), in place of kappa."""
+    initial_experience: NonNegative | None = None
+
+
+class Traits(Section):
+    """What a group inherits from the population unless it sets its own."""
+
+    learning: Learning = Learning.model_validate({})
+    foregone: Annotated[str, word("counterfactual", "observed")] | None = None
+    """Whether a strategy not chosen is priced with the agent's own weight added (the default)."""
+    initial_split: ByStrategy | None = None
+    """The first step's probabilities."""
+    initial_attractions: ByStrategy | None = None
+
+
+class Group(Traits):
+    name: Name
+    share: Annotated[float | str, word_or("rest", number(0, 1))] | None = None
+    """Of all agents. Groups are equal if none gives a share or a count."""
+    agents: Agents | None = None
+    strategies: Names | None = None
+    """The strategies open to this group. All, unless given."""
+
+
+class Population(Traits):
+    agents: Agents
+    batch: Annotated[int, number(1, 10**9, whole=True)] = 1
+    """Rounds played between updates."""
+    groups: Annotated[list[Group], Field(min_length=1, max_length=1000)] = [Group(name="all")]
+
+
+class Event(Section):
+    step: Annotated[int, number(0, whole=True)]
+    """The event applies before this step's choices."""
+    set: Annotated[dict[str, Any], Field(min_length=1)]
+    """key.path: value, for costs, tolls, closures, demand and learning parameters."""
+
+
+class Run(Section):
+    steps: Annotated[int, number(1, 10**10, whole=True)]
+    replicates: Annotated[int, number(1, 10**8, whole=True)] = 1
+    seed: Annotated[int, number(0, 2**64 - 1, whole=True)] | None = None
+    """Drawn and recorded if missing."""
+    burn_in: Annotated[int | str, word_or("half", number(0, whole=True))] = "half"
+    """The first step that summaries use. `half` skips half of each stretch between events."""
+    engine: Annotated[str, word("arrays", "mesa", "counts")] = "arrays"
+    common_random_numbers: bool = True
+    """Whether the cells of a sweep share their draws."""
+    limits: list[Annotated[str, word(*LIMITS)]] = []
+    """Limits to compare every step with, besides the default ones."""
+
+
+class Record(Section):
+    """What is stored. Summaries use every step whatever stands here."""
+
+    trace: bool | None = None
+    """The table trace. It is stored unless this is false."""
+    totals: bool | None = None
+    """The table totals. It follows trace unless given."""
+    resources: bool | None = None
+    """The table resources. It follows trace unless given."""
+    every: Annotated[int, number(1, 10**10, whole=True)] = 1
+    """Keep the steps that are multiples of this."""
+    last: Annotated[int, number(1, 10**10, whole=True)] | None = None
+    """Keep only this many steps at the end."""
+    agents: Annotated[int | str, word_or("all", number(0, MAX_AGENTS, whole=True))] = 0
+    """How many agents the panel follows."""
+
+
+class Spec(Section):
+    """An ewasim scenario."""
+
+    name: Name
+    description: str | None = None
+    game: Game
+    population: Population
+    events: Annotated[list[Event], Field(max_length=1000)] = []
+    run: Run
+    record: Record = Record()
+    sweep: dict[str, Any] = {}
+    """key.path: a list or {from, to, count, scale}. `cases` holds named sets of overrides."""

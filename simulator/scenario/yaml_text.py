@@ -1,0 +1,115 @@
+"""YAML to plain mappings, lists and text, with the line of every key.
+
+Scalars stay text. PyYAML's own guesses would read 1e-3 as a string, 010 as 8 and `no` as False,
+and would let the last of two equal keys win.
+"""
+
+from typing import Any
+
+import yaml
+
+from simulator.errors import InputError
+
+KeyPath = tuple[str | int, ...]
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 200_000
+MAX_DEPTH = 20
+_NULLS = ("null", "Null", "NULL", "~")
+_SYNTAX_FIX = "indent with spaces, close each bracket and quote, and put a space after each colon"
+
+
+class _Composer(yaml.BaseLoader):
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise too_deep(self.line + 1)
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+def too_deep(line: int | None = None) -> InputError:
+    """The error for nesting past the limit."""
+    return InputError(f"nested more than {MAX_DEPTH} levels deep", "flatten it", line=line)
+
+
+def too_many_values(line: int | None = None) -> InputError:
+    """The error for a scenario past the size limit."""
+    cause = f"more than {MAX_VALUES:,} values, with aliases expanded"
+    return InputError(cause, "make the scenario smaller", line=line)
+
+
+def read_yaml(text: bytes | str) -> tuple[Any, dict[KeyPath, int]]:
+    """The tree, and the line at which each path in it starts."""
+    if len(text) > MAX_BYTES:
+        raise InputError(f"larger than {MAX_BYTES:,} bytes", "check that it is a scenario file")
+    try:
+        documents = yaml.compose_all(text, _Composer)
+        nodes = [node for node in documents if node.value != ""]
+    except yaml.MarkedYAMLError as error:
+        mark, start = error.problem_mark, error.context_mark
+        context = f" ({error.context} from line {start.line + 1})" if start else ""
+        cause = f"not valid YAML: {error.problem}{context}"
+        raise InputError(cause, _SYNTAX_FIX, line=mark.line + 1 if mark else None) from None
+    except yaml.YAMLError as error:
+        cause = f"not readable as text: {str(error).splitlines()[0]}"
+        raise InputError(cause, "save the file as UTF-8") from None
+    if len(nodes) > 1:
+        line = nodes[1].start_mark.line + 1
+        raise InputError("a second YAML document", "keep one scenario in a file", line=line)
+    reader = _Reader()
+    return (reader.convert(nodes[0], ()) if nodes else None), reader.lines
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.lines: dict[KeyPath, int] = {}
+        self.values = 0
+
+    def convert(self, node: yaml.Node, path: KeyPath) -> Any:
+        line = self.lines.setdefault(path, node.start_mark.line + 1)
+        self._spend(len(path), line)
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+            raise InputError(f"the tag {node.tag} is not supported", "remove it", line=line)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            mapping = {}
+            for name, (key, value) in self._entries(node, len(path)).items():
+                self.lines[(*path, name)] = key.start_mark.line + 1
+                mapping[name] = self.convert(value, (*path, name))
+            return mapping
+        assert isinstance(node, yaml.ScalarNode)
+        return None if node.style is None and node.value in _NULLS else node.value
+
+    def _entries(self, node: yaml.Node, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        """A mapping's entries, over those that `<<` merges in."""
+        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        if not isinstance(node, yaml.MappingNode):
+            line = node.start_mark.line + 1
+            raise InputError("<< can merge only mappings", "point it at one", line=line)
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            self._spend(depth, line)
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError("a key must be a word or a number", _SYNTAX_FIX, line=line)
+            if key.value in own:
+                cause = f"repeated key, first on line {own[key.value][0].start_mark.line + 1}"
+                raise InputError(cause, "keep one of the two", key.value, line=line)
+            if key.value == "<<":
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self._entries(source, depth + 1) | merged
+            else:
+                own[key.value] = key, value
+        return merged | own
+
+    def _spend(self, depth: int, line: int) -> None:
+        self.values += 1
+        if depth > MAX_DEPTH:
+            raise too_deep(line)
+        if self.values > MAX_VALUES:
+            raise too_many_values(line)

@@ -1,0 +1,157 @@
+"""Where any limit ends up if its segment goes on for ever."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator.compiled.jit import Floats
+from simulator.scenario.frames import ATTRACTION, SHARE
+from simulator.theory.limit import Limit
+from simulator.theory.two_routes import as_sewa_map
+
+REGIMES = ("fixed_point", "cycle", "quasiperiodic", "chaos", "locked_in", "unclear")
+
+_LONGEST_PERIOD = 128
+_RETURN = 1e-10  # in shares
+_DISTINCT = 1e-4  # a cycle's points lie further apart, or it may yet be spiralling in
+_SEPARATION = 1e-8
+_MOST_STEPS = 2**17
+_BATCHES = 8
+
+
+class LongRun(NamedTuple):
+    """`period` is 1 at a fixed point, and 0 where there is none."""
+
+    regime: str
+    period: int = 0
+
+
+def long_run(limit: Limit) -> LongRun:
+    """The regime that states near the limit's own lead to. The limit itself is left as it is."""
+    if sewa := as_sewa_map(limit.segment, limit.kind):
+        first, second = limit.by_node(limit.nodes.attractions, 0)[0, :, 0]
+        found = sewa.attractor_from(log_odds=limit.nodes.parameters[0, 0] * (first - second))
+        return LongRun(found.regime.replace("unsettled", "unclear"), found.period or 0)
+    limit = limit.copy()
+    nudge(limit, 1e-6)
+    budget = min(_MOST_STEPS, max(4096, 40 * limit.steps_at_once))
+    steps, ranges, spiralling = 128, [], 0
+    while steps <= budget:
+        shares, attractions = _late_orbit(limit, steps)
+        period = _period(shares, attractions, _RETURN)
+        spiralling = period and _period(shares, attractions, _DISTINCT)
+        if period and period == spiralling:
+            return _periodic(period)
+        ranges.append(float(np.ptp(shares, axis=0).max()))
+        if steps in (2048, 32768) and not period:
+            exponent, error = lyapunov_exponent(limit, steps)
+            if exponent > max(4 * error, 30 / steps):
+                return LongRun("chaos")
+        steps *= 2
+    if spiralling:
+        return _periodic(spiralling)
+    if ranges[-1] < 1e-3 and ranges[-1] < 0.8 * ranges[-2] < 0.64 * ranges[-3]:
+        return _periodic(1)  # as under fictitious play, which closes in only as 1/t
+    exponent, error = lyapunov_exponent(limit, steps // 8)
+    steady = ranges[-1] > 1e-3 and abs(ranges[-1] / ranges[-3] - 1) < 0.05
+    wanders = not _period(shares, attractions, 1e-3 * ranges[-1])
+    if steady and wanders and abs(exponent) < max(2 * error, 1e-3):
+        return LongRun("quasiperiodic")
+    return LongRun("unclear")
+
+
+def settle(limit: Limit, period: int) -> bool:
+    """Advance the limit until its shares repeat with just this period, if they soon do."""
+    steps = 64 + 2 * period
+    while steps <= min(_MOST_STEPS, 40 * limit.steps_at_once):
+        shares, attractions = _late_orbit(limit, steps, 2 * period + 2)
+        if _period(shares, attractions, _RETURN):
+            return _period(shares, attractions, _DISTINCT) == period
+        steps *= 4
+    return False
+
+
+def nudge(limit: Limit, size: float) -> None:
+    """Shift the log-odds by about `size`, differently in each slot, to break any symmetry."""
+    first_slot = 0
+    for index, cohort in enumerate(limit.setup.cohorts):
+        slots = np.arange(first_slot, first_slot := first_slot + len(cohort.strategies))
+        scale = np.maximum(limit.intensities(index), 1e-30)
+        limit.by_node(limit.nodes.attractions, index)[:] += (
+            size * np.cos(slots**2 + slots)[:, None] / scale
+        )
+
+
+def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
+    """The largest exponent and its standard error, as the limit advances about this many steps.
+
+    A twin orbit starts close by, and is pulled back each time it has moved a thousandfold or so
+    (Benettin, Galgani and Strelcyn, 1976). The first stretch, in which it turns, is dropped.
+    """
+    twin = limit.copy()
+    nudge(twin, _SEPARATION)
+    interval, rates = 1, []
+    for _ in range(_BATCHES + 1):
+        done, growth = 0, 0.0
+        while done < steps // _BATCHES:
+            for orbit in (limit, twin):
+                orbit.advance(limit.segment, range(interval))
+            stretch = _pull_back(limit, twin)
+            done, growth = done + interval, growth + stretch
+            if abs(stretch) > 7:
+                interval = max(interval // 2, 1)
+            elif abs(stretch) < 3:
+                interval = min(2 * interval, 64, limit.steps_at_once)
+        rates.append(growth / done)
+    return float(np.mean(rates[1:])), float(np.std(rates[1:], ddof=1) / math.sqrt(_BATCHES))
+
+
+def _pull_back(limit: Limit, twin: Limit) -> float:
+    """Restore the twin's distance in log-odds, and return the log of how far it had grown."""
+    squares = 0.0
+    for index in range(len(limit.setup.cohorts)):
+        own, other = (limit.by_node(orbit.nodes.attractions, index) for orbit in (limit, twin))
+        other -= own
+        other -= other.mean(axis=1, keepdims=True)
+        own -= own.max(axis=1, keepdims=True)  # the level changes nothing, but costs precision
+        squares += float(np.mean((other * limit.intensities(index)) ** 2))
+    growth = math.sqrt(squares) / _SEPARATION
+    twin.nodes.attractions[:] = limit.nodes.attractions + twin.nodes.attractions / max(
+        growth, 1e-300
+    )
+    if growth == 0:  # the orbits merged to the last bit
+        nudge(twin, _SEPARATION)
+    return math.log(max(growth, 1e-8))
+
+
+def _periodic(period: int) -> LongRun:
+    return LongRun("fixed_point" if period == 1 else "cycle", period)
+
+
+def _late_orbit(limit: Limit, steps: int, kept: int = 2 * _LONGEST_PERIOD) -> tuple[Floats, Floats]:
+    """The last shares, and each slot's mean attraction less that of its cohort's likeliest."""
+    kept = min(kept, steps)
+    for done in range(kept, steps, limit.steps_at_once):
+        limit.advance(limit.segment, range(min(limit.steps_at_once, steps - done)))
+    slots = limit.advance(limit.segment, range(kept)).slots
+    shares, attractions = slots[SHARE, 0], slots[ATTRACTION, 0]
+    for first, stop, *_ in limit.segment.board.cohorts.tolist():
+        attractions[:, first:stop] -= attractions[:, [first + shares[-1, first:stop].argmax()]]
+    return shares, attractions * limit.segment.board.is_open
+
+
+def _period(shares: Floats, attractions: Floats, tolerance: float) -> int:
+    """The least period of the shares, or 0. A strategy that is too rare to see must not be gaining."""
+    half = len(shares) // 2
+    returns = np.abs(shares[-2 : -half - 2 : -1] - shares[-1]).max(axis=1) < tolerance
+    for period in np.flatnonzero(returns) + 1:
+        unseen = shares[-period:].max(axis=0) < 1e-6
+        gain = (attractions[-1] - attractions[-1 - period])[unseen]
+        rising = gain > 1e-9 * np.abs(attractions[-1, unseen])
+        if (
+            np.abs(shares[-half:] - shares[-half - period : -period]).max() < tolerance
+            and not rising.any()
+        ):
+            return int(period)
+    return 0

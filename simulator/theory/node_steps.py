@@ -1,0 +1,120 @@
+"""The two halves of a step that all limits share, and the mean field between them."""
+
+from typing import NamedTuple
+
+from simulator.compiled.jit import Floats, Records, formula, kernel
+from simulator.compiled.lanes import WIDTH, Row, rows, total
+from simulator.games.board import Board
+from simulator.games.prices import Prices, expect_shocks, price_slots
+from simulator.learning.choice import logit
+from simulator.learning.rules import (
+    age_experience,
+    expected_reinforcement,
+    next_attraction,
+    next_log_weight,
+    normalise_logs,
+)
+from simulator.scenario.frames import ATTRACTION, MIXING, PROBABILITY, Frames, add_round, close_step
+
+
+class Nodes(NamedTuple):
+    """Nodes go WIDTH to a block, and padding stands for no agents.
+
+    `cohorts` gives each cohort's `first_block`, `blocks`, `first_row` and `linear`. The last four
+    arrays have a row for each block and strategy: `seen` is the strategy's mean cost to the node,
+    and `own` its mean cost given that the node chose it.
+    """
+
+    cohorts: Records
+    agents: Floats
+    parameters: Floats  # rate, η, δ, κ
+    experience: Floats
+    attractions: Floats
+    probabilities: Floats
+    seen: Floats
+    own: Floats
+
+
+@formula
+def block_rows(array: Floats, nodes: Nodes, cohort: int, block: int, size: int) -> Row:
+    """One block's rows, one for each of its `size` strategies."""
+    return rows(array, (nodes.cohorts[cohort].first_row + block * size) * WIDTH)
+
+
+@formula
+def weigh(nodes: Nodes, board: Board, prices: Prices, frames: Frames, step: int) -> None:
+    """Work out the probabilities and the expected users, and note the step's sums."""
+    agents, rates = rows(nodes.agents, 0), rows(nodes.parameters[0], 0)
+    for index in range(len(board.cohorts)):
+        cohort, placed = board.cohorts[index], nodes.cohorts[index]
+        is_open = board.is_open[cohort.first_slot : cohort.stop_slot]
+        size = len(is_open)
+        attractions = block_rows(nodes.attractions, nodes, index, 0, size)
+        probabilities = block_rows(nodes.probabilities, nodes, index, 0, size)
+        for block in range(placed.blocks):
+            intensity = 1.0 if placed.linear else rates[placed.first_block + block]
+            logit(attractions + block * size, intensity, is_open, probabilities + block * size)
+        for strategy in range(size):
+            users = attraction = mixing = 0.0
+            for block in range(placed.blocks):
+                weight, row = agents[placed.first_block + block], block * size + strategy
+                users += weight * probabilities[row]
+                attraction += weight * attractions[row]
+                mixing += weight * probabilities[row] * (1.0 - probabilities[row])
+            slot = cohort.first_slot + strategy
+            prices.slots[slot].users = frames.slots[PROBABILITY, 0, step, slot] = total(users)
+            frames.slots[ATTRACTION, 0, step, slot] = total(attraction)
+            frames.slots[MIXING, 0, step, slot] = total(mixing)
+
+
+@formula
+def learn(nodes: Nodes, board: Board) -> None:
+    """Update every node with its expected reinforcements."""
+    for index in range(len(board.cohorts)):
+        cohort, placed = board.cohorts[index], nodes.cohorts[index]
+        size = cohort.stop_slot - cohort.first_slot
+        for block in range(placed.blocks):
+            lane = (placed.first_block + block) * WIDTH
+            rate, eta = rows(nodes.parameters[0], lane)[0], rows(nodes.parameters[1], lane)[0]
+            delta, kappa = rows(nodes.parameters[2], lane)[0], rows(nodes.parameters[3], lane)[0]
+            experience = rows(nodes.experience, lane)
+            experience[0], memory, novelty = age_experience(experience[0], eta, kappa)
+            attractions = block_rows(nodes.attractions, nodes, index, block, size)
+            probabilities = block_rows(nodes.probabilities, nodes, index, block, size)
+            seen = block_rows(nodes.seen, nodes, index, block, size)
+            own = block_rows(nodes.own, nodes, index, block, size)
+            paid = 0.0
+            for strategy in range(size):
+                paid += probabilities[strategy] * own[strategy]
+            for strategy in range(size):
+                is_open, before = board.is_open[cohort.first_slot + strategy], attractions[strategy]
+                cost = seen[strategy] if is_open else paid
+                if placed.linear:
+                    attractions[strategy] = next_log_weight(before, cost, rate)
+                    continue
+                gain = board.endowment - cost
+                if is_open:
+                    own_payoff = board.endowment - own[strategy]
+                    gain = expected_reinforcement(gain, own_payoff, probabilities[strategy], delta)
+                attractions[strategy] = next_attraction(before, gain, memory, novelty)
+            if placed.linear:
+                normalise_logs(attractions, size)
+
+
+@kernel
+def advance_mean_field(nodes: Nodes, board: Board, prices: Prices, frames: Frames) -> None:
+    """Play the frames' steps, with every cost taken at the expected loads."""
+    expect_shocks(board, prices)
+    for step in range(frames.totals.shape[2]):
+        weigh(nodes, board, prices, frames, step)
+        price_slots(board, prices)
+        add_round(frames, 0, step, board, prices, False)
+        close_step(frames, 0, step, board, 1, 0)
+        for index in range(len(board.cohorts)):
+            cohort = board.cohorts[index]
+            size = cohort.stop_slot - cohort.first_slot
+            for block in range(nodes.cohorts[index].blocks):
+                seen = block_rows(nodes.seen, nodes, index, block, size)
+                for strategy in range(size):
+                    seen[strategy] = prices.slots[cohort.first_slot + strategy].price
+        learn(nodes, board)

@@ -1,0 +1,185 @@
+"""The linear-noise approximation: how a large population fluctuates around a stable orbit."""
+
+import dataclasses
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simulator.compiled.jit import Floats
+from simulator.scenario.behaviour import Behaviour
+from simulator.theory.limit import Limit
+from simulator.theory.long_run import LongRun, nudge, settle
+from simulator.theory.noise_kernel import (
+    Linearised,
+    Moments,
+    Scratch,
+    place_impulses,
+    respond,
+    shift_means,
+)
+from simulator.theory.orbit import Orbit, observe
+from simulator.theory.sorting import expected_specialisation
+
+# Why there is no prediction, by the code that summaries store.
+OBSTACLES = {
+    "delta": "with δ < 1 each agent stays random however many there are",
+    "linear_rule": "the theory is for the exponential rule",
+    "own_rule": "the agents follow a rule of their own",
+    "shocks": "shocks do not shrink as N grows",
+    "experience": "experience grows without bound, so the noise never settles",
+    "unstable": "the limit has no stable fixed point or cycle",
+    "threshold": "the noise is too large to be linear: N is small, or a threshold is near",
+    "sorting": "the agents sort themselves into specialists",
+    "size": "there are too many strategies to work it out",
+}
+_MOST_NONLINEARITY = 0.12  # Var(log-odds) times the relaxation time; the error is about half that
+_MOST_SPECIALISATION = 0.01
+_LONGEST_CYCLE = 32
+_MOST_RESPONSE_VALUES = 2**24
+_MOST_WORK = 2**30
+_NODE = np.dtype(
+    [(name, "i8") for name in ("first_entry", "first_slot", "size")]
+    + [(name, "f8") for name in ("weight", "eta", "gain")]
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Noise:
+    """Predicted fluctuations of the shares. The last axis of each array is the slot.
+
+    Attributes
+    ----------
+    phase_means
+        The mean share at each phase of the cycle, to order 1/N. Where agents differ within a
+        group it is the limit's, and `has_mean_shift` is false.
+    """
+
+    phase_means: Floats
+    has_mean_shift: bool
+    _response: Floats = dataclasses.field(repr=False)  # [phase, impulse, step, slot]
+
+    @functools.cached_property
+    def noise_variance(self) -> Floats:
+        """The variance of the share around its phase's mean, averaged over phases."""
+        return self._noise_autocovariance(0)
+
+    @property
+    def variance(self) -> Floats:
+        """The variance of the share over time: the cycle's own, plus the noise."""
+        return self.noise_variance + self._cycle_autocovariance(0)
+
+    def autocorrelation(self, lag: int = 1) -> Floats:
+        """The correlation of the share with itself `lag` steps later, the cycle included."""
+        covariance = self._noise_autocovariance(abs(lag)) + self._cycle_autocovariance(lag)
+        return covariance / np.where(self.variance > 0, self.variance, np.nan)
+
+    def spectrum(self, frequencies: ArrayLike) -> Floats:
+        """S(ω) = Σ autocovariance(k)·exp(-iωk) of the noise, with ω in radians a step.
+
+        Its mean over (0, π) is `noise_variance`. A cycle adds lines at its own frequencies.
+        """
+        waves = np.exp(-1j * np.multiply.outer(frequencies, np.arange(self._response.shape[2])))
+        transfer = np.einsum("...t,pits->...pis", waves, self._response)
+        return (np.abs(transfer) ** 2).sum(axis=-2).mean(axis=-2)
+
+    def _noise_autocovariance(self, lag: int) -> Floats:
+        later = self._response[:, :, lag:]
+        earlier = self._response[:, :, : later.shape[2]]
+        return np.einsum("pits,pits->s", earlier, later) / len(self._response)
+
+    def _cycle_autocovariance(self, lag: int) -> Floats | float:
+        if len(self.phase_means) == 1:
+            return 0.0
+        swings = self.phase_means - self.phase_means.mean(axis=0)
+        return (swings * np.roll(swings, lag, axis=0)).mean(axis=0)
+
+
+def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
+    """The noise around the orbit that a mean-field limit is heading for, or a key of OBSTACLES.
+
+    Where the agents of each group are identical, the orbit is the adiabatic one at the same N,
+    which is what puts a_N and b_N in the two-route formulas.
+    """
+    if obstacle := _obstacle(limit, regime):
+        return obstacle
+    identical = limit.distinct == len(limit.setup.cohorts)
+    base = limit.copy("adiabatic" if identical else limit.kind)
+    nudge(base, 1e-7)
+    if not settle(base, regime.period):
+        near = observe(limit.copy(), regime.period)
+        return "sorting" if _sorts(limit, near) else "threshold"
+    orbit = observe(base, regime.period)
+    if _sorts(base, orbit):
+        return "sorting"
+    system, board = _linearise(base, orbit), base.segment.board
+    period, slots, resources = regime.period, len(board.slots), orbit.slopes.shape[1]
+    entries = system.probabilities.shape[1]
+    work = Scratch(*(np.zeros(size) for size in (entries, slots, slots, resources, resources)))
+    longest = min(_MOST_RESPONSE_VALUES // slots, _MOST_WORK // entries) // (period * slots)
+    length, lasted = 128 + 4 * period, 0
+    while not lasted:
+        if length > min(longest, 2**17):
+            return "size" if longest < 2**12 else "threshold"
+        response = np.zeros((period, slots, length, slots))
+        moments = Moments(
+            *(np.zeros((period, size)) for size in (len(system.nodes), resources, slots))
+        )
+        place_impulses(system, board, limit.setup.spec.population.batch, response)
+        lasted, length = respond(system, board, work, response, moments), 8 * length
+    response = response[:, :, :lasted]
+    if not _nonlinearity(system, moments, response) <= _MOST_NONLINEARITY:
+        return "threshold"
+    shift = np.zeros((period, slots))
+    if identical:
+        shift_means(system, board, work, moments, 2 * lasted + period, shift)
+    return Noise(orbit.shares + shift, identical, response)
+
+
+def _obstacle(limit: Limit, regime: LongRun) -> str:
+    segment, slots = limit.segment, len(limit.setup.slots)
+    found = {
+        "linear_rule": any(behaviour.linear for behaviour in segment.behaviours),
+        "delta": any(behaviour.stated[2].bounds[0] < 1 for behaviour in segment.behaviours),
+        "shocks": any(r.shock and 0 < r.shock_probability < 1 for r in segment.game.resources),
+        "experience": any(map(_experience_never_settles, segment.behaviours)),
+        "unstable": not regime.period,
+        "size": regime.period > _LONGEST_CYCLE
+        or 256 * regime.period * slots**2 > _MOST_RESPONSE_VALUES,
+    }
+    return next((name for name, applies in found.items() if applies), "")
+
+
+def _experience_never_settles(behaviour: Behaviour) -> bool:
+    _, memory, _, growth, _ = behaviour.stated
+    never_forgets = min(map(behaviour.eta, memory.bounds)) == 1
+    return never_forgets and growth.bounds == ((1, 1) if growth.key == "rho" else (0, 0))
+
+
+def _sorts(limit: Limit, orbit: Orbit) -> bool:
+    cohorts = range(len(limit.setup.cohorts))
+    return any(expected_specialisation(limit, orbit, c) > _MOST_SPECIALISATION for c in cohorts)
+
+
+def _linearise(limit: Limit, orbit: Orbit) -> Linearised:
+    rows, first_entry, first_slot = [], 0, 0
+    for index, cohort in enumerate(limit.setup.cohorts):
+        (agents, parameters), size = limit.sample(index), len(cohort.strategies)
+        etas, gains = np.full(len(agents), parameters.eta), limit.settled_gains(index)
+        for weight, eta, gain in zip(agents / cohort.size, etas, gains, strict=True):
+            rows.append((first_entry, first_slot, size, weight, eta, gain))
+            first_entry += size
+        first_slot += size
+    flat = [each.reshape(len(each), -1) for each in orbit.probabilities]
+    return Linearised(
+        np.array(rows, _NODE), np.concatenate(flat, axis=1), orbit.slopes, orbit.bends
+    )
+
+
+def _nonlinearity(system: Linearised, moments: Moments, response: Floats) -> float:
+    """Var(log-odds) at its worst phase, times the steps over which a disturbance lasts."""
+    squares = np.add.reduceat(system.probabilities**2, system.nodes["first_entry"], axis=1)
+    weights = system.nodes["weight"]
+    variance = 2 * (moments.wobble @ weights) / np.maximum((1 - squares) @ weights, 1e-6)
+    echo = np.einsum("pits,pits->t", response[:, :, 1:], response[:, :, 1:])
+    return float(variance.max() * echo.sum() / max(echo.max(initial=0), 1e-300))

@@ -1,0 +1,49 @@
+"""A limit's orbit, seen closely enough to linearise around it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, kernel
+from simulator.games.costs import Costs, cost_derivative
+from simulator.scenario.frames import LOAD, SHARE
+from simulator.theory.limit import Limit
+
+
+class Orbit(NamedTuple):
+    """Arrays by step. `probabilities` has one for each cohort, as [step, node, strategy]."""
+
+    shares: Floats
+    probabilities: list[Floats]
+    slopes: Floats
+    bends: Floats
+
+
+def observe(limit: Limit, steps: int) -> Orbit:
+    """Advance the limit, and keep every node's probabilities and the slopes of the costs."""
+    board, cohorts = limit.segment.board, range(len(limit.setup.cohorts))
+    if limit.distinct == len(cohorts):  # each cohort is one node, so its shares say it all
+        frames = limit.advance(limit.segment, range(steps))
+        shares, loads = frames.slots[SHARE, 0], frames.resources[LOAD, 0]
+        probabilities = [shares[:, None, first:stop] for first, stop, *_ in board.cohorts.tolist()]
+    else:
+        seen = []
+        for _ in range(steps):
+            frames = limit.advance(limit.segment, range(1))
+            by_cohort = (limit.node_probabilities(index) for index in cohorts)
+            seen.append((frames.slots[SHARE, 0, 0], frames.resources[LOAD, 0, 0], *by_cohort))
+        shares, loads, *probabilities = map(np.array, zip(*seen, strict=True))
+    derivatives = np.empty((2, *loads.shape))
+    _differentiate(board.costs, loads, derivatives)
+    return Orbit(shares, probabilities, *derivatives)
+
+
+@kernel
+def _differentiate(costs: Costs, loads: Floats, derivatives: Floats) -> None:
+    for step in range(loads.shape[0]):
+        for resource in range(loads.shape[1]):
+            load = max(loads[step, resource], 1e-100)  # a fractional power has no slope at 0
+            for order in range(2):
+                derivatives[order, step, resource] = cost_derivative(
+                    costs, resource, load, order + 1
+                )

@@ -1,0 +1,36 @@
+"""Recognising a limit that is the paper's one-dimensional map."""
+
+from simulator.scenario.setup import Segment
+from simulator.theory.sewa import SEWAMap
+from simulator.theory.sewa.parameters import LARGEST_INTENSITY
+
+
+def as_sewa_map(segment: Segment, kind: str) -> SEWAMap | None:
+    """The map that the limit settles to, or None if it is not one.
+
+    That takes one group of identical agents with δ = 1, two open strategies and affine costs. The
+    adiabatic limit with counterfactual costs has a_N = a(N - 1)/N, and b_N in place of b.
+    """
+    game, cohort, behaviour = segment.game, segment.cohorts[0], segment.behaviours[0]
+    if len(segment.cohorts) > 1 or len(cohort.strategies) != 2 or behaviour.linear:
+        return None
+    if behaviour.spread or not all(map(game.is_open, cohort.strategies)):
+        return None
+    rate, eta, delta, kappa, _ = behaviour.common_parameters
+    first, second = (set(game.strategies[name]) for name in cohort.strategies)
+    own = 1 / cohort.size if kind == "adiabatic" and cohort.counterfactual else 0.0
+    slope = lead = 0.0  # c₁ - c₂ = slope·x - lead
+    for index in first ^ second:
+        resource = game.resources[index]
+        terms = resource.cost.terms
+        if resource.cost.knots or any(term.power not in (0, 1) for term in terms):
+            return None
+        steep = sum(t.coefficient / t.capacity for t in terms if t.power) * game.demand
+        flat = sum(t.coefficient for t in terms if not t.power)
+        flat += resource.toll + resource.shock * resource.shock_probability
+        slope += steep * (1 - own)
+        lead += -flat - steep * own if index in first else flat + steep
+    a = rate * (1 - eta * (1 - kappa)) * slope
+    if delta != 1 or not (0 < a <= LARGEST_INTENSITY and 0 < lead < slope):
+        return None
+    return SEWAMap(a=a, b=lead / slope, sigma=1 - eta)
