@@ -1,0 +1,179 @@
+"""The one reader of users' tables: text with any separator, Excel, Stata, Parquet and Feather.
+
+>>> table = read_table(data, "agents.csv", lambda column: column in ("lambda", "eta"))
+>>> table.numbers(table.find("lambda"))  # doctest: +SKIP
+
+Importing this module imports pandas.
+"""
+
+import csv
+import dataclasses
+import io
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.feather
+import pyarrow.parquet
+
+from simulator.errors import InputError, did_you_mean
+from simulator.scenario.data_table import Table, plain
+
+_HEADER_WITHIN = 100  # rows
+_SEPARATORS = ";\t,|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
+_STATA = re.compile(rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\x00")
+
+Known = Callable[[str], bool]
+
+
+def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -> Table:
+    """Read a table as people save it. The content decides the format, not the name.
+
+    Parameters
+    ----------
+    data, name
+        The file's content, and what messages call it.
+    known
+        Whether a column's `plain` name is one that the caller reads. The header is the row with
+        most of these, and titles above it are passed over.
+    sheet
+        The sheet of a workbook. It is needed only if several have a header.
+
+    Returns
+    -------
+    Table
+        Its `frame` has no empty rows, and the file's own row numbers as its index.
+    """
+    try:
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _workbook(data, name, known, sheet)
+        if data.startswith(b"PAR1"):
+            return Table.of(pyarrow.parquet.read_table(pa.BufferReader(data)).to_pandas(), name)
+        if data.startswith(b"ARROW1"):
+            return Table.of(pyarrow.feather.read_table(pa.BufferReader(data)).to_pandas(), name)
+        if _STATA.match(data):
+            codes = Table.of(pd.read_stata(io.BytesIO(data), convert_categoricals=False), name)
+            table = Table.of(pd.read_stata(io.BytesIO(data)), name)
+            return dataclasses.replace(table, codes=codes.frame)
+        # Bytes that are not Unicode stay distinct, as escapes, so no two labels can merge.
+        return _text(data.decode(json.detect_encoding(data), "backslashreplace"), name, known)
+    except InputError as error:
+        raise InputError(error.cause, error.fix, error.key, name, error.line) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # each format's library has its own kinds, for a damaged file
+        fix = "save it again as CSV, Excel, Stata, Parquet or Feather"
+        raise InputError(f"it cannot be read as a table: {error}", fix, file=name) from None
+
+
+def _best_header(rows: Iterable[Sequence[Any]], known: Known) -> tuple[int, int]:
+    """How many known columns the best row has, and its position."""
+    scores = [sum(map(known, {plain(cell) for cell in row})) for row in rows]
+    return (max(scores), scores.index(max(scores))) if scores else (0, 0)
+
+
+def _no_header(first_row: str) -> InputError:
+    if not first_row.strip():
+        return InputError("it is empty", "give a table with a header row")
+    cause = f"no row names a column that is needed; the first is {first_row.strip()[:120]!r}"
+    return InputError(cause, "put a header row with the columns' names above the data")
+
+
+def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
+    with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
+        names = [str(each) for each in book.sheet_names]
+        if sheet is not None and sheet not in names:
+            raise InputError(f"there is no sheet '{sheet}'", did_you_mean(sheet, names))
+        options: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
+        grids = {each: pd.read_excel(book, each, **options) for each in ([sheet] if sheet else names)}
+    found = {each: _best_header(g.to_numpy()[:_HEADER_WITHIN], known) for each, g in grids.items()}
+    most = max(score for score, _ in found.values())
+    best = [each for each, (score, _) in found.items() if score == most]
+    if not most:
+        raise _no_header(" ".join(map(str, grids[best[0]].to_numpy()[:1].ravel())))
+    if len(best) > 1:
+        cause = f"the sheets {', '.join(best)} each hold such a table"
+        raise InputError(cause, "name one with the option sheet, or save it alone")
+    grid, top = grids[best[0]].astype(str), found[best[0]][1]
+    return _tidy(grid.iloc[top + 1 :].set_axis(grid.index[top + 1 :] + 1), [*grid.iloc[top]], name)
+
+
+def _text(text: str, name: str, known: Known) -> Table:
+    lines = [line for _, line in zip(range(_HEADER_WITHIN), _LINE.finditer(text), strict=False)]
+    found = {
+        mark: _best_header((_cells(line[0], mark) for line in lines), known)
+        for mark in _SEPARATORS + " "
+    }
+    separator = max(_SEPARATORS, key=lambda mark: found[mark][0])
+    separator = separator if found[separator][0] else " "
+    if not found[separator][0]:
+        raise _no_header(next((line[0] for line in lines if line[0].strip()), ""))
+    top = found[separator][1]
+    header, body = _cells(lines[top][0], separator), text[lines[top].end() :]
+    if separator == " " or separator + ' "' in body:
+        body = re.sub(rf"(^|{re.escape(separator)}) +", r"\1", body, flags=re.MULTILINE)
+    table = _tidy(_records(body, separator, len(header), top + 2), header, name)
+    return dataclasses.replace(table, semicolons=separator == ";")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    reader = csv.reader(
+        [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
+    )
+    return next(reader, [])
+
+
+def _records(body: str, separator: str, width: int, first_row: int) -> pd.DataFrame:
+    """Every cell as text, so that numbers keep all their digits and ids their form."""
+    ragged: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        ragged[row.number - 1 + first_row] = row.text
+        return "skip"
+
+    names = [str(position) for position in range(width)]
+    frame = pyarrow.csv.read_csv(
+        pa.BufferReader((body + "\n").encode()),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    ).to_pandas()
+    numbers = first_row + np.arange(len(frame) + len(ragged))
+    frame.index = np.delete(numbers, np.array(list(ragged), int) - first_row)
+    if not ragged:
+        return frame
+    rows = []
+    for number, line in ragged.items():
+        cells = _cells(line, separator)
+        if "".join(cells[width:]).strip():
+            cause = f"this row has {len(cells)} cells, and the header has {width}"
+            fix = f"put quotes round any cell that holds '{separator}', such as a decimal comma"
+            raise InputError(cause, fix, line=number)
+        rows.append((cells + [""] * width)[:width])
+    return pd.concat([frame, pd.DataFrame(rows, list(ragged), names)]).sort_index()
+
+
+def _tidy(cells: pd.DataFrame, header: list[str], name: str) -> Table:
+    """Drop empty rows, comments, and headers that recur where files were joined."""
+    header = [cell.strip() for cell in header]
+    columns = [cells[column].astype("string[pyarrow]").str.strip() for column in cells]
+
+    def everywhere(texts: list[str]) -> Any:
+        same = [(c == text).to_numpy(bool) for c, text in zip(columns, texts, strict=True)]
+        return np.logical_and.reduce(same)
+
+    remark = columns[0].str.startswith("# ").to_numpy(bool)
+    kept = ~(everywhere([""] * len(header)) | everywhere(header) | remark)
+    frame = pd.concat(columns, axis=1).set_axis(header, axis=1)
+    return Table(frame[kept], name)
