@@ -1,0 +1,81 @@
+"""The meaning of a run's own columns, and the codebook that goes beside an export."""
+
+import json
+from typing import Any, NamedTuple
+
+from simulator.deviations.aggregate import _RANDOM as AVERAGED
+from simulator.deviations.summary import PATH_STATISTICS, limit_column
+from simulator.runs.cells import swept_names
+from simulator.runs.export import descriptions
+from simulator.runs.export.descriptions import KEYS, OF_A_LIMIT, TABLES, Meaning
+from simulator.runs.result import Run
+from simulator.scenario.loading import Scenario
+from simulator.scenario.spec import LIMITS
+
+
+class Entry(NamedTuple):
+    """A column's meaning, and the strategy that its name ends in, if any."""
+
+    label: str
+    detail: str = ""
+    strategy: str = ""
+
+
+def limit_columns(kind: str = "") -> dict[str, Meaning]:
+    """The columns of the main limit, or of the named one beside it."""
+    limit = f"the {kind} limit" if kind else "the limit"
+    return {
+        limit_column(name, kind): Meaning(label.replace("<limit>", limit), detail)
+        for name, (label, detail) in OF_A_LIMIT.items()
+    }
+
+
+def meanings(table: str) -> dict[str, Meaning]:
+    """Every column that the table can have, swept keys apart."""
+    known = KEYS | TABLES[table].columns
+    for kind in ("", *LIMITS) if table in ("summary", "comparison") else ():
+        known |= limit_columns(kind)
+    for name, (label, detail) in list(known.items()) if table == "comparison" else ():
+        if name in AVERAGED or name.endswith(PATH_STATISTICS):
+            known[name] = Meaning(label, f"{descriptions.MEAN_OVER_REPLICATES} {detail}".strip())
+            error = descriptions.STANDARD_ERROR
+            known[f"{name}_se"] = error._replace(label=error.label.replace("<column>", name))
+    return known
+
+
+def entries(scenario: Scenario, table: str, columns: list[str]) -> dict[str, Entry]:
+    """Each column's entry. One that nothing describes has an empty label."""
+    swept, (label, detail) = {}, descriptions.SWEPT
+    for name, axis in zip(swept_names(scenario), scenario.sweep.axes, strict=True):
+        by_key = Meaning(label.replace("<key>", axis.key), detail)
+        swept[name] = by_key if axis.path else descriptions.SWEPT_CASE
+    known = swept | meanings(table)  # as in the tables, where `agents` keeps its own lambda
+
+    def entry(name: str) -> Entry:
+        if name in known and not name.endswith("<s>"):
+            return Entry(*known[name])
+        prefix, _, strategy = name.partition("_")
+        if (pattern := known.get(f"{prefix}_<s>")) and strategy:
+            return Entry(pattern.label.replace("<s>", strategy), pattern.detail, strategy)
+        return Entry("")
+
+    return {name: entry(name) for name in columns}
+
+
+def codebook(
+    run: Run, table: str, rows: int, cells: list[int] | None, columns: list[dict[str, Any]]
+) -> bytes:
+    """JSON that says what a file holds and which run it came from."""
+    content = {
+        "table": table,
+        "row": TABLES[table].row,
+        "order": ("cell, " if run.scenario.sweep.axes and table != "cells" else "")
+        + TABLES[table].order,
+        "rows": rows,
+        "cells": "all" if cells is None else cells,
+        "columns": columns,
+        "run": run.metadata | {"seed": str(run.scenario.seed)},
+        # As YAML it can be run again, and no JSON reader rounds its seeds.
+        "scenario": run.scenario.to_yaml(),
+    }
+    return json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n"

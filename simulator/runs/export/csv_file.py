@@ -1,0 +1,78 @@
+"""CSV in which floats stay floats and names stay text.
+
+Arrow's own writer prints 1.0 as 1, so that a column of tolls would read back as integers.
+"""
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simulator.runs.export.formats import Format, write_encoded
+
+# Spreadsheets in many countries also begin a cell after a semicolon. Looking past apostrophes
+# keeps the names =a and '=a apart.
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=['"\s]*[=+\-@＝＋－＠])""")
+_SAMPLE = 512
+
+
+class Csv(Format):
+    """UTF-8, with commas, quoted text, and nothing where a value is missing."""
+
+    def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
+        file.write(",".join(map(_quoted, self.schema.names)).encode() + b"\n")
+        labels = {
+            name: pa.array(map(_quoted, texts), pa.string())
+            for name, texts in self.form.texts.items()
+        }
+        return write_encoded(file, functools.partial(_lines, labels), batches)
+
+    def stored(self, name: str) -> dict[str, Any]:
+        stored = super().stored(name) | {"name": _inert(name)}
+        if "values" in stored:
+            stored["values"] = list(map(_inert, stored["values"]))
+        return stored
+
+
+def _inert(text: str) -> str:
+    """An apostrophe before anything that a spreadsheet would run as a formula."""
+    return _FORMULA.sub("'", text)
+
+
+def _quoted(text: str) -> str:
+    return '"' + _inert(text).replace('"', '""') + '"'
+
+
+def _lines(labels: dict[str, pa.Array], batch: pa.RecordBatch) -> pa.Buffer:
+    fields = [
+        labels[name].take(column.indices) if name in labels else _numbers(column)
+        for name, column in zip(batch.schema.names, batch.columns, strict=True)
+    ]
+    # Readers skip an empty line, which is what a lone missing value would be.
+    missing = {"null_handling": "replace", "null_replacement": '""' if len(fields) == 1 else ""}
+    fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "", **missing)
+    lines = pc.binary_join_element_wise(*fields, ",", **missing)
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
+def _numbers(column: pa.Array) -> pa.Array:
+    if not pa.types.is_floating(column.type):
+        return column.cast(pa.string())
+    # Printing is the dear part, and agents share their costs, so print each value only once.
+    bits = column.view(pa.int64())
+    if 2 * len(bits[-_SAMPLE:].unique()) > _SAMPLE:
+        return _floats(column)
+    distinct = bits.dictionary_encode()
+    return _floats(distinct.dictionary.view(column.type)).take(distinct.indices)
+
+
+def _floats(column: pa.Array) -> pa.Array:
+    """The shortest text that reads back as the same double."""
+    texts = column.cast(pa.string())
+    if not pc.any(pc.equal(column, pc.floor(column))).as_py():
+        return texts
+    whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
+    return pc.binary_join_element_wise(texts, pc.if_else(whole, ".0", ""), "")

@@ -1,0 +1,236 @@
+"""What every table and column means: the source of codebooks, Stata labels and docs/tables.md.
+
+A label has at most 80 characters, as Stata requires. In a name, `<s>` stands for a strategy.
+"""
+
+from typing import NamedTuple
+
+
+class Meaning(NamedTuple):
+    """A short label, and whatever else it takes to be exact."""
+
+    label: str
+    detail: str = ""
+
+
+class Table(NamedTuple):
+    """What a row stands for, the order of the rows, and the columns."""
+
+    row: str
+    order: str
+    columns: dict[str, Meaning]
+
+
+def _columns(text: str) -> dict[str, Meaning]:
+    """Entries of `name | label | detail`. An indented line continues the one above."""
+    entries = (line.split("|") for line in text.strip().replace("\n    ", " ").splitlines())
+    return {name.strip(): Meaning(*map(str.strip, meaning)) for name, *meaning in entries}
+
+
+KEYS = _columns("""
+cell | Cell of the sweep, from 0 | The last swept key varies fastest. Only a sweep's tables have it.
+replicate | Replicate, from 0 in each cell
+step | Step, from 0 | One update of the attractions, after `population.batch` rounds.
+round | Round within the step, from 0 | It is always 0 unless `population.batch` is above 1.
+stretch | Stretch between events, from 0
+agent | Agent, from 0 in each replicate | Groups take consecutive numbers, in the scenario's order.
+group | Group of agents | It is `all` where the scenario names none.
+pair | Origin-destination pair | Like `1-20`. Only networks have it. What is said of a group, such
+    as `share`, is then of the group's agents on that pair.
+strategy | Strategy
+resource | Resource
+""")
+
+_TRACE = _columns("""
+share | Share of the group that chose the strategy | The mean over the step's rounds.
+probability | Group's mean probability of choosing the strategy | What the step was played with.
+    It is 0 while the strategy is closed.
+attraction | Group's mean attraction, before the step's choices | Under `linear_mwu` an attraction
+    is ln p.
+cost | Strategy's cost at the realised loads, with tolls and shocks | The mean over the step's
+    rounds. Missing while the strategy is closed.
+discounted_cost | Discounted sum of the strategy's costs, this step included | C(t) = η·C(t−1) +
+    cost(t) from C(−1) = 0, with the group's mean η. Missing while the strategy is closed; the sum
+    meanwhile takes in the mean cost that the group paid.
+perturbed_cost | Cost plus the entropy term of memory loss | cost + ((1−η)/λ)·ln softmax(λQ), with
+    the group's mean attractions Q. Missing where λ = 0, the group's agents differ in λ or η, or
+    the strategy is closed.
+""")
+
+_TOTALS = _columns("""
+social_cost | Mean cost per agent, with shocks and without tolls | The mean over the step's rounds.
+revenue | Mean toll paid per agent | The mean over the step's rounds.
+potential | Rosenthal's potential, with tolls and realised shocks | The sum over resources of
+    w·(c(w) + c(2w) + … + c(load)), where w = demand / agents. The mean over the step's rounds.
+switch_rate | Share of agents whose choice differs from the round before | The mean over the step's
+    rounds. The run's first round has none before it, so step 0 is missing without batches.
+""")
+
+_RESOURCES = _columns("""
+load | Load, in units of demand | The number of users times demand / agents, averaged over the
+    step's rounds.
+cost | Resource's cost to a user, with any shock and without the toll | The mean over the step's
+    rounds. Missing while the resource is closed.
+toll | Toll that each user pays
+""")
+
+_EXPERIENCE = _columns("experience | Experience weight E, before the step's update")
+
+_PANEL = _columns("""
+choice | Strategy chosen
+cost | Cost paid in this round, with tolls and shocks
+payoff | Payoff received in this round | The endowment less `cost`.
+discounted_cost | Discounted sum of the agent's own costs, this step included | C(t) = η·C(t−1) +
+    the mean `cost` over all the rounds of step t, from C(−1) = 0, with the agent's own η.
+payoff_<s> | Payoff, received or foregone, of <s> | In this round, so it is known only after the
+    choice. A foregone payoff follows the group's `foregone` setting and is not weighted by δ.
+    Missing where the strategy is closed or not among the agent's.
+attraction_<s> | Attraction, before the choice, of <s> | The same in all rounds of a step. Under
+    `linear_mwu` it is ln p. Missing where the strategy is not among the agent's.
+probability_<s> | Probability of choosing <s> | It is 0 while the strategy is closed, and missing
+    where it is not among the agent's.
+""")
+
+_LONG = _columns("""
+session_id | Replicate, numbered through all cells from 0 | Only agents that share it interact.
+subject_id | Followed agent, numbered through all replicates and cells from 0
+case_id | Choice, numbered through the whole run from 0 | It is the number of the choice's row in
+    the whole wide `panel`.
+chosen | 1 if the agent chose this strategy, else 0 | Each case has exactly one 1.
+attraction | Attraction of the strategy, before the choice | Under `linear_mwu` it is ln p.
+probability | Probability of choosing the strategy
+lag_payoff | Strategy's payoff in the step before, received or foregone | The mean over that step's
+    rounds. Missing at step 0, where that step was not recorded, or if the strategy was closed then.
+lag_chosen | Share of rounds of the step before in which the agent chose it | Without batches, 0 or
+    1. Missing at step 0, and where that step was not recorded.
+lag_earned | Payoff received from the strategy in the step before | The mean over that step's rounds
+    of chosen × payoff, so EWA reinforced an open strategy by δ·`lag_payoff` + (1−δ)·`lag_earned`.
+    Missing with `lag_chosen`.
+""")
+
+_AGENTS = _columns("""
+lambda | Intensity of choice λ | Missing under `linear_mwu`, as are the next four.
+eta | Share η of the attractions that is kept each step | Memory loss is σ = 1 − η.
+delta | Weight δ on foregone payoffs
+kappa | Cumulation κ: attractions are sums at 1 and averages at 0
+initial_experience | Experience weight at step 0
+epsilon | Learning rate ε | 1 − exp(−λ), or the rule's own ε under `linear_mwu`.
+""")
+
+# Time averages, which `comparison` averages again over replicates.
+_STATISTICS = _columns("""
+from_step | First step that the statistics use | Where the burn-in covers the stretch it is
+    `to_step` + 1, and the time averages are missing.
+to_step | Last step of the stretch, which the statistics use too
+group_size | Number of agents in the group
+mean_share | Time average of the strategy's share of the group
+variance | Variance of the share over time | With n − 1 in the denominator, for n steps.
+autocorrelation | Correlation of the share with itself one step later | Missing if the share is
+    constant.
+mean_probability | Time average of the group's mean probability
+mean_mixing | Mean of p(1 − p) over the group's agents and over time | p is an agent's probability
+    of choosing the strategy.
+mean_cost | Time average of the strategy's cost, with tolls and shocks | Missing if it is closed.
+mean_discounted_cost | Time average of the strategy's discounted cost | Missing if it is closed.
+mean_perturbed_cost | Time average of the strategy's perturbed cost | Missing where that is.
+specialisation | How far agents differ: 0 if all mix alike, 1 if each is sure | 1 − `mean_mixing` /
+    the time average of P(1 − P), where P is the group's mean probability. Missing where that
+    average is below 1e-12.
+social_cost | Time average of the mean cost per agent, without tolls | Of the whole population.
+revenue | Time average of the mean toll paid per agent | Of the whole population.
+switch_rate | Time average of the share of agents that switch | Of the whole population.
+lock_in_step | Last step of the stretch at which any agent switched | The burn-in counts too. It is
+    the stretch's first step if nobody switched, and missing if it falls in the final tenth.
+nash | 1 if the agents locked into a pure Nash equilibrium, else 0 | Shocks count at their mean.
+    Missing without lock-in.
+observed_regime | Regime that the shares show | `fixed_point`, `cycle`, `quasiperiodic`, `chaos`,
+    `locked_in` or `unclear`. Judged for the whole replicate from its most variable share, over
+    at most the last 1,024 steps.
+observed_period | Period of the observed regime | It is 1 at a fixed point, and missing unless the
+    regime is that or a cycle.
+limit | Limit that the run is compared with | `sewa`, `mean_field` or `adiabatic`.
+prediction | Whether the noise theory holds, or else why not | `holds`; or the obstacle: `delta`
+    (δ < 1), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows without bound), `unstable`
+    (no stable fixed point or cycle), `threshold` (the noise is too large to be linear), `sorting`
+    or `size`. The `predicted_` columns are missing unless it holds.
+predicted_mean_share | Noise theory's mean share, to order 1/N | Missing also where agents differ
+    within a group.
+predicted_variance | Noise theory's variance of the share | A cycle's own variance is included.
+predicted_noise_variance | Noise theory's variance of the share around the limit's cycle
+predicted_autocorrelation | Noise theory's correlation of the share one step apart
+noise_variance | Variance of the share around the mean of each phase of the cycle | The period is
+    the default limit's, and the denominator is n − period. Missing where that limit has no period.
+sorting_threshold | Population size below which the group's agents specialise | At the same demand.
+    It is infinite without memory loss and 0 with observed costs. Missing unless each group's agents
+    are identical, this one's follow the exponential rule with δ = 1, no cost falls with its load
+    and the limit's regime is clear.
+""")
+
+# By the names in `LIMIT_STATISTICS`; `limit_column` gives each limit's column.
+OF_A_LIMIT = _columns("""
+mean_share | Time average of the share in <limit>
+variance | Variance of the share over time in <limit> | With n − 1 in the denominator.
+mean_discounted_cost | Time average of the discounted cost in <limit>
+social_cost | Time average of the mean cost per agent in <limit> | Without tolls.
+wasserstein | Wasserstein distance of the share from <limit> | The 1-Wasserstein distance between
+    the two distributions over time.
+divergence_step | First step with the share over 0.1 from <limit> | The burn-in counts too, and the
+    orbit is never the nudged one. Missing if there is no such step in the stretch.
+regime | Long-run regime of <limit> | Where it would end up if the stretch went on for ever:
+    `fixed_point`, `cycle`, `quasiperiodic`, `chaos` or `unclear`.
+period | Period of <limit> | It is 1 at a fixed point, and missing where there is no period.
+nudged | 1 if a nearby start stands in for <limit>, else 0 | That happens where the exact orbit
+    rests on an unstable point or symmetry, as no population does.
+""")
+
+_OVER_REPLICATES = _columns("""
+replicates | Number of replicates
+diverged | Share of replicates that have a divergence step | Missing where the distance from the
+    limit could not be measured.
+locked_in | Share of replicates that have a lock-in step
+nash | Share of the locked-in replicates in a pure Nash equilibrium | Missing if none locked in.
+observed_regime | Commonest observed regime among the replicates | Cycles of different periods count
+    as different regimes.
+observed_period | Period of the commonest observed regime
+observed_agreement | Share of replicates with the commonest regime and period
+""")
+
+MEAN_OVER_REPLICATES = "The mean over the replicates that have a value."
+STANDARD_ERROR = Meaning(
+    "Standard error of <column>",
+    "The standard deviation (with n − 1) over the n replicates that have a value, divided by √n. "
+    "Missing where n < 2.",
+)
+SWEPT = Meaning("Swept value of <key>", "As the cell's scenario states it, before any event.")
+SWEPT_CASE = Meaning("Named case of the sweep")
+
+LONG_PANEL = "panel, long layout"
+TABLES = {
+    "trace": Table(
+        "a group's strategy in a recorded step", "replicate, step, group, strategy", _TRACE
+    ),
+    "totals": Table("a recorded step", "replicate, step", _TOTALS),
+    "resources": Table("a resource in a recorded step", "replicate, step, resource", _RESOURCES),
+    "panel": Table(
+        "a choice of an agent that `record.agents` follows",
+        "replicate, step, round, agent",
+        _EXPERIENCE | _PANEL,
+    ),
+    LONG_PANEL: Table(
+        "a strategy that was available at a choice",
+        "replicate, step, round, agent, strategy",
+        _LONG | _EXPERIENCE,
+    ),
+    "agents": Table("an agent, with its parameters before any event", "replicate, agent", _AGENTS),
+    "summary": Table(
+        "a group's strategy over a stretch of one replicate",
+        "replicate, stretch, group, strategy",
+        _STATISTICS,
+    ),
+    "comparison": Table(
+        "a group's strategy over a stretch, across replicates",
+        "stretch, group, strategy",
+        _STATISTICS | _OVER_REPLICATES,
+    ),
+    "cells": Table("a cell, with its swept values", "cell", {}),
+}

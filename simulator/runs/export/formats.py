@@ -1,0 +1,77 @@
+"""What each file format must do, and the two that Arrow writes itself."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO, Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simulator.runs.export.codebook import Entry
+from simulator.runs.export.form import Form
+from simulator.runs.parquet import writer_options
+
+_MOST_THREADS = 4  # reading keeps no more than these busy
+_Result = TypeVar("_Result")
+
+
+class Format:
+    """A writer of one table. `strategies` are the game's, whichever columns were picked."""
+
+    def __init__(self, form: Form, entries: dict[str, Entry], strategies: Iterable[str]) -> None:
+        self.form, self.entries, self.schema = form, entries, form.schema
+
+    def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
+        """Write the whole file, and return its number of rows."""
+        raise NotImplementedError
+
+    def stored(self, name: str) -> dict[str, Any]:
+        """For the codebook: the column's name, type and possible texts in this format."""
+        if name in self.form.texts:
+            return {"name": name, "type": "text", "values": list(self.form.texts[name])}
+        whole = pa.types.is_integer(self.schema.field(name).type)
+        return {"name": name, "type": "integer" if whole else "float"}
+
+
+class Parquet(Format):
+    """A row group for each batch."""
+
+    def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
+        with pq.ParquetWriter(file, self.schema, **writer_options(self.schema)) as writer:
+            return sum(rows for rows, _ in on_threads(writer.write_batch, batches, 1))
+
+
+class Feather(Format):
+    """Version 2, which is Arrow's own file format."""
+
+    def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with pa.ipc.new_file(file, self.schema, options=options) as writer:
+            return sum(rows for rows, _ in on_threads(writer.write_batch, batches, 1))
+
+
+def write_encoded(
+    file: IO[bytes], encode: Callable[[pa.RecordBatch], Any], batches: Iterable[pa.RecordBatch]
+) -> int:
+    """Write each batch's bytes in order, and return the number of rows."""
+    total = 0
+    for rows, data in on_threads(encode, batches, min(pa.cpu_count(), _MOST_THREADS)):
+        file.write(data)
+        total += rows
+    return total
+
+
+def on_threads(
+    work: Callable[[pa.RecordBatch], _Result], batches: Iterable[pa.RecordBatch], threads: int
+) -> Iterator[tuple[int, _Result]]:
+    """Each batch's rows and result. Unlike `Executor.map`, it reads only a little ahead."""
+    pending: collections.deque[tuple[int, Future[_Result]]] = collections.deque()
+    with ThreadPoolExecutor(threads, "ewasim-export") as pool:
+        for batch in batches:
+            pending.append((batch.num_rows, pool.submit(work, batch)))
+            if len(pending) > threads:
+                rows, future = pending.popleft()
+                yield rows, future.result()
+        for rows, future in pending:
+            yield rows, future.result()

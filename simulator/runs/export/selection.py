@@ -1,0 +1,105 @@
+"""Which rows and columns of a run are to be exported."""
+
+import dataclasses
+import itertools
+import numbers
+import os
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from simulator.errors import InputError, did_you_mean
+from simulator.runs import tables
+from simulator.runs.export.descriptions import LONG_PANEL
+from simulator.runs.export.form import Form
+from simulator.runs.export.long_layout import long_pieces
+from simulator.runs.result import Run, open_run
+from simulator.scenario.fields import word
+
+_DERIVED = ("comparison", "cells")
+
+
+@dataclasses.dataclass(frozen=True)
+class Selection:
+    """`table` is a key of the descriptions."""
+
+    run: Run
+    table: str
+    cells: list[int] | None
+    columns: list[str] | None
+    limit: str | None
+
+    def pieces(self) -> Iterator[pa.Table]:
+        """The rows in order, with at least those of the wanted columns that each piece has."""
+        if self.table == LONG_PANEL:
+            found = long_pieces(self.run, self.cells)
+        elif self.table in _DERIVED:
+            found = iter([self._derived()])
+        else:  # `cell` keeps the rows of a piece that has none of the other columns
+            found = self.run.pieces(
+                self.table, self.cells, self.columns and {"cell", *self.columns}
+            )
+        return (piece for piece in found if piece.num_rows)
+
+    def begin(self) -> tuple[Form, Iterator[pa.Table]]:
+        """The form as far as it is needed to start, and all the pieces."""
+        form, pieces = Form(self.columns), self.pieces()
+        if (first := next(pieces, None)) is None:
+            cause = f"no row of {self.table} was kept"
+            raise InputError(cause, "pick other cells, or change the scenario's record section")
+        form.admit(first)
+        if not form.lacking:
+            return form, itertools.chain([first], pieces)
+        for piece in pieces if self.run.scenario.sweep.axes else ():
+            form.admit(piece)
+        for name in form.lacking:
+            known = next(dataclasses.replace(self, columns=None).pieces()).column_names
+            raise InputError(f"{self.table} has no column '{name}'", did_you_mean(name, known))
+        return form, self.pieces()
+
+    def _derived(self) -> pa.Table:
+        from simulator.runs.comparison import compare
+
+        frame = self.run.cells if self.table == "cells" else compare(self.run, self.limit).table
+        if self.cells is not None and "cell" in frame:
+            frame = frame[frame["cell"].isin(self.cells)]
+        texts = frame.select_dtypes(exclude="number").columns
+        return pa.Table.from_pandas(
+            frame.astype(dict.fromkeys(texts, "category")), preserve_index=False
+        )
+
+
+def select(
+    run: "Run | str | os.PathLike[str]",
+    table: str,
+    layout: str,
+    cells: Iterable[int] | int | None,
+    columns: Iterable[str] | str | None,
+    limit: str | None = None,
+) -> Selection:
+    """Check what a user asked for. Raises InputError."""
+    run, known = run if isinstance(run, Run) else open_run(run), (*tables.TABLES, *_DERIVED)
+    if table not in known:
+        raise InputError(f"there is no table '{table}'", did_you_mean(table, known))
+    is_long = word("wide", "long").read(layout) == "long"
+    if is_long and table != "panel":
+        raise InputError(f"{table} has no long layout", "ask for the table panel")
+    if limit is not None and table != "comparison":
+        raise InputError(f"a limit does not apply to {table}", "ask for the table comparison")
+    if columns is not None:
+        columns = list(dict.fromkeys([columns] if isinstance(columns, str) else columns))
+        if not columns:
+            raise InputError("no columns were picked", "name some, or leave the option out")
+    picked = None if cells is None else _cells(cells, run.scenario.sweep.size)
+    return Selection(run, LONG_PANEL if is_long else table, picked, columns, limit)
+
+
+def _cells(cells: Iterable[int] | int, size: int) -> list[int]:
+    picked, fix = set(), f"give numbers from 0 to {size - 1}"
+    for cell in cells if isinstance(cells, Iterable) else [cells]:
+        if not isinstance(cell, numbers.Integral) or isinstance(cell, bool) or not 0 <= cell < size:
+            raise InputError(f"there is no cell {cell!r}", fix)
+        picked.add(int(cell))
+    if not picked:
+        raise InputError("no cells were picked", fix)
+    return sorted(picked)

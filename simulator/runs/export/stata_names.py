@@ -1,0 +1,44 @@
+"""Names that Stata accepts, and that stay distinct."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from simulator.runs.export.codebook import Entry
+
+_LONGEST = 32
+_LONGEST_STRATEGY = _LONGEST - len("probability_")
+# Stata's other reserved words begin with an underscore.
+_NOT_A_NAME = re.compile(r"[\d_]|(byte|double|float|if|in|int|long|str\d+|strL|using|with)$")
+
+
+def variable_names(entries: dict[str, Entry], strategies: Iterable[str]) -> dict[str, str]:
+    """Each column's variable. A strategy is spelt alike in all its columns, as `reshape` needs."""
+    strategies = (*strategies, *(entry.strategy for entry in entries.values() if entry.strategy))
+    endings = _distinct({name: _plain(name) for name in strategies}, _LONGEST_STRATEGY)
+    wishes = {}
+    for name, (_, _, strategy) in entries.items():
+        wish = name.removesuffix(strategy) + endings[strategy] if strategy else _plain(name)
+        wishes[name] = f"v_{wish}" if _NOT_A_NAME.match(wish) else wish
+    return _distinct(wishes, _LONGEST)
+
+
+def _plain(name: str) -> str:
+    letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return re.sub(r"\W+", "_", "".join(letters), flags=re.ASCII) or "_"
+
+
+def _distinct(wishes: dict[str, str], longest: int) -> dict[str, str]:
+    """The wishes, cut and numbered until they differ in more than letter case."""
+    granted, taken = {}, set[str]()
+    numbers: dict[str, itertools.count[int]] = {}
+    # A name that needs no change comes first, so that it never stands for another's column.
+    for name in sorted(wishes, key=lambda name: wishes[name][:longest] != name):
+        offer = wish = wishes[name][:longest]
+        while offer.lower() in taken:
+            ending = f"_{next(numbers.setdefault(wish.lower(), itertools.count(2)))}"
+            offer = wish[: longest - len(ending)] + ending
+        granted[name] = offer
+        taken.add(offer.lower())
+    return granted
