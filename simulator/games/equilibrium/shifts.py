@@ -1,0 +1,161 @@
+"""Gradient projection: each class in turn moves flow from its dearest strategy to its cheapest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, Integers, Records, formula, kernel, routine
+from simulator.games.costs import Costs, cost_at, cost_derivative
+from simulator.games.equilibrium.curves import Curves
+from simulator.games.equilibrium.demand import Columns
+
+_STATE = np.dtype([(name, "f8") for name in ("load", "price", "slope", "extra", "trial", "sign")])
+_WORK_A_CALL = 2_000_000
+_SHIFTS_A_VISIT = 16
+_ROUNDING = 1e-15
+
+
+class _Strategies(NamedTuple):
+    first: Integers
+    first_use: Integers
+    uses: Integers
+    flows: Floats
+
+
+class Shifter:
+    """Moves the flows of `columns`, in place, towards an equilibrium among those strategies."""
+
+    def __init__(self, curves: Curves, columns: Columns) -> None:
+        self._curves, self._columns = curves, columns
+        uses = (np.asarray(part, np.int64) for part in (columns.uses.indptr, columns.uses.indices))
+        self._strategies = _Strategies(columns.first, next(uses), next(uses), columns.flows)
+        self._state = np.zeros(len(curves.extras), _STATE)
+        self._state["extra"] = curves.extras
+        self._differing = np.empty(len(curves.extras), np.int64)
+        self._classes = np.flatnonzero(np.diff(columns.first) > 1)
+        self._excess = np.zeros(len(columns.first) - 1)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take up flows that were changed from outside."""
+        loads = self._state["load"] = self._columns.loads()
+        self._state["price"] = self._curves.prices(loads)
+        self._state["slope"] = self._curves.slopes(loads)
+
+    def sweep(self) -> float:
+        """Visit every class. Returns what users paid above their cheapest, as each was visited."""
+        arrays = self._curves.costs, self._state, self._strategies, self._differing, self._excess
+        done = 0
+        while done < len(self._classes):
+            done += _visit(*arrays, self._classes[done:])
+        return float(self._excess.sum())
+
+
+@kernel
+def _visit(
+    costs: Costs,
+    state: Records,
+    strategies: _Strategies,
+    differing: Integers,
+    excess: Floats,
+    classes: Integers,
+) -> int:
+    """Returns the number of classes that it got through."""
+    work = 0
+    for done, index in enumerate(classes):
+        if work > _WORK_A_CALL:
+            return done
+        first, stop = strategies.first[index], strategies.first[index + 1]
+        for shift in range(min(stop - first - 1, _SHIFTS_A_VISIT)):
+            work += strategies.first_use[stop] - strategies.first_use[first]
+            dearest, cheapest, overpaid = _extremes(state, strategies, first, stop)
+            if shift == 0:
+                excess[index] = overpaid
+            if dearest == cheapest:
+                break
+            count = _difference(state, strategies, dearest, cheapest, differing)
+            moved = _shift(costs, state, differing[:count], strategies.flows[dearest])
+            strategies.flows[dearest] -= moved
+            strategies.flows[cheapest] += moved
+            if moved == 0:
+                break
+    return len(classes)
+
+
+@formula
+def _extremes(
+    state: Records, strategies: _Strategies, first: int, stop: int
+) -> tuple[int, int, float]:
+    """The dearest strategy in use, the cheapest of all, and what is paid above the cheapest."""
+    dearest, cheapest, highest, lowest, paid, demand = first, first, -np.inf, np.inf, 0.0, 0.0
+    for strategy in range(first, stop):
+        price, flow = 0.0, strategies.flows[strategy]
+        for use in range(strategies.first_use[strategy], strategies.first_use[strategy + 1]):
+            price += state[strategies.uses[use]].price
+        if price < lowest:
+            cheapest, lowest = strategy, price
+        if price > highest and flow > 0:
+            dearest, highest = strategy, price
+        paid, demand = paid + flow * price, demand + flow
+    return dearest, cheapest, paid - demand * lowest
+
+
+@formula
+def _difference(
+    state: Records, strategies: _Strategies, source: int, target: int, differing: Integers
+) -> int:
+    """List the resources that only one of the two uses, signed as their loads will change."""
+    first_use, count = strategies.first_use, 0
+    left = strategies.uses[first_use[source] : first_use[source + 1]]
+    joined = strategies.uses[first_use[target] : first_use[target + 1]]
+    for index in left:
+        state[index].sign -= 1
+    for index in joined:
+        state[index].sign += 1
+    for used in (left, joined):
+        for index in used:
+            if state[index].sign != 0:
+                differing[count] = index
+                count += 1
+    return count
+
+
+@routine
+def _shift(costs: Costs, state: Records, differing: Integers, available: float) -> float:
+    """Newton's step towards equal prices, or bisection where kinks and roots mislead it."""
+    saving, curvature, size = 0.0, 0.0, 0.0
+    for index in differing:
+        saving -= state[index].sign * state[index].price
+        curvature += state[index].slope
+        size += abs(state[index].price)
+    moved = min(available, saving / curvature) if 0 < curvature < np.inf else available
+    if saving <= _ROUNDING * size:
+        moved = 0.0
+    elif _saving_after(costs, state, differing, moved) < -0.1 * saving - _ROUNDING * size:
+        moved, too_far = 0.0, moved
+        for _ in range(200):
+            middle = (moved + too_far) / 2
+            remaining = _saving_after(costs, state, differing, middle)
+            moved, too_far = (middle, too_far) if remaining >= 0 else (moved, middle)
+            if 0 <= remaining <= 0.1 * saving:
+                break
+        _saving_after(costs, state, differing, moved)
+    for index in differing:
+        resource = state[index]
+        if moved > 0:
+            resource.load = max(resource.load + resource.sign * moved, 0.0)
+            resource.price = resource.trial
+            resource.slope = cost_derivative(costs, index, resource.load, 1)
+        resource.sign = 0
+    return moved
+
+
+@routine
+def _saving_after(costs: Costs, state: Records, differing: Integers, moved: float) -> float:
+    saving = 0.0
+    for index in differing:
+        resource = state[index]
+        load = max(resource.load + resource.sign * moved, 0.0)
+        resource.trial = cost_at(costs, index, load) + resource.extra
+        saving -= resource.sign * resource.trial
+    return saving

@@ -1,0 +1,92 @@
+"""The intensity of choice at which learning stops settling on its equilibrium."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simulator.compiled.jit import Floats
+from simulator.errors import InputError
+from simulator.games.equilibrium.curves import Curves
+from simulator.games.equilibrium.demand import DemandClass
+from simulator.games.equilibrium.logit import LogitBranch, for_each_class
+from simulator.games.game import Resource
+
+_HORIZON = 1e6  # λ times the mean price
+_SHORTEST_STRIDE, _LONGEST_STRIDE = 1.1, 4.0
+_ON_A_KNOT = 1e-7
+
+
+def critical_intensity(
+    resources: Sequence[Resource],
+    classes: Sequence[DemandClass],
+    eta: ArrayLike,
+    multiplier: ArrayLike = 1.0,
+) -> float:
+    """The least λ at which the fixed point of x′ ∝ x^η·exp(−λ·multiplier·price(x)) is unstable.
+
+    The map's eigenvalues are real and at most 1. The lowest passes −1 where √D·M·√D has the
+    largest eigenvalue 1, with D the costs' slopes and M the sum over classes of
+    demand·λ·multiplier/(1 + η) times the covariance of the resources that a user takes. The fixed
+    point is the logit equilibrium with θ = λ·multiplier/(1 − η), so it moves with λ.
+
+    Classes with η = 1 take its limit as η rises to 1: the Wardrop equilibrium of greatest entropy,
+    which is the one that they reach from equal attractions.
+
+    Parameters
+    ----------
+    eta, multiplier
+        For all classes or for each. A class with multiplier 0 splits evenly.
+
+    Returns
+    -------
+    float
+        Infinity if the fixed point is stable up to a million divided by the mean price.
+
+    Raises
+    ------
+    InputError
+        If a cost falls as its load grows, since there may then be several fixed points.
+    """
+    from scipy.optimize import brentq
+
+    eta = for_each_class(eta, len(classes), "eta", 1)
+    multiplier = for_each_class(multiplier, len(classes), "multiplier", 1e300)
+    branch = LogitBranch(resources, classes)
+    if (name := branch.curves.first_falling(branch.demand.reach())) is not None:
+        cause = f"the cost of '{name}' falls as its load grows, so no one λ marks instability"
+        raise InputError(cause, "sweep λ instead")
+    if not (unit := float(multiplier.max())):
+        return math.inf
+    relative, forgets = multiplier / unit, eta < 1
+
+    @functools.cache
+    def gain(intensity: float) -> float:
+        precision = relative * branch.sharpest
+        precision[forgets] = intensity * relative[forgets] / (1 - eta[forgets])
+        branch.move_to(precision)
+        slopes = _steeper_slopes(branch.curves, branch.columns().loads())
+        return intensity * branch.response(relative / (1 + eta), slopes).largest_eigenvalue()
+
+    horizon = _HORIZON / branch.mean_price
+    low = 0.01 * branch.gentlest
+    if not (forgets & (relative > 0)).any():  # the fixed point stays put, so gain is linear in λ
+        return low / gain(low) / unit if gain(low) * horizon > low else math.inf
+    while gain(low) > 0.1:
+        low /= 10
+    while low < horizon:
+        stride = max(gain(low), _LONGEST_STRIDE**-2) ** -0.5
+        high = low * max(stride, _SHORTEST_STRIDE)
+        if gain(high) >= 1:
+            return brentq(lambda at: gain(at) - 1, low, high, xtol=1e-11 * low) / unit
+        low = high
+    return math.inf
+
+
+def _steeper_slopes(curves: Curves, loads: Floats) -> Floats:
+    """The slopes; on a table's knot, that of its steeper side, so that λ errs low."""
+    tabled = np.array([bool(resource.cost.knots) for resource in curves.resources])
+    sides = (curves.slopes(loads * (1 + side * tabled)) for side in (-_ON_A_KNOT, _ON_A_KNOT))
+    return np.maximum(next(sides), next(sides))
