@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from simulator.runs.comparison import compare
     from simulator.runs.export import export
     from simulator.runs.launch import run
-    from simulator.runs.limits import limit_trace
+    from simulator.runs.limits import limit_trace, predict_noise
     from simulator.runs.result import Run, open_run
+    from simulator.runs.studies import scaling, smallest_population, split_gap
     from simulator.scenario.loading import load_scenario
+    from simulator.theory.poster import chaotic_game
     from simulator.theory.sewa import SEWAMap
 
 _HOMES = {
@@ -25,12 +27,17 @@ _HOMES = {
     "EWAModel": "engine.mesa_model",
     "Run": "runs.result",
     "SEWAMap": "theory.sewa",
+    "chaotic_game": "theory.poster",
     "compare": "runs.comparison",
     "export": "runs.export",
     "limit_trace": "runs.limits",
     "load_scenario": "scenario.loading",
     "open_run": "runs.result",
+    "predict_noise": "runs.limits",
     "run": "runs.launch",
+    "scaling": "runs.studies",
+    "smallest_population": "runs.studies",
+    "split_gap": "runs.studies",
 }
 
 __all__ = [
@@ -42,12 +49,17 @@ __all__ = [
     "RunFolderError",
     "SEWAMap",
     "__version__",
+    "chaotic_game",
     "compare",
     "export",
     "limit_trace",
     "load_scenario",
     "open_run",
+    "predict_noise",
     "run",
+    "scaling",
+    "smallest_population",
+    "split_gap",
 ]
 
 

@@ -23,7 +23,7 @@ class InputError(EwasimError, ValueError):
         self.cause, self.fix, self.key, self.file, self.line = cause, fix, key, file, line
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else ""]))
         message = ": ".join(filter(None, [place, self.key, self.cause]))
         return f"{message}\nFix: {self.fix}" if self.fix else message
 

@@ -13,6 +13,9 @@ from simulator.errors import InputError
 if TYPE_CHECKING:
     from simulator.runs.comparison import Comparison
 
+_Limit = Annotated[
+    str | None, typer.Option(metavar="KIND", help="Compare with sewa, mean_field or adiabatic.")
+]
 _NoFigure = Annotated[bool, typer.Option("--no-figure", help="Draw no figure.")]
 
 
@@ -26,25 +29,28 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
     ] = None,
+    limit: _Limit = None,
     no_figure: _NoFigure = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Simulate a scenario, store it, and compare it with its limit. Run again, it resumes."""
     loaded = load(scenario, set_)
     import simulator
-    from simulator.runs.folder_writer import default_folder
+    from simulator.runs.claims import default_folder
+    from simulator.scenario.spec import limit_kind
 
+    limit = limit and limit_kind(limit)
     with _cluster(scheduler) as client:
         folder = out or default_folder(loaded)
         stored = simulator.run(loaded, folder, threads=threads, executor=client, progress=True)
-    _show(simulator.compare(stored), None if no_figure else folder / "comparison.png", as_json)
+    _show(
+        simulator.compare(stored, limit), None if no_figure else folder / "comparison.png", as_json
+    )
 
 
 def compare(
     folder: FolderArgument,
-    limit: Annotated[
-        str | None, typer.Option(metavar="KIND", help="sewa, mean_field or adiabatic.")
-    ] = None,
+    limit: _Limit = None,
     figure: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A .png, .pdf or .svg; in the folder unless given."),

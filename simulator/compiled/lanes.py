@@ -187,7 +187,7 @@ def total(context: Any, x: Real) -> Any:
 def rows(context: Any, array: Any, start: int) -> Any:
     """A contiguous array from element `start` on, indexed WIDTH elements at a time.
 
-    Adding n skips n rows. Unsigned integers are read and written as doubles. Bounds are not checked.
+    Adding n skips n rows. Unsigned integers go in and out as doubles. Bounds are not checked.
     """
     kind = _Rows(array.dtype)
 

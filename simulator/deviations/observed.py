@@ -21,7 +21,9 @@ def classify(
         for other in range(shares.shape[1]):
             slot = other if variance[replicate, other] > variance[replicate, slot] else slot
         series = shares[replicate, slot, max(settled, stop - _MOST_STEPS) : stop]
-        found[0, replicate], found[1, replicate] = _judge(series, sampling[replicate, slot])
+        found[0, replicate], found[1, replicate] = _judge(
+            series, max(sampling[replicate, slot], 0.0)
+        )
 
 
 @formula
@@ -48,11 +50,11 @@ def _mismatch(series: Floats, lag: int) -> float:
 
 @formula
 def _repeats(series: Floats, period: int, longest: int, tolerance: float) -> bool:
-    """Noise that flips sign each turn fades over an odd number of turns; a doubled cycle does not."""
+    """Noise that flips each turn fades over an odd number of turns; a doubled cycle stays."""
     found = False
     for lag in range(period, longest + 1, 2 * period):
         found = found or _mismatch(series, lag) <= tolerance
-    return found
+    return found and _mismatch(series, period) <= 10 * tolerance
 
 
 @routine
@@ -73,7 +75,7 @@ def _judge(series: Floats, sampling: float) -> tuple[int, int]:
         least = min(least, _mismatch(series, lag))
     noisy = least < _AMPLIFIED_NOISE * sampling + 1e-20
     # Noise around a fixed point is small and bell-shaped; a cycle's points lie to either side.
-    if noisy and variance < 0.02 * mean * (1 - mean) and fourth > 2.4 * variance**2:
+    if noisy and variance < 0.02 * mean * (1 - mean) and fourth > 2 * variance**2:
         return FIXED_POINT, 1
     if noisy and least < 0.1 * variance:
         period = 1

@@ -182,7 +182,7 @@ def _predictions(stretch: Stretch, ledger: Ledger, segment: Segment, own_rule: b
 
 
 def _moments(ledger: Ledger, segment: Segment, period: int = 1) -> Floats:
-    """Each summarised series' mean, its variance around each phase's mean, and its autocorrelation."""
+    """Each summarised series' mean, variance around each phase's mean, and autocorrelation."""
     shares = ledger.state["shares"]
     moments = np.full((3, *shares.shape[:2]), np.nan)
     if segment.stop_step - segment.settled_step >= period:

@@ -56,7 +56,7 @@ class ArrayEngine:
         layout, board, batch = self.layout, segment.board, self.setup.spec.population.batch
         panel = (len(steps) * batch, BY_STRATEGY + 3 * layout.most_strategies, layout.panel)
         frames = new_frames(board, len(self.replicates), len(steps), panel)
-        state = (self.state[name] for name in ("attractions", "experience", "choices"))
+        state = self.state["attractions"], self.state["experience"], self.state["choices"]
         agents = Agents(*state, *self._batch_arrays, *self._parameters, layout.spans)
         sums = _aligned(2, layout.sums)
         workers = min(workers, len(layout.spans))

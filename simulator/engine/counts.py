@@ -64,9 +64,8 @@ class CountsEngine:
         frames = new_frames(board, len(self.replicates), len(steps))
         parameters = np.array([behaviour.common_parameters for behaviour in behaviours], float)
         linear = np.array([behaviour.linear for behaviour in behaviours])
-        cohorts = _Cohorts(
-            *self.state.values(), parameters, linear, np.zeros((2, len(board.slots)))
-        )
+        state = self.state["attractions"], self.state["experience"], self.state["users"]
+        cohorts = _Cohorts(*state, parameters, linear, np.zeros((2, len(board.slots))))
         when = self.replicates.start, steps.start, self.setup.spec.population.batch
         _advance(
             np.uint64(self.setup.seed), *when, board, cohorts, new_prices(board), frames, signals

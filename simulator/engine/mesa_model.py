@@ -16,7 +16,7 @@ from simulator.games.prices import new_prices
 from simulator.learning.draws import Stream
 from simulator.scenario import frames as columns
 from simulator.scenario.frames import BY_STRATEGY, Frames, new_frames
-from simulator.scenario.loading import Source, load_scenario
+from simulator.scenario.loading import Source, load_single
 from simulator.scenario.population import draw_parameters, first_attractions
 from simulator.scenario.setup import Segment, Setup
 
@@ -41,7 +41,7 @@ class EWAModel(mesa.Model):
     def __init__(
         self, scenario: "Source | Setup", replicate: int = 0, agent_class: type[EWAAgent] = EWAAgent
     ) -> None:
-        setup = scenario if isinstance(scenario, Setup) else _single_setup(scenario)
+        setup = scenario if isinstance(scenario, Setup) else load_single(scenario).setup()
         check_agent_class(agent_class)
         super().__init__(rng=setup.seed + (replicate << 64))
         self.setup, self.stream = setup, Stream(np.uint64(setup.seed), replicate)
@@ -195,13 +195,6 @@ def check_agent_class(agent_class: Any) -> None:
     """Raise InputError unless it is a subclass of EWAAgent."""
     if not (isinstance(agent_class, type) and issubclass(agent_class, EWAAgent)):
         raise InputError(f"{agent_class!r} is not an agent class", "subclass simulator.EWAAgent")
-
-
-def _single_setup(source: Source) -> Setup:
-    scenario = load_scenario(source)
-    if scenario.sweep.axes:
-        raise InputError("a model plays one cell", "pick it with load_scenario(...).cell(number)")
-    return scenario.setup()
 
 
 def _checked_choice(agent: EWAAgent) -> int:

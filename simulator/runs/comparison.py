@@ -17,9 +17,8 @@ from simulator.runs import tables
 from simulator.runs.cells import swept_names
 from simulator.runs.result import Run, open_run
 from simulator.runs.worker import build
-from simulator.scenario.fields import word
 from simulator.scenario.setup import Setup
-from simulator.scenario.spec import LIMITS
+from simulator.scenario.spec import LIMITS, limit_kind
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -49,7 +48,7 @@ class Comparison:
     def verdict_for(self, cell: int) -> str:
         """The findings for one cell of a sweep."""
         setup = self.run.scenario.setup(cell)
-        return cell_verdict(self.rows(cell), setup, self.run.metadata["agent_rule"] is not None)
+        return cell_verdict(self.rows(cell), setup)
 
     def rows(self, cell: int) -> pd.DataFrame:
         """One cell's part of `table`."""
@@ -76,7 +75,7 @@ def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Co
     run = run if isinstance(run, Run) else open_run(run)
     summary = run.table("summary")
     if limit is not None:
-        summary = _with_main_limit(run, summary, word(*LIMITS).read(limit))
+        summary = _with_main_limit(run, summary, limit_kind(limit))
     return Comparison(run, summary, aggregate(summary))
 
 

@@ -21,6 +21,7 @@ from simulator.scenario.loading import Scenario, restore_scenario
 
 FORMAT = 1
 MANIFEST, MARKERS, CHECKPOINTS, INPUTS = "run.json", "parts", "checkpoints", "inputs"
+MANIFESTS = (MANIFEST, f"{MARKERS}/{MANIFEST}")  # twice, as it alone could not be worked out again
 UNFINISHED = ".tmp"
 _REPAIR = "Run the scenario into this folder again: that redoes only what is bad or missing."
 
@@ -65,18 +66,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        if not (path / MANIFEST).is_file():
-            raise RunFolderError(f"{path} is not a run folder: it has no {MANIFEST}")
-        data = (path / MANIFEST).read_bytes()
-        try:
-            stated = json.loads(data)["format"]
-            if stated > FORMAT:
-                raise RunFolderError(
-                    f"{path} has format {stated}, from a later ewasim. Upgrade to open it."
-                )
-            self.manifest = unsealed(data)
-        except (ValueError, KeyError, TypeError):
-            raise RunFolderError(f"{path / MANIFEST} is damaged. {_REPAIR}") from None
+        self.manifest = read_manifest(path)
         self.markers: list[Marker] = []
         self.bad_markers: list[Path] = []
         for file in sorted((path / MARKERS).glob("[0-9]*.json")):
@@ -131,7 +121,7 @@ class Folder:
     def pieces(
         self, table: str, cells: Collection[int] | None, columns: Collection[str] | None
     ) -> Iterator[pa.Table]:
-        """The table's pieces that hold any of the cells, with those of the columns that they have."""
+        """The table's pieces that hold any of the cells, cut down to the columns."""
         for marker in self.markers:
             if cells is None or any(cell in cells for cell in marker.cells):
                 yield from (self._open(p, columns) for p in marker.pieces if p.table == table)
@@ -164,6 +154,24 @@ class Folder:
 
     def _damaged(self, piece: Piece) -> RunFolderError:
         return RunFolderError(f"{self.path / piece.file} is damaged or missing. {_REPAIR}")
+
+
+def holds_run(path: Path) -> bool:
+    """Whether the folder has a manifest, sound or not."""
+    return any((path / name).is_file() for name in MANIFESTS)
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    """The first sound copy of the manifest, or RunFolderError."""
+    if not holds_run(path):
+        raise RunFolderError(f"{path} is not a run folder: it has no {MANIFEST}")
+    for name in MANIFESTS:
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            manifest = unsealed((path / name).read_bytes())
+            if manifest["format"] > FORMAT:
+                raise RunFolderError(f"{path} comes from a later ewasim. Upgrade to open it.")
+            return manifest
+    raise RunFolderError(f"{path / MANIFEST} and its copy are damaged. Run into a new folder.")
 
 
 def sealed(content: dict[str, Any]) -> bytes:

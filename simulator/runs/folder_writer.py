@@ -1,4 +1,4 @@
-"""Writing a run folder: claiming it, finding what is left to do, and keeping each outcome."""
+"""Writing a run folder: finding what is left to do, and keeping each outcome."""
 
 import contextlib
 import dataclasses
@@ -12,21 +12,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
-import yaml
 
 from simulator.errors import RunFolderError
 from simulator.runs.folder import (
     CHECKPOINTS,
     FORMAT,
     INPUTS,
-    MANIFEST,
+    MANIFESTS,
     MARKERS,
-    UNFINISHED,
     Folder,
     Marker,
     Piece,
+    holds_run,
+    read_manifest,
     replacing,
     sealed,
 )
@@ -34,53 +33,12 @@ from simulator.runs.job import Job, Snapshot
 from simulator.runs.plan import Plan, Task
 from simulator.runs.tables import TABLES
 from simulator.runs.worker import Outcome
-from simulator.scenario.loading import Scenario, restore_scenario
 from simulator.version import RESULTS_VERSION, versions
 
 CHECKPOINT_SECONDS = 2.0
 _CHECKPOINT_PATIENCE = 20  # run this many times as long as a checkpoint took before the next
-_LOCK, _SCENARIO = ".lock", "scenario.yaml"
+_SCENARIO = "scenario.yaml"
 _OWN_FILE = re.compile(r"\d{12}(-\d{11}\.parquet|\.json|\.npz)(\.\d+\.tmp)?")
-
-
-def scenario_for(path: Path, scenario: Scenario, agent_rule: str | None) -> Scenario | None:
-    """The scenario to run into the folder, with its stored seed if none was given; None if the
-    folder holds something else."""
-    if not path.exists() or (path.is_dir() and all(map(_is_debris, path.iterdir()))):
-        return scenario
-    if not (path / MANIFEST).is_file():
-        return None
-    try:
-        manifest = Folder(path).manifest
-    except RunFolderError:
-        return _same_as_copy(path, scenario)
-    if scenario.seed_was_drawn and manifest["seed_was_drawn"]:
-        scenario = scenario.with_drawn_seed(int(manifest["seed"]))
-    same = (manifest["fingerprint"], manifest["agent_rule"]) == (scenario.fingerprint(), agent_rule)
-    return scenario if same else None
-
-
-def default_folder(scenario: Scenario) -> Path:
-    """runs/<name>, or runs/<name>-2 and so on where that holds something else."""
-    stem = re.sub(r"[^\w.-]+", "-", scenario.name).strip(".-")[:60] or "run"
-    paths = (
-        Path("runs", stem if number == 1 else f"{stem}-{number}") for number in itertools.count(1)
-    )
-    return next(path for path in paths if scenario_for(path, scenario, None))
-
-
-@contextlib.contextmanager
-def claim(path: Path) -> Iterator[None]:
-    """Hold the folder against other processes. The system frees it if this one is killed."""
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(path / _LOCK).acquire(timeout=0)
-    except filelock.Timeout:
-        raise RunFolderError(
-            f"another process is writing {path}. Wait for it, or use another folder."
-        ) from None
-    with lock:
-        yield
 
 
 class FolderWriter:
@@ -97,8 +55,8 @@ class FolderWriter:
         folder.markers = sound
         if folder.missing() and folder.manifest["results_version"] != RESULTS_VERSION:
             raise RunFolderError(
-                f"{path} was begun by ewasim {folder.manifest['versions']['ewasim']}, whose seeded "
-                "results differ from this release's. Finish it with that one, or use another folder."
+                f"{path} was begun by ewasim {folder.manifest['versions']['ewasim']}, whose "
+                "seeded results differ from this one's. Finish it there, or use another folder."
             )
         self.missing = folder.missing()
         self._find_checkpoints(folder)
@@ -146,41 +104,18 @@ class FolderWriter:
             )
 
     def _describe(self, plan: Plan, agent_rule: str | None) -> None:
-        """Write the manifest, and the copies of the scenario and its inputs, unless they are sound."""
-        scenario, files = plan.scenario, plan.scenario.document.inputs
-        inputs = {
-            name: Piece(
-                INPUTS,
-                f"{INPUTS}/{number}-{re.sub(r'[^0-9A-Za-z.-]', '_', Path(name).name)[-60:]}",
-                0,
-                len(data),
-                zlib.crc32(data),
-            )
-            for number, (name, data) in enumerate(sorted(files.items()))
-        }
-        try:
-            Folder(self.path)
-        except RunFolderError:
-            manifest = {
-                "format": FORMAT,
-                "results_version": RESULTS_VERSION,
-                "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-                "seed": str(scenario.seed),  # as text, since many readers round large numbers
-                "seed_was_drawn": scenario.seed_was_drawn,
-                "versions": versions(),
-                "agent_rule": agent_rule,
-                "fingerprint": scenario.fingerprint(),
-                "units": plan.units,
-                "inputs": {name: dataclasses.asdict(piece) for name, piece in inputs.items()},
-                "scenario": scenario.to_dict(),
-            }
-            self._write(MANIFEST, sealed(manifest))
-        folder = Folder(self.path)
-        for name, piece in inputs.items():
-            if not folder.is_sound(piece):
-                self._write(piece.file, files[name])
+        """Write the manifest, the scenario and its inputs, unless they are there and sound."""
+        manifest = (
+            read_manifest(self.path) if holds_run(self.path) else _new_manifest(plan, agent_rule)
+        )
+        inputs = plan.scenario.document.inputs
+        contents = dict.fromkeys(MANIFESTS, sealed(manifest))
+        contents |= {piece["file"]: inputs[name] for name, piece in manifest["inputs"].items()}
+        for name, data in contents.items():
+            if not (self.path / name).is_file() or (self.path / name).read_bytes() != data:
+                self._write(name, data)
         if not (self.path / _SCENARIO).exists():
-            self._write(_SCENARIO, scenario.to_yaml().encode())
+            self._write(_SCENARIO, plan.scenario.to_yaml().encode())
 
     def _find_checkpoints(self, folder: Folder) -> None:
         for file in (self.path / CHECKPOINTS).glob("[0-9]*.npz"):
@@ -227,27 +162,25 @@ class FolderWriter:
                 file.write(data)
         except OSError as error:
             raise RunFolderError(
-                f"cannot write {path}: {error.strerror}. Finished work is kept, and running again carries on from it."
+                f"cannot write {path}: {error.strerror}. "
+                "Finished work is kept, and running again carries on from it."
             ) from None
 
 
-def _is_debris(file: Path) -> bool:
-    return file.name == _LOCK or (file.name.startswith(MANIFEST) and file.name.endswith(UNFINISHED))
-
-
-def _same_as_copy(path: Path, scenario: Scenario) -> Scenario | None:
-    """With the manifest damaged, the readable copy of the scenario says whose folder it is."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, yaml.YAMLError):
-        stored = restore_scenario(
-            yaml.safe_load((path / _SCENARIO).read_bytes()), scenario.document.inputs
-        )
-        scenario = scenario.with_drawn_seed(stored.seed) if scenario.seed_was_drawn else scenario
-        if stored.fingerprint() == scenario.fingerprint() and _unreadable(path / MANIFEST):
-            return scenario
-    return None
-
-
-def _unreadable(manifest: Path) -> bool:
-    """False for a later release's manifest, which is not ours to replace."""
-    found = re.search(rb'"format": (\d+)', manifest.read_bytes())
-    return not found or int(found[1]) <= FORMAT
+def _new_manifest(plan: Plan, agent_rule: str | None) -> dict[str, Any]:
+    scenario, inputs = plan.scenario, {}
+    for number, (name, data) in enumerate(sorted(scenario.document.inputs.items())):
+        file = f"{INPUTS}/{number}-{re.sub(r'[^0-9A-Za-z.-]', '_', Path(name).name)[-60:]}"
+        inputs[name] = dataclasses.asdict(Piece(INPUTS, file, 0, len(data), zlib.crc32(data)))
+    return {
+        "format": FORMAT,
+        "results_version": RESULTS_VERSION,
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "seed": str(scenario.seed),  # as text, since many readers round large numbers
+        "seed_was_drawn": scenario.seed_was_drawn,
+        "versions": versions(),
+        "agent_rule": agent_rule,
+        "units": plan.units,
+        "inputs": inputs,
+        "scenario": scenario.to_dict(),
+    }

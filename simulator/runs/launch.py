@@ -7,16 +7,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from simulator.errors import RunFolderError
 from simulator.runs.capacity import check_disk, check_memory, count_threads
+from simulator.runs.claims import claim, scenario_for
 from simulator.runs.driver import Store, drive
-from simulator.runs.folder import MANIFEST
-from simulator.runs.folder_writer import FolderWriter, claim, scenario_for
+from simulator.runs.folder import holds_run
+from simulator.runs.folder_writer import FolderWriter
 from simulator.runs.plan import Plan, Task
 from simulator.runs.progress import progress_bar
 from simulator.runs.result import Memory, Run, open_run
 from simulator.runs.worker import Order
-from simulator.scenario.loading import Scenario, Source, load_scenario
+from simulator.scenario.loading import Source, load_scenario
 from simulator.version import versions
 
 _TASKS_FOR_AN_EXECUTOR = 64
@@ -82,25 +82,16 @@ def run(
         return Run(
             loaded, memory, {"seed": loaded.seed, "versions": versions(), "agent_rule": rule}
         )
-    _own_scenario(folder, loaded, rule)
-    if not (folder / MANIFEST).exists():
+    scenario_for(folder, loaded, rule)
+    if not holds_run(folder):
         check_disk(plan, folder)
     with claim(folder):
-        plan.scenario = _own_scenario(folder, loaded, rule)  # again, now that nobody can step in
+        plan.scenario = scenario_for(folder, loaded, rule)  # again, now that nobody can step in
         writer = FolderWriter(folder, plan, rule)
         share_left = sum(map(len, writer.missing)) / plan.units
         tasks = writer.resumed(plan.tasks(writer.gaps(), seats, teams=executor is None))
         carry_out("parquet", tasks, writer, share_left)
     return open_run(folder)
-
-
-def _own_scenario(folder: Path, scenario: Scenario, rule: str | None) -> Scenario:
-    if (own := scenario_for(folder, scenario, rule)) is None:
-        held = "a run of another scenario" if (folder / MANIFEST).exists() else "other files"
-        raise RunFolderError(
-            f"{folder} holds {held}, and is left as it is. Use another folder, or remove it."
-        )
-    return own
 
 
 def _describe_rule(agent_class: type | None) -> str | None:
@@ -121,7 +112,7 @@ def _describe_rule(agent_class: type | None) -> str | None:
 
 
 def _content(value: Any) -> Any:
-    """What a class attribute does, without the addresses that change from one process to the next."""
+    """What a class attribute does, without addresses, which differ between processes."""
     if inspect.isfunction(value):
         outer = inspect.getclosurevars(value)
         used = {**outer.globals, **outer.nonlocals}.values()

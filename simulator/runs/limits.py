@@ -6,17 +6,18 @@ from typing import Any
 import pandas as pd
 
 from simulator.deviations.ledger import Ledger
-from simulator.deviations.reference import NUDGE, play
+from simulator.deviations.reference import NUDGE, play, reference
 from simulator.errors import InputError
 from simulator.runs import tables
 from simulator.runs.capacity import free_memory, in_bytes
 from simulator.runs.cells import swept_columns
 from simulator.runs.columns import Columns, merge, to_arrow
 from simulator.scenario.fields import word
-from simulator.scenario.loading import Source, load_scenario
+from simulator.scenario.loading import Source, load_scenario, load_single
 from simulator.scenario.setup import Setup
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import nudge
+from simulator.theory.noise import OBSTACLES, Noise
 
 _BYTES_PER_ROW = 300
 
@@ -53,6 +54,21 @@ def limit_trace(
     cells: Any = columns.pop("cell")
     swept = {"cell": cells} | swept_columns(loaded, cells) if loaded.sweep.axes else {}
     return to_arrow(swept | columns).to_pandas()
+
+
+def predict_noise(
+    scenario: Source, *, stretch: int = -1, overrides: Mapping[str, Any] | None = None
+) -> Noise:
+    """The linear-noise prediction for a scenario, without simulating it.
+
+    It holds around a stable fixed point or cycle of agents with δ = 1. Where it does not, an
+    InputError says why. Its arrays have the slots in the order of `trace`.
+    """
+    setup = load_single(scenario, overrides).setup()
+    noise = reference(setup, "mean_field")[stretch].noise
+    if isinstance(noise, str):
+        raise InputError(f"noise theory makes no prediction, because {OBSTACLES[noise]}")
+    return noise
 
 
 def limit_parts(

@@ -4,6 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 10.0
@@ -17,7 +18,7 @@ def progress_bar(name: str, total: float, shown: bool | None) -> Iterator[Callab
     """
     terminal, began = sys.stderr.isatty(), time.monotonic()
     due = began + (_QUIET_SECONDS if terminal else _SECONDS_BETWEEN_LINES)
-    bars = []
+    bars: list[Any] = []
 
     def report(done: float) -> None:
         nonlocal due

@@ -44,7 +44,7 @@ class Chunk(NamedTuple):
     frames: Frames
     kept: slice = slice(None)
 
-    def index(self, *inner: int) -> tuple[Columns, tuple[int, ...]]:
+    def keys(self, *inner: int) -> tuple[Columns, tuple[int, ...]]:
         """The cell, replicate and step columns, for rows with these further axes."""
         steps, more = np.array(self.steps[self.kept]), (None,) * len(inner)
         shape = (len(self.replicates), len(steps), *inner)
@@ -65,7 +65,7 @@ def kept_steps(setup: Setup, steps: range) -> slice:
 
 def trace(chunk: Chunk) -> Columns:
     """A row for each replicate, step, group and strategy."""
-    columns, shape = chunk.index(len(chunk.setup.slots))
+    columns, shape = chunk.keys(len(chunk.setup.slots))
     columns |= {name: spread(values, shape) for name, values in _slot_labels(chunk.setup).items()}
     return columns | {
         name: chunk.frames.slots[i, :, chunk.kept].ravel() for name, i in _TRACE.items()
@@ -74,7 +74,7 @@ def trace(chunk: Chunk) -> Columns:
 
 def totals(chunk: Chunk) -> Columns:
     """A row for each replicate and step."""
-    columns, _ = chunk.index()
+    columns, _ = chunk.keys()
     return columns | {
         name: chunk.frames.totals[i, :, chunk.kept].ravel() for name, i in _TOTALS.items()
     }
@@ -83,7 +83,7 @@ def totals(chunk: Chunk) -> Columns:
 def resources(chunk: Chunk) -> Columns:
     """A row for each replicate, step and resource."""
     stated, values = chunk.segment.game.resources, chunk.frames.resources[:, :, chunk.kept]
-    columns, shape = chunk.index(len(stated))
+    columns, shape = chunk.keys(len(stated))
     closed = np.array([resource.closed for resource in stated])
     return columns | {
         "resource": spread(labels([resource.name for resource in stated]), shape),
@@ -100,7 +100,7 @@ def panel(chunk: Chunk) -> Columns:
     counts = [cohort.watched for cohort in cohorts]
     recorded = chunk.frames.panel
     recorded = recorded.reshape(len(recorded), -1, batch, *recorded.shape[2:])[:, chunk.kept]
-    index, shape = chunk.index(batch, sum(counts))
+    index, shape = chunk.keys(batch, sum(counts))
     names = tuple(dict.fromkeys(name for cohort in cohorts for name in cohort.strategies))
     positions = {name: position for position, name in enumerate(names)}
     choices = np.empty(shape, np.int32)
@@ -156,6 +156,8 @@ def typed_summary(columns: Columns) -> Columns:
     def typed(name: str, column: Any) -> Any:
         if words := vocabulary(name):
             return Labels(np.nan_to_num(column, nan=-1).astype(np.int32), words)
+        if name.endswith("_nudged"):
+            return column == 1
         return column.astype(np.int64) if name in _WHOLE_NUMBERS else column
 
     return {name: typed(name, column) for name, column in columns.items()}

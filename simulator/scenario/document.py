@@ -147,7 +147,7 @@ class _Speller:
                 {"name": str(key), **group} if isinstance(group, dict) else group
                 for key, group in zip(value, groups, strict=True)
             ]
-        mapping, spelt = {}, {}
+        mapping, spelt = {}, dict[str, Any]()
         for key, item in value.items():
             name = str(key) if holds_names(path) else keyword(str(key))
             if name in spelt:

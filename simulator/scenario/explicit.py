@@ -4,6 +4,7 @@ from typing import Any
 
 from simulator.scenario.keys import GROWTH, MEMORY, START
 from simulator.scenario.setup import Setup
+from simulator.scenario.spec import Spec
 from simulator.scenario.sweep import with_numbers
 
 
@@ -13,7 +14,7 @@ def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
     Groups still inherit, and a default that follows another key still follows it where a sweep or
     an event could change that key.
     """
-    tree = setup.spec.model_dump(by_alias=True, exclude_none=True, exclude={"sweep"})
+    tree = _dump(setup.spec)
     game, population, run, record = (tree[key] for key in ("game", "population", "run", "record"))
     game.setdefault("endowment", 0.0)
     if game["kind"] == "two_route":
@@ -31,7 +32,14 @@ def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
     if run["burn_in"] == "half" and not swept and not tree["events"]:
         run["burn_in"] = run["steps"] // 2
     record |= {name: name in setup.recorded for name in ("trace", "totals", "resources")}
+    tree = _dump(Spec.model_validate(tree))  # which puts the keys in the format's order
+    groups = tree["population"]["groups"]
+    groups[:] = ({"name": g["name"]} | {k: v for k, v in g.items() if v != {}} for g in groups)
     return tree
+
+
+def _dump(spec: Spec) -> dict[str, Any]:
+    return spec.model_dump(by_alias=True, exclude_none=True, exclude={"sweep"})
 
 
 def _default(section: dict[str, Any], family: tuple[str, ...], key: str, value: float) -> None:

@@ -74,5 +74,5 @@ def _check_linear_rule(
         rate = behaviour.stated[0]
         epsilon = behaviour.rate(rate.bounds[1])
         if epsilon * cost >= 1 - 1e-12:
-            cause = f"linear_mwu needs epsilon·cost < 1, but epsilon is {epsilon:g} and a cost of {cost:g} can occur"
+            cause = f"linear_mwu needs epsilon·cost < 1, but {epsilon:g}·{cost:g} can occur"
             raise BadKey(rate.path, cause, f"keep epsilon below {1 / cost:.6g}")

@@ -52,7 +52,7 @@ def panel_column(kind: int, strategy: int) -> int:
 def add_round(
     frames: Frames, replicate: int, step: int, board: Board, prices: Prices, atomic: bool
 ) -> None:
-    """Add a priced round to its step's sums. Without `atomic` players the potential is Beckmann's."""
+    """Add a priced round to its step's sums. Unless `atomic`, the potential is Beckmann's."""
     for slot in range(len(board.slots)):
         frames.slots[SHARE, replicate, step, slot] += prices.slots[slot].users
         frames.slots[COST, replicate, step, slot] += prices.slots[slot].price

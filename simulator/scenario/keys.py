@@ -91,7 +91,7 @@ def parse_path(dotted: str, tree: dict[str, Any]) -> KeyPath:
     while parts:
         step: str | int
         if path == ["population", "groups"]:
-            groups = here if isinstance(here, list) else []
+            groups: list[Any] = here if isinstance(here, list) else []
             names = [str(group.get("name")) if isinstance(group, dict) else "" for group in groups]
             name = _take_name(parts, names)
             if name not in names:

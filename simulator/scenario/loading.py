@@ -115,6 +115,15 @@ def load_scenario(
     return _from_document(document)
 
 
+def load_single(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """`load_scenario`, for uses that take one cell."""
+    scenario = load_scenario(source, overrides)
+    if scenario.sweep.axes:
+        fix = "set each swept key, or pick a cell with load_scenario(...).cell(number)"
+        raise InputError("this takes one cell, but the scenario has a sweep", fix)
+    return scenario
+
+
 def restore_scenario(tree: Mapping[str, Any], inputs: Mapping[str, bytes]) -> Scenario:
     """A scenario from its `to_dict` and the content of the files that it names."""
     document = Document.standardised(tree, {}, "", Path())

@@ -72,6 +72,11 @@ class Setup:
         return [name for name, wanted in stated.items() if (trace if wanted is None else wanted)]
 
     @property
+    def draws_parameters(self) -> bool:
+        """Whether replicates differ in their agents."""
+        return any(each.spread for segment in self.segments for each in segment.behaviours)
+
+    @property
     def keeps_whole_trace(self) -> bool:
         """Whether the trace has every step."""
         record = self.spec.record
@@ -80,8 +85,9 @@ class Setup:
     @property
     def has_sewa_limit(self) -> bool:
         """False only where the linear rule's ε is 0 or reaches 1, which no λ matches."""
-        linear = [each for segment in self.segments for each in segment.behaviours if each.linear]
-        return all(0 < each.rate(end) < 1 for each in linear for end in each.stated[0].bounds)
+        behaviours = (each for segment in self.segments for each in segment.behaviours)
+        rates = (behaviour.stated[0] for behaviour in behaviours if behaviour.linear)
+        return all(r.bounds[0] > 0 and (r.key != "epsilon" or r.bounds[1] < 1) for r in rates)
 
     def as_sewa(self) -> "Setup":
         """The same game with sEWA agents of the same λ, η and start."""

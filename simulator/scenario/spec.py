@@ -28,6 +28,7 @@ Fraction = Annotated[Parameter, parameter(0, 1)]
 NonNegative = Annotated[Parameter, parameter(0)]
 ByStrategy = Annotated[float | list[float] | dict[str, float], BY_STRATEGY]
 Agents = Annotated[int, number(1, MAX_AGENTS, whole=True)]
+limit_kind = word(*LIMITS).read
 
 
 class Section(BaseModel):

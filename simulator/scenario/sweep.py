@@ -114,6 +114,8 @@ def with_numbers(value: Any, key: str = "") -> Any:
         return {name: with_numbers(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [with_numbers(item) for item in value]
+    if isinstance(value, str) and value.casefold() in ("true", "false"):
+        return value.casefold() == "true"
     for parse in (parse_integer, parse_number) if key.endswith(_WHOLE) else (parse_number,):
         with contextlib.suppress(InputError):
             return parse(value)
@@ -163,7 +165,10 @@ def _range(stated: dict[str, Any], whole: bool) -> list[float]:
         last = first + (count - 1) * step
     space = np.geomspace if logarithmic else np.linspace
     values = space(first, last, number(1, MAX_CELLS, whole=True).read(count))
-    return [round(value) if whole else float(f"{value:.15g}") for value in values]
+    # Rounding makes 0.3 of 0.30000000000000004, so that cells can be picked by their value.
+    sizes = values if logarithmic else [max(abs(first), abs(last), 1e-30)] * len(values)
+    digits = (None if whole else 13 - math.floor(math.log10(size)) for size in sizes)
+    return [round(value, places) + 0 for value, places in zip(values.tolist(), digits, strict=True)]
 
 
 def _cases(key: str, stated: Any, document: Document) -> Axis:

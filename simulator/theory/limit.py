@@ -9,11 +9,10 @@ from simulator.compiled.lanes import WIDTH
 from simulator.errors import InputError
 from simulator.games.prices import new_prices
 from simulator.scenario.behaviour import Parameters
-from simulator.scenario.fields import word
 from simulator.scenario.frames import Frames, new_frames
 from simulator.scenario.population import first_attractions
 from simulator.scenario.setup import Segment, Setup
-from simulator.scenario.spec import LIMITS
+from simulator.scenario.spec import limit_kind
 from simulator.theory.node_steps import Nodes, advance_mean_field
 from simulator.theory.nodes import distinct_agents, quadrature
 
@@ -25,7 +24,7 @@ class Limit:
     """A limit's state. `sewa` is `mean_field` for the setup's agents with δ = κ = E = 1."""
 
     def __init__(self, setup: Setup, kind: str) -> None:
-        self.kind = kind = word(*LIMITS).read(kind)
+        self.kind = kind = limit_kind(kind)
         self.setup = setup = setup.as_sewa() if kind == "sewa" else setup
         _check_size(setup, kind)
         sample = distinct_agents if kind == "adiabatic" else quadrature

@@ -142,7 +142,7 @@ def _late_orbit(limit: Limit, steps: int, kept: int = 2 * _LONGEST_PERIOD) -> tu
 
 
 def _period(shares: Floats, attractions: Floats, tolerance: float) -> int:
-    """The least period of the shares, or 0. A strategy that is too rare to see must not be gaining."""
+    """The shares' least period, or 0. A strategy too rare to see must not be gaining."""
     half = len(shares) // 2
     returns = np.abs(shares[-2 : -half - 2 : -1] - shares[-1]).max(axis=1) < tolerance
     for period in np.flatnonzero(returns) + 1:

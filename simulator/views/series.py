@@ -26,7 +26,7 @@ _VALUES = ("share", "discounted_cost", "perturbed_cost")
 class Series:
     """One strategy of one group.
 
-    `early` and `late` have the rows of the first steps and of the last summarised ones. `whole` has,
+    `early` and `late` have the first steps' rows and the last summarised ones. `whole` has,
     for each bin of steps, the first replicate's least and greatest values, so no cycle is aliased.
     """
 

@@ -79,9 +79,9 @@ def plot_sweep(
     column: str = "wasserstein",
     x: str | None = None,
 ) -> Axes:
-    """A column for the first strategy against one swept key, with a line for each of the others' values.
+    """A column for the first strategy against one swept key, a line for each of the others.
 
-    Bars are two standard errors. Dashes show the limit's value or the predicted one, if there is any.
+    Bars are two standard errors. Dashes show the limit's value, or the predicted one.
     """
     ax, rows = axes_or_new(ax), first_slot(comparison.table)
     swept = swept_names(comparison.run.scenario)

@@ -1,0 +1,205 @@
+"""Questions about finite populations that take a sweep, or several runs, to answer."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simulator.compiled.jit import Floats
+from simulator.deviations.aggregate import KEYS
+from simulator.deviations.reference import default_limits
+from simulator.deviations.scaling import MEASURES, interval, power_law, resampled_means
+from simulator.errors import InputError
+from simulator.runs.cells import swept_names
+from simulator.runs.comparison import compare
+from simulator.runs.launch import run as simulate
+from simulator.runs.result import Run
+from simulator.scenario.fields import number, word
+from simulator.scenario.loading import Source, load_single
+from simulator.scenario.spec import MAX_AGENTS
+
+_SIZES = {("population", "agents"): "agents", ("population", "batch"): "batch"}
+_MOST_ARRAY_AGENTS = 10**6
+_RESOLUTION = 1.05
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Scaling:
+    """What `scaling` returns.
+
+    Attributes
+    ----------
+    table
+        A row for each fit and `size` (`agents` or `batch`): the `exponent`, its 95% interval
+        `low` to `high`, the `prefactor`, and `misfit`, the largest log residual. A large misfit
+        means that no one power law describes the cells.
+    points
+        The measure in each cell, with its interval and the fitted value.
+    """
+
+    measure: str
+    table: pd.DataFrame
+    points: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"Scaling of {self.measure}\n{self.table.to_string(max_rows=40)}"
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html(max_rows=40)
+
+
+def scaling(
+    run: "Run | str | os.PathLike[str]", measure: str = "wasserstein", limit: str | None = None
+) -> Scaling:
+    """Fit measure ∝ N^α·B^β over a sweep of `population.agents`, `population.batch` or both.
+
+    There is one fit for each stretch, group and strategy, and each value of any other swept key.
+
+    Parameters
+    ----------
+    measure
+        `wasserstein`, `variance`, `standard_deviation`, `noise_variance`, `bias` (the size of the
+        mean share's gap), `lock_in_step` or `divergence_step`. A fit is missing if any replicate
+        lacks the measure, since leaving those out would bias it.
+    """
+    comparison, chosen = compare(run, limit), MEASURES[word(*MEASURES).read(measure)]
+    axes = dict(
+        zip(swept_names(comparison.run.scenario), comparison.run.scenario.sweep.axes, strict=True)
+    )
+    sizes = [name for name, axis in axes.items() if axis.path in _SIZES and len(axis.values) > 1]
+    if not sizes:
+        raise InputError(
+            "the run sweeps neither N nor B", "sweep population.agents or population.batch"
+        )
+    keys = [*(name for name in axes if name not in sizes), *KEYS]
+    rows = comparison.summary.assign(value=chosen.of_replicate(comparison.summary))
+    fits, points = [], []
+    for values, part in rows.groupby(keys, observed=True, sort=False):
+        wide = part.pivot(index=sizes, columns="replicate", values="value")
+        place, cells, count = (
+            dict(zip(keys, values, strict=True)),
+            wide.index.to_frame(index=False),
+            wide.shape[1],
+        )
+        measured = chosen.of_mean(resampled_means(wide.to_numpy()))
+        laws = power_law(cells.to_numpy(float), measured)
+        fitted = np.exp(laws[0, 0] + np.log(cells.to_numpy(float)) @ laws[0, 1:])
+        shared = {
+            "prefactor": math.exp(laws[0, 0]),
+            "misfit": np.abs(np.log(fitted / measured[0])).max(),
+        }
+        for size, draws in zip(sizes, laws.T[1:], strict=True):
+            low, high = interval(draws, count)
+            fits.append(
+                place | {"size": size, "exponent": draws[0], "low": low, "high": high} | shared
+            )
+        lows, highs = zip(*(interval(draws, count) for draws in measured.T), strict=True)
+        points.append(cells.assign(**place, value=measured[0], low=lows, high=highs, fitted=fitted))
+    return Scaling(measure, pd.DataFrame(fits), pd.concat(points, ignore_index=True))
+
+
+def split_gap(run: "Run | str | os.PathLike[str]", column: str = "mean_share") -> pd.DataFrame:
+    """Split the gap between a run and its mean-field limit into two parts that sum to it.
+
+    `finite_n` is the adiabatic limit less the mean field: what remains at this N however long the
+    batches. `finite_batch` is the run less the adiabatic limit: the effect of sampling, which
+    longer batches remove. Where agents' parameters are drawn, the adiabatic limit has replicate
+    0's agents, so only that replicate is used.
+
+    Parameters
+    ----------
+    column
+        `mean_share`, `mean_discounted_cost`, `social_cost` or `variance`.
+    """
+    column = word("mean_share", "mean_discounted_cost", "social_cost", "variance").read(column)
+    adiabatic = compare(run, "adiabatic")
+    table, scenario = adiabatic.table, adiabatic.run.scenario
+    mean_field = compare(adiabatic.run, "mean_field").table[f"limit_{column}"]
+    cells = table["cell"] if "cell" in table else np.zeros(len(table), int)
+    drawn = np.array(
+        [scenario.setup(cell).draws_parameters for cell in range(scenario.sweep.size)]
+    )[cells]
+    first = adiabatic.summary.loc[adiabatic.summary["replicate"] == 0, column].to_numpy()
+    measured = table[column].mask(drawn, first)
+    return table.loc[:, :"strategy"].assign(
+        gap=measured - mean_field,
+        finite_n=table[f"limit_{column}"] - mean_field,
+        finite_batch=measured - table[f"limit_{column}"],
+        finite_batch_se=table[f"{column}_se"].mask(drawn),
+    )
+
+
+class Sufficient(NamedTuple):
+    """What `smallest_population` returns. `agents` is None if no N that was tried is enough."""
+
+    agents: int | None
+    tried: pd.DataFrame
+
+
+def smallest_population(
+    scenario: Source,
+    tolerance: float,
+    *,
+    limit: str | None = None,
+    most_agents: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+) -> Sufficient:
+    """The smallest N, to 5%, from which the population stays within a distance of the limit.
+
+    The distance is the Wasserstein one, averaged over the scenario's replicates, at its worst
+    stretch and strategy. N is raised fourfold until it is within the tolerance twice running,
+    since one small N can be close by luck, and is then bisected.
+
+    Parameters
+    ----------
+    most_agents
+        Where to give up: 10^6 unless given, or 10^12 with the `counts` engine.
+    """
+    tolerance, loaded = number(0, 1, strict="low").read(tolerance), load_single(scenario, overrides)
+    setup = loaded.setup()
+    default = MAX_AGENTS if setup.spec.run.engine == "counts" else _MOST_ARRAY_AGENTS
+    most = number(1, MAX_AGENTS, whole=True).read(most_agents or default)
+    kind, tried = limit or default_limits(setup)[0], dict[int, Floats]()
+    if setup.spec.game.demand == "agents" or any(
+        group.agents for group in setup.spec.population.groups
+    ):
+        raise InputError(
+            "N cannot change without changing the game",
+            "give the demand as a number, and groups by share",
+        )
+
+    def enough(agents: int) -> bool:
+        changes = {
+            "population.agents": agents,
+            "run.limits": [kind],
+            "record": {"trace": False, "totals": False, "resources": False, "agents": 0},
+        }
+        table = compare(simulate(loaded, overrides=changes, threads=threads), kind).table
+        tried[agents] = table.loc[
+            table["wasserstein"].idxmax(), ["wasserstein", "wasserstein_se"]
+        ].to_numpy(float)
+        return bool(tried[agents][0] <= tolerance)
+
+    # The fewest agents that leave no cohort empty.
+    agents = math.ceil(setup.spec.population.agents / min(cohort.size for cohort in setup.cohorts))
+    short, long = agents - 1, None
+    while True:
+        if not enough(agents):
+            short, long = agents, None
+        elif long:
+            break
+        else:
+            long = agents
+        if agents >= most:
+            break
+        agents = min(4 * agents, most)
+    while long and long > max(short + 1, short * _RESOLUTION):
+        middle = min(max(round(math.sqrt(short * long)), short + 1), long - 1)
+        short, long = (short, middle) if enough(middle) else (middle, long)
+    rows = [(agents, *tried[agents]) for agents in sorted(tried)]
+    return Sufficient(long, pd.DataFrame(rows, columns=["agents", "wasserstein", "wasserstein_se"]))
