@@ -101,15 +101,15 @@ attraction | Attraction of the strategy, before the choice | Under `linear_mwu` 
 probability | Probability of choosing the strategy
 lag_payoff | Strategy's payoff in the step before, received or foregone | The mean over that step's
     rounds. Missing at step 0, where that step was not recorded, or if the strategy was closed then.
-lag_chosen | Share of rounds of the step before in which the agent chose it | Without batches, 0 or
-    1. Missing at step 0, and where that step was not recorded.
+lag_chosen | Whether the agent chose the strategy in the step before | 0 or 1; with batches, the
+    share of that step's rounds. Missing at step 0, and where that step was not recorded.
 lag_earned | Payoff received from the strategy in the step before | The mean over that step's rounds
     of chosen × payoff, so EWA reinforced an open strategy by δ·`lag_payoff` + (1−δ)·`lag_earned`.
     Missing with `lag_chosen`.
 """)
 
 _AGENTS = _columns("""
-lambda | Intensity of choice λ | Missing under `linear_mwu`, as are the next four.
+lambda | Intensity of choice λ | Under `linear_mwu` all the parameters but `epsilon` are missing.
 eta | Share η of the attractions that is kept each step | Memory loss is σ = 1 − η.
 delta | Weight δ on foregone payoffs
 kappa | Cumulation κ: attractions are sums at 1 and averages at 0
@@ -179,7 +179,7 @@ divergence_step | First step with the share over 0.1 from <limit> | The burn-in 
 regime | Long-run regime of <limit> | Where it would end up if the stretch went on for ever:
     `fixed_point`, `cycle`, `quasiperiodic`, `chaos` or `unclear`.
 period | Period of <limit> | It is 1 at a fixed point, and missing where there is no period.
-nudged | 1 if a nearby start stands in for <limit>, else 0 | That happens where the exact orbit
+nudged | Whether a nearby start stands in for <limit> | That happens where the exact orbit
     rests on an unstable point or symmetry, as no population does.
 """)
 

@@ -30,8 +30,8 @@ class Format:
         """For the codebook: the column's name, type and possible texts in this format."""
         if name in self.form.texts:
             return {"name": name, "type": "text", "values": list(self.form.texts[name])}
-        whole = pa.types.is_integer(self.schema.field(name).type)
-        return {"name": name, "type": "integer" if whole else "float"}
+        kinds = {pa.float64(): "float", pa.bool_(): "boolean"}
+        return {"name": name, "type": kinds.get(self.schema.field(name).type, "integer")}
 
 
 class Parquet(Format):

@@ -61,12 +61,10 @@ class Selection:
         from simulator.runs.comparison import compare
 
         frame = self.run.cells if self.table == "cells" else compare(self.run, self.limit).table
+        whole = pa.Table.from_pandas(frame, preserve_index=False)
         if self.cells is not None and "cell" in frame:
-            frame = frame[frame["cell"].isin(self.cells)]
-        texts = frame.select_dtypes(exclude="number").columns
-        return pa.Table.from_pandas(
-            frame.astype(dict.fromkeys(texts, "category")), preserve_index=False
-        )
+            whole = whole.filter(frame["cell"].isin(self.cells).to_numpy())
+        return whole
 
 
 def select(
@@ -95,7 +93,7 @@ def select(
 
 
 def _cells(cells: Iterable[int] | int, size: int) -> list[int]:
-    picked, fix = set(), f"give numbers from 0 to {size - 1}"
+    picked, fix = set[int](), f"give numbers from 0 to {size - 1}"
     for cell in cells if isinstance(cells, Iterable) else [cells]:
         if not isinstance(cell, numbers.Integral) or isinstance(cell, bool) or not 0 <= cell < size:
             raise InputError(f"there is no cell {cell!r}", fix)

@@ -22,6 +22,7 @@ from simulator.runs.export.stata_names import variable_names
 _MOST_VARIABLES, _MOST_VALUE_LABELS = 32_767, 65_536
 _LONGEST_LABEL, _LONGEST_STRING, _LONGEST_VALUE_LABEL = 80, 2_045, 32_000
 _DOUBLE, _LONG = 65_526, 65_528
+_MISSING_LONG = LARGEST_SMALL_INTEGER + 1
 # The missing values `.`, `.i` and `.n` of a double. Nothing from the first on is a number.
 _MISSING, _INFINITE, _NEGATIVE_INFINITE = (2.0**1023 * (1 + k / 4096) for k in (0, 9, 14))
 _NUMERAL = re.compile(r"-?\d+(\.\d*)?")
@@ -98,8 +99,10 @@ class Stata(Format):
         for (name, variable), column in zip(self._variables.items(), batch.columns, strict=True):
             if name in self._strings:
                 values = self._strings[name][column.indices.fill_null(-1).to_numpy()]
-            elif name in self.form.texts:  # the code after the largest is `.`
-                values = column.indices.fill_null(LARGEST_SMALL_INTEGER).to_numpy() + 1
+            elif name in self.form.texts:
+                values = column.indices.fill_null(_MISSING_LONG - 1).to_numpy() + 1
+            elif variable.dtype == "<i4":
+                values = column.cast(pa.int32()).fill_null(_MISSING_LONG).to_numpy()
             else:
                 values = column.to_numpy(zero_copy_only=False)
             if values.dtype.kind == "f" and not (numbers := np.abs(values) < _MISSING).all():

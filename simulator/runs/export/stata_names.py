@@ -1,9 +1,10 @@
 """Names that Stata accepts, and that stay distinct."""
 
+import collections
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from simulator.runs.export.codebook import Entry
 
@@ -31,14 +32,16 @@ def _plain(name: str) -> str:
 
 def _distinct(wishes: dict[str, str], longest: int) -> dict[str, str]:
     """The wishes, cut and numbered until they differ in more than letter case."""
-    granted, taken = {}, set[str]()
-    numbers: dict[str, itertools.count[int]] = {}
+    owners: dict[str, str] = {}
     # A name that needs no change comes first, so that it never stands for another's column.
     for name in sorted(wishes, key=lambda name: wishes[name][:longest] != name):
+        owners.setdefault(wishes[name][:longest].lower(), name)
+    granted = {}
+    numbers = collections.defaultdict[str, Iterator[int]](lambda: itertools.count(2))
+    for name in wishes:
         offer = wish = wishes[name][:longest]
-        while offer.lower() in taken:
-            ending = f"_{next(numbers.setdefault(wish.lower(), itertools.count(2)))}"
+        while owners.setdefault(offer.lower(), name) != name:
+            ending = f"_{next(numbers[wish.lower()])}"
             offer = wish[: longest - len(ending)] + ending
         granted[name] = offer
-        taken.add(offer.lower())
     return granted
