@@ -59,6 +59,8 @@ def _lines(labels: dict[str, pa.Array], batch: pa.RecordBatch) -> pa.Buffer:
 
 
 def _numbers(column: pa.Array) -> pa.Array:
+    if pa.types.is_boolean(column.type):  # the one spelling that both R and pandas know
+        return pc.if_else(column, "TRUE", "FALSE")
     if not pa.types.is_floating(column.type):
         return column.cast(pa.string())
     # Printing is the dear part, and agents share their costs, so print each value only once.

@@ -52,9 +52,9 @@ cost | Strategy's cost at the realised loads, with tolls and shocks | The mean o
 discounted_cost | Discounted sum of the strategy's costs, this step included | C(t) = η·C(t−1) +
     cost(t) from C(−1) = 0, with the group's mean η. Missing while the strategy is closed; the sum
     meanwhile takes in the mean cost that the group paid.
-perturbed_cost | Cost plus the entropy term of memory loss | cost + ((1−η)/λ)·ln softmax(λQ), with
-    the group's mean attractions Q. Missing where λ = 0, the group's agents differ in λ or η, or
-    the strategy is closed.
+perturbed_cost | Cost plus the entropy term of memory loss | It is cost + ((1−η)/λ)·ln softmax(λQ),
+    with the group's mean attractions Q. Missing where λ = 0, the group's agents differ in λ or η,
+    or the strategy is closed.
 """)
 
 _TOTALS = _columns("""
