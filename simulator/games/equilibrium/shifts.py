@@ -12,6 +12,7 @@ from simulator.games.equilibrium.demand import Columns
 _STATE = np.dtype([(name, "f8") for name in ("load", "price", "slope", "extra", "trial", "sign")])
 _WORK_A_CALL = 2_000_000
 _SHIFTS_A_VISIT = 16
+_SWEEPS_A_LEAP, _LEAPS = 4, 25
 _ROUNDING = 1e-15
 
 
@@ -22,33 +23,45 @@ class _Strategies(NamedTuple):
     flows: Floats
 
 
-class Shifter:
-    """Moves the flows of `columns`, in place, towards an equilibrium among those strategies."""
+def settle(curves: Curves, columns: Columns, enough: float) -> None:
+    """Move the flows in place, for a while or until users pay `enough` above their cheapest."""
+    first_use, uses = (np.asarray(a, np.int64) for a in (columns.uses.indptr, columns.uses.indices))
+    strategies = _Strategies(columns.first, first_use, uses, columns.flows)
+    state, differing = np.zeros(len(curves.extras), _STATE), np.empty(len(curves.extras), np.int64)
+    state["extra"] = curves.extras
+    classes, excess = np.flatnonzero(np.diff(columns.first) > 1), np.zeros(len(columns.first) - 1)
+    earlier = columns.flows.copy()
+    for _ in range(_LEAPS):
+        loads = state["load"] = columns.loads()
+        state["price"], state["slope"] = curves.prices(loads), curves.slopes(loads)
+        for _ in range(_SWEEPS_A_LEAP):
+            done = 0
+            while done < len(classes):
+                done += _visit(curves.costs, state, strategies, differing, excess, classes[done:])
+            if excess.sum() <= enough:
+                return
+        trend, earlier = columns.flows - earlier, columns.flows.copy()
+        columns.flows[:] = _leap(curves, columns, state["load"].copy(), trend)
 
-    def __init__(self, curves: Curves, columns: Columns) -> None:
-        self._curves, self._columns = curves, columns
-        uses = (np.asarray(part, np.int64) for part in (columns.uses.indptr, columns.uses.indices))
-        self._strategies = _Strategies(columns.first, next(uses), next(uses), columns.flows)
-        self._state = np.zeros(len(curves.extras), _STATE)
-        self._state["extra"] = curves.extras
-        self._differing = np.empty(len(curves.extras), np.int64)
-        self._classes = np.flatnonzero(np.diff(columns.first) > 1)
-        self._excess = np.zeros(len(columns.first) - 1)
-        self.refresh()
 
-    def refresh(self) -> None:
-        """Take up flows that were changed from outside."""
-        loads = self._state["load"] = self._columns.loads()
-        self._state["price"] = self._curves.prices(loads)
-        self._state["slope"] = self._curves.slopes(loads)
-
-    def sweep(self) -> float:
-        """Visit every class. Returns what users paid above their cheapest, as each was visited."""
-        arrays = self._curves.costs, self._state, self._strategies, self._differing, self._excess
-        done = 0
-        while done < len(self._classes):
-            done += _visit(*arrays, self._classes[done:])
-        return float(self._excess.sum())
+def _leap(curves: Curves, columns: Columns, loads: Floats, trend: Floats) -> Floats:
+    """Follow the recent trend while it pays, since classes that share links only creep together."""
+    flows, owners, prices = columns.flows, columns.owners, curves.prices(loads)
+    paid = columns.uses @ prices
+    paid -= columns.least(paid)[owners]
+    room = columns.least(np.divide(flows, -trend, np.full(len(flows), np.inf), where=trend < 0))
+    room[room == np.inf] = 0
+    best, best_change = flows, 0.0
+    for length in (1, 3, 9, 27, 81):
+        step = trend * np.minimum(room, length)[owners]
+        moved = columns.uses.T @ step
+        rise = curves.prices(np.maximum(loads + moved, 0)) - prices
+        change = np.sum(step * paid) + np.sum(moved * rise) / 2  # in Beckmann's objective
+        if change >= best_change:
+            break
+        best, best_change = np.maximum(flows + step, 0), change
+    # Leaps would otherwise compound the rounding in each class's total.
+    return best * (np.bincount(owners, flows) / np.bincount(owners, best))[owners]
 
 
 @kernel

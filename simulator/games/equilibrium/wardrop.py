@@ -10,12 +10,11 @@ from simulator.errors import EwasimError, InputError
 from simulator.games.equilibrium.curves import Curves
 from simulator.games.equilibrium.demand import Columns, Demand, DemandClass, as_demand
 from simulator.games.equilibrium.flows import Flows, describe, uniqueness_caveats
-from simulator.games.equilibrium.shifts import Shifter
+from simulator.games.equilibrium.shifts import settle
 from simulator.games.game import Resource
 
 GAP = 1e-12
-_USABLE_GAP = 1e-6
-_SWEEPS_A_ROUND = 100
+_UNREMARKABLE_GAP, _USABLE_GAP = 1e-9, 1e-6
 _PATIENCE = 50  # rounds in which the gap must fall by a tenth
 
 
@@ -76,7 +75,7 @@ def equilibrate(
         record, idle = (reached, 0) if reached < 0.9 * record else (record, idle + 1)
         if reached <= gap or idle > _PATIENCE:
             break
-        _settle(curves, columns, max(0.03 * excess, 0.3 * gap * turnover))
+        settle(curves, columns, max(0.03 * excess, 0.3 * gap * turnover))
     if reached > max(gap, _USABLE_GAP):
         raise EwasimError(f"no equilibrium was found: the relative gap stays at {reached:.2g}")
     return columns, reached
@@ -85,11 +84,4 @@ def equilibrate(
 def gap_caveats(reached: float, wanted: float) -> list[str]:
     """A warning where the solver stalled short of the gap asked for."""
     caveat = f"The relative gap stopped falling at {reached:.2g}, short of {wanted:.2g}."
-    return [caveat] if reached > wanted else []
-
-
-def _settle(curves: Curves, columns: Columns, enough: float) -> None:
-    shifter = Shifter(curves, columns)
-    for _ in range(_SWEEPS_A_ROUND):
-        if shifter.sweep() <= enough:
-            break
+    return [caveat] if reached > max(wanted, _UNREMARKABLE_GAP) else []

@@ -54,15 +54,11 @@ class PathSets(NamedTuple):
         A name is like `1-2-6`. A long one has a hash in place of its middle.
         """
         tails, onward = zip(*(link.name.split("-") for link in network.resources), strict=True)
-        return [
-            {
-                _shortened("-".join([tails[path[0]], *map(onward.__getitem__, path)])): tuple(
-                    sorted(path)
-                )
-                for path in paths
-            }
-            for paths in self.paths()
-        ]
+
+        def name(path: Path) -> str:
+            return _shortened("-".join([tails[path[0]], *map(onward.__getitem__, path)]))
+
+        return [{name(path): tuple(sorted(path)) for path in paths} for paths in self.paths()]
 
     def classes(self, trips: Trips) -> list[DemandClass]:
         """Each pair as a class of users who are confined to these paths."""

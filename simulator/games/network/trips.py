@@ -103,9 +103,8 @@ class Trips:
         path = tree_paths(graph, tree, self.destinations[pair : pair + 1])
         closed = " and ".join(curves.resources[link].name for link in path if curves.closed[link])
         cause = f"no open path leads from {self.pair_name(pair)}"
-        return InputError(
-            cause, f"{f'reopen {closed}' if closed else 'add a link'}, or remove this pair's trips"
-        )
+        remedy = f"reopen {closed}" if closed else "add a link"
+        return InputError(cause, f"{remedy}, or remove this pair's trips")
 
 
 def open_prices(network: Network, curves: Curves, prices: Floats) -> Floats:
@@ -114,8 +113,8 @@ def open_prices(network: Network, curves: Curves, prices: Floats) -> Floats:
         cause = f"{len(prices):,} resources for {len(network.tails):,} links"
         raise InputError(cause, "give one for each link, in the network's order")
     prices = np.where(curves.closed, np.inf, prices)
-    if prices.min() < 0:
-        cause = f"link {curves.resources[prices.argmin()].name} has the price {prices.min():.6g}"
+    if prices[link := int(prices.argmin())] < 0:
+        cause = f"link {curves.resources[link].name} has the price {prices[link]:.6g}"
         fix = "keep each link's cost plus toll, and its marginal cost, at 0 or more"
         raise InputError(f"{cause}, and shortest paths allow none below 0", fix)
     return prices
