@@ -1,0 +1,173 @@
+"""The command that fits EWA to a panel."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from simulator.cli.output import JsonFlag, print_json, tell
+from simulator.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from simulator.estimation.fit import Fit
+
+Texts = list[str] | None
+
+
+def _option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
+def estimate(
+    panel: Annotated[
+        Path,
+        typer.Argument(
+            metavar="PANEL",
+            help="A run folder, or a table with agent, step, choice and payoff_<s> or cost_<s>.",
+        ),
+    ],
+    fix: Annotated[Texts, _option("NAME=VALUE", "Fix a parameter, like kappa=1.")] = None,
+    free: Annotated[Texts, _option("NAME", "initial_experience or initial_attractions.")] = None,
+    by: Annotated[Texts, _option("COLUMN", "Fit each agent, group or other value apart.")] = None,
+    prior: Annotated[Texts, _option("NAME=PRIOR", "Like 'lambda={normal: [1.2, 0.5]}'.")] = None,
+    classes: Annotated[int, _option("N", "Latent classes of subjects.")] = 1,
+    common: Annotated[Texts, _option("NAME", "A parameter that the classes share.")] = None,
+    random: Annotated[Texts, _option("lambda", "Let lambda be lognormal over subjects.")] = None,
+    cluster: Annotated[str, _option("COLUMN", "agent, session or other columns.")] = "agent",
+    endowment: Annotated[float | None, _option("X", "For costs: payoff is X - cost.")] = None,
+    starts: Annotated[int, _option("N", "Starting points of the search.")] = 8,
+    intervals: Annotated[str, _option("METHOD", "wald, profile or bootstrap.")] = "wald",
+    level: Annotated[float, _option("SHARE", "The intervals' confidence.")] = 0.95,
+    compare: Annotated[
+        bool,
+        typer.Option("--compare", help="Test against sEWA, reinforcement and belief learning."),
+    ] = False,
+    scenario: Annotated[
+        str | None, _option("FILE", "Derive the payoffs from this game; PANEL needs only choices.")
+    ] = None,
+    no_check: Annotated[
+        bool,
+        typer.Option("--no-check", help="With --scenario: allow other head counts and payoffs."),
+    ] = False,
+    columns: Annotated[
+        Texts, _option("ROLE=NAME", "Like agent=group,person or 'payoff_*=earn_*'.")
+    ] = None,
+    choices: Annotated[
+        Texts, _option("VALUE=STRATEGY", "What a choice means, like 0=main.")
+    ] = None,
+    strategies: Annotated[Texts, _option("NAMES", "Only these are strategies.")] = None,
+    where: Annotated[Texts, _option("COLUMN=VALUE", "Use only these rows.")] = None,
+    repeated: Annotated[
+        str | None, _option("RULE", "For a repeated step: order (renumber), first or last.")
+    ] = None,
+    gaps: Annotated[str | None, _option("skip", "Nothing is learnt in missing rounds.")] = None,
+    unknown: Annotated[str | None, _option("skip", "Leave out blank or unknown choices.")] = None,
+    blanks: Annotated[str | None, _option("closed", "A blank payoff is a closed strategy.")] = None,
+    first_step: Annotated[int | None, _option("N", "Learning starts at this step.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
+    decimal: Annotated[
+        str | None, _option("MARK", "'.' or ',', where numbers are ambiguous.")
+    ] = None,
+    agents_to: Annotated[
+        Path | None, _option("FILE", "Write each subject's parameters, for population.agents_from.")
+    ] = None,
+    fitted_to: Annotated[
+        Path | None, _option("FILE", "Write each row's attractions and probabilities as CSV.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Estimate EWA parameters from a panel by maximum likelihood."""
+    from simulator.estimation.fitting import estimate as fit_panel
+    from simulator.estimation.foregone import build_panel
+    from simulator.estimation.summary import as_text, summarise
+    from simulator.runs.result import open_run
+    from simulator.scenario.yaml_text import read_yaml
+
+    for path in filter(None, (agents_to, fitted_to)):
+        if path.suffix.lower() != ".csv" or path.resolve() == panel.resolve():
+            raise InputError(f"cannot write to '{path}'", "name a .csv file other than the panel")
+    source = open_run(panel).panel if panel.is_dir() else panel
+    history: dict[str, Any] = {"gaps": gaps, "first_step": first_step}
+    reading = history | {
+        "columns": _pairs(columns, "--columns", several=False),
+        "choices": _pairs(choices, "--choices"),
+        "where": _pairs(where, "--where"),
+        "repeated": repeated,
+        "unknown": unknown,
+        "sheet": sheet,
+        "decimal": decimal,
+    }
+    if scenario:
+        source, reading = build_panel(source, scenario, check=not no_check, **reading), history
+        history["gaps"] = "skip" if unknown == "skip" else gaps
+    priors = _pairs(prior, "--prior", several=False)
+    fit = fit_panel(
+        source,
+        _pairs(fix, "--fix"),
+        free=free,
+        by=by,
+        priors={name: read_yaml(text)[0] for name, text in priors.items()},
+        classes=classes,
+        common=common,
+        random=random,
+        cluster=cluster,
+        endowment=endowment,
+        starts=starts,
+        strategies=strategies,
+        blanks=blanks,
+        **reading,
+    )
+    table, rivals = fit.intervals(intervals, level), fit.compare() if compare else None
+    if as_json:
+        print_json(_result(fit, table, rivals))
+    else:
+        print(summarise(fit, table, intervals, level))
+        if rivals is not None:
+            print(f"\n{as_text(rivals.reset_index(), index=False)}")
+        if len(fit.units) <= 8:
+            print(f"\nFor a scenario's population:\n{fit.to_yaml()}", end="")
+    if agents_to:
+        tell(f"Wrote {fit.write_agents(agents_to)}")
+    if fitted_to:
+        # Numbers only, by the panel's row: a user's labels could pass for spreadsheet formulas.
+        fit.fitted().select_dtypes("number").rename_axis("row").to_csv(fitted_to)
+        tell(f"Wrote {fitted_to}")
+
+
+def _pairs(texts: Texts, flag: str, several: bool = True) -> dict[str, str]:
+    """NAME=VALUE options. With `several`, one may hold more, like a=1,b=2."""
+    pairs: dict[str, str] = {}
+    for text in texts or []:
+        for part in text.split(",") if several and text.count("=") > 1 else [text]:
+            name, _, value = map(str.strip, part.partition("="))
+            if not name or not value:
+                raise InputError(f"'{text}' is not NAME=VALUE", "put = between them", file=flag)
+            if pairs.setdefault(name, value) != value:
+                raise InputError(f"{name} is given twice", "keep one of the two", file=flag)
+    return pairs
+
+
+def _result(fit: "Fit", table: "pd.DataFrame", rivals: "pd.DataFrame | None") -> dict[str, Any]:
+    def records(frame: "pd.DataFrame | None") -> Any:
+        return None if frame is None else frame.reset_index().to_dict("records")
+
+    def by_parameter(values: Any) -> Any:
+        return records(values) if values.ndim == 2 else values.to_dict()
+
+    return {
+        **fit.criteria,
+        "estimates": by_parameter(fit.estimates),
+        "standard_errors": by_parameter(fit.standard_errors),
+        "flags": by_parameter(fit.flags),
+        "intervals": records(table),
+        "choices": int(fit.panel.steps.counts.sum()),
+        "subjects": len(fit.panel.steps.lengths),
+        "converged": fit.converged,
+        "heterogeneity": fit.heterogeneity and fit.heterogeneity._asdict(),
+        "endowments": records(fit.endowments),
+        "models": records(rivals),
+        "population": fit.population(),
+        "notes": fit.notes,
+    }

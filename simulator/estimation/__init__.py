@@ -1,0 +1,1 @@
+"""EWA parameters from a panel of choices, by maximum likelihood."""

@@ -1,0 +1,132 @@
+"""`estimate`, from a panel to a fit."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from simulator.compiled.jit import Integers
+from simulator.errors import InputError
+from simulator.estimation.columns import Names, Reading, Source, listed, open_sheet, option
+from simulator.estimation.fit import Fit
+from simulator.estimation.inference import Inference
+from simulator.estimation.log import Log, changes, combine
+from simulator.estimation.model import build_model
+from simulator.estimation.objective import Data, Objective
+from simulator.estimation.panel import read_panel
+from simulator.estimation.search import search
+from simulator.scenario.data_table import plain
+
+MAX_STARTS = 1000
+
+
+def estimate(
+    panel: Source,
+    fix: Mapping[str, float] | None = None,
+    *,
+    free: Names | None = None,
+    by: Names | None = None,
+    priors: Mapping[str, Any] | None = None,
+    classes: int = 1,
+    common: Names | None = None,
+    random: Names | None = None,
+    cluster: Names = "agent",
+    endowment: float | None = None,
+    starts: int = 8,
+    **reading: Unpack[Reading],
+) -> Fit:
+    """Fit Camerer and Ho's (1999) EWA model by maximum likelihood.
+
+    A subject chooses j with probability ∝ exp(λQ_j), and then updates E′ = η(1 - κ)E + 1 and
+    Q′_j = (ηEQ_j + [δ + (1 - δ)·1(chose j)]·π_j)/E′, as the simulator's agents do.
+
+    Parameters
+    ----------
+    panel
+        A frame such as `run.panel`, or the path of a table, with `agent`, `step`, `choice` and a
+        `payoff_<s>` or `cost_<s>` for each strategy.
+    fix
+        Values for any of lambda, eta, delta, kappa, initial_experience and initial_attraction_<s>.
+    free
+        `initial_experience` (otherwise 1) and `initial_attractions` (otherwise equal).
+    by
+        `agent`, `session` or any columns: a separate fit for each value.
+    priors
+        By parameter, `{"normal": [mean, sd]}`, or `lognormal`, `probit_normal` or `beta`.
+    classes, common
+        How many latent classes there are, and the parameters that they share.
+    random
+        `lambda`, to make it lognormal over subjects.
+    cluster
+        `agent`, `session` or any columns, for standard errors.
+    endowment
+        For a panel of costs: payoff is endowment - cost.
+    starts
+        How many points the search starts from.
+    **reading
+        columns, choices, strategies, where, repeated, gaps, unknown, blanks, first_step, sheet and
+        decimal. An error in a panel names the one that handles it.
+
+    Examples
+    --------
+    >>> print(simulator.estimate(run.panel, fix={"kappa": 1}).summary())  # doctest: +SKIP
+    """
+    if not isinstance(starts, int | np.integer) or not 1 <= starts <= MAX_STARTS:
+        raise InputError(f"it cannot be {starts}", f"give 1 to {MAX_STARTS}", "starts")
+    if endowment is not None and not abs(endowment) < 1e30:
+        raise InputError(f"it cannot be {endowment}", "give a finite number", "endowment")
+    level_matters = not any(plain(k) == "delta" and v in (1, "1") for k, v in (fix or {}).items())
+    read = read_panel(open_sheet(panel, reading), endowment, level_matters)
+    model = build_model(
+        read.strategies,
+        fix or {},
+        listed(free),
+        priors or {},
+        classes,
+        listed(common),
+        listed(random),
+    )
+    unit, units = _partition(read.log, _columns(read.log, by), "by")
+    if model.is_mixture and np.bincount(unit).min() <= len(model.names):
+        cause = f"{np.bincount(unit).min()} subject(s) are too few to show how subjects differ"
+        raise InputError(cause, "drop classes and random, or use priors with by='agent'")
+    if read.steps.lengths.max() < 2 and not listed(free):
+        raise read.log.sheet.table.error("no subject has a second step", "learning needs several")
+    # A sweep's cells may share their random numbers, so a cluster spans them.
+    cells = [] if "cell" in listed(cluster) else read.log.sheet.role("cell")
+    columns = [column for column in _columns(read.log, cluster) if column not in cells]
+    clusters = _partition(read.log, columns, "cluster")[0]
+    if clusters.max() == 0 and len(unit) > 1 and listed(cluster) != ["agent"]:
+        raise InputError("all subjects are in one cluster", "cluster by agent", "cluster")
+    if cells and (count := len(_partition(read.log, cells, "cell")[1])) > 1 and not listed(by):
+        note = f"This pools {count:,} cells of a sweep. {option('by', 'cell')} fits each."
+        read = read.noting(note)
+    solution = search(Objective(model, Data(read.steps, unit)), starts)
+    index = panel.index if isinstance(panel, pd.DataFrame) else None
+    return Fit(read, Inference(solution, clusters), units, ", ".join(listed(cluster)), index)
+
+
+def _columns(log: Log, names: Names | None) -> list[str]:
+    sheet, columns = log.sheet, []
+    for name in listed(names):
+        if plain(name) in ("agent", "subject"):
+            columns += log.keys
+        elif plain(name) == "session" and (
+            found := sheet.role("replicate") + sheet.role("session")
+        ):
+            columns += found
+        else:
+            columns += (name in ("group", "cell") and sheet.role(name)) or [sheet.named(name)]
+    return list(dict.fromkeys(columns))
+
+
+def _partition(log: Log, columns: list[str], purpose: str) -> tuple[Integers, pd.DataFrame]:
+    """Each subject's combination of the columns' values, and those combinations."""
+    codes, values = combine(log.sheet.table, columns)
+    firsts = changes(log.subject)
+    if (moves := changes(codes) & ~firsts).any():
+        cause = f"{', '.join(columns)} changes within {log.who(moves.argmax())}"
+        fix = f"{purpose} needs one value a subject; if learning restarts, add it to the agent's columns"
+        raise log.sheet.table.error(cause, fix, at=moves.argmax())
+    return codes[firsts], values

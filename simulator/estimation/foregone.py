@@ -1,0 +1,141 @@
+"""`build_panel`: what every strategy would have paid, from a log of who chose what."""
+
+from collections.abc import Iterator
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from simulator.compiled.jit import Floats, Integers
+from simulator.errors import InputError
+from simulator.estimation.columns import Reading, Source, open_sheet, option
+from simulator.estimation.log import Log, changes, combine, read_choices, read_log
+from simulator.estimation.pricing import price_rows
+from simulator.scenario import loading
+from simulator.scenario.data_table import plain
+from simulator.scenario.setup import Segment, Setup
+
+
+def build_panel(
+    choices: Source, scenario: loading.Source, *, check: bool = True, **reading: Unpack[Reading]
+) -> pd.DataFrame:
+    """Add `payoff_<s>` for every strategy to a log of choices, as the simulator would price them.
+
+    Parameters
+    ----------
+    choices
+        A frame or a path, with `agent`, `step` and `choice` for every player. Those of one
+        `session` or `replicate` (and `group`, if the head count shows it) play together. A resource
+        with a shock needs `shock_<resource>`, which is not 0 where it struck.
+    scenario
+        The game, its events, `population.agents` and `population.foregone`. Its step 0 is the
+        log's first. With several groups, the log's `group` names each player's.
+    check
+        Whether each round must have the scenario's head count, and any `cost` or `payoff` in the
+        log must be the game's.
+    **reading
+        As for `estimate`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The log in order, with the standard names for its keys. `available_<s>` marks any strategy
+        that could not always be chosen.
+    """
+    loaded, log = loading.load_scenario(scenario), read_log(open_sheet(choices, reading))
+    names = tuple(loaded.first.segments[0].game.strategies)
+    log, choice = read_choices(log, names, "is no strategy of the game")
+    play, table = _plays(log, loaded.first), log.sheet.table
+    payoffs, endowments = np.full((len(choice), len(names)), np.nan), np.empty(len(choice))
+    for setup, segment, rows in _stretches(log, loaded):
+        rows = rows[np.argsort(play[rows], kind="stable")]
+        if check:
+            _check_head_count(log, rows, play[rows], setup.spec.population.agents)
+        endowments[rows] = segment.game.endowment
+        payoffs[rows] = segment.game.endowment - price_rows(
+            log, setup, segment, rows, play[rows], choice[rows]
+        )
+    own = payoffs[np.arange(len(choice)), choice]
+    if np.isnan(own).any():
+        at = np.isnan(own).argmax()
+        raise table.error(f"{names[choice[at]]} is closed in this step", "check the events", at=at)
+    derived = {"cost": endowments - own, "payoff": own}
+    for name, values in derived.items() if check else ():
+        _check_recorded(log, name, values)
+    derived |= {f"payoff_{name}": payoffs[:, j] for j, name in enumerate(names)}
+    closed = np.flatnonzero(np.isnan(payoffs).any(axis=0))
+    derived |= {f"available_{names[j]}": 1 - np.isnan(payoffs[:, j]) for j in closed}
+    return _with_keys(log, {"choice": pd.Categorical.from_codes(choice, names), **derived})
+
+
+def _venue(log: Log, setup: Setup) -> list[str]:
+    """The columns that say who plays together."""
+    sheet = log.sheet
+    columns = [*sheet.role("cell"), *sheet.role("replicate"), *sheet.role("session")]
+    if (group := sheet.role("group")) and len(setup.spec.population.groups) == 1:
+        sizes = pd.Series(0, [combine(sheet.table, columns + group)[0], log.step, log.round])
+        if sizes.groupby(level=[0, 1, 2]).size().median() == setup.spec.population.agents:
+            return list(dict.fromkeys(columns + group))
+    return columns
+
+
+def _plays(log: Log, setup: Setup) -> Integers:
+    """A number for each row's game: the same for those who played one round together."""
+    keys = combine(log.sheet.table, _venue(log, setup))[0], log.step, log.round
+    return pd.Series(0, [*keys]).groupby(level=[0, 1, 2]).ngroup().to_numpy()
+
+
+def _stretches(log: Log, scenario: loading.Scenario) -> Iterator[tuple[Setup, Segment, Integers]]:
+    table, column = log.sheet.table, log.sheet.role("cell")
+    if scenario.sweep.axes and not column:
+        raise InputError("the scenario is a sweep", "give one of its cells, or a column cell")
+    cell = table.numbers(column[0]).astype(int) if scenario.sweep.axes else 0 * log.step
+    step = log.step - log.step.min()
+    for number, rows in pd.Series(cell).groupby(cell).indices.items():
+        setup = scenario.setup(int(number))
+        stretch = np.searchsorted([s.first_step for s in setup.segments], step[rows], "right") - 1
+        for index in np.unique(stretch):
+            yield setup, setup.segments[index], rows[stretch == index]
+
+
+def _check_head_count(log: Log, rows: Integers, play: Integers, agents: int) -> None:
+    firsts = np.flatnonzero(changes(play))
+    sizes = np.diff(firsts, append=len(play))
+    if (wrong := sizes != agents).any():
+        at = rows[firsts[wrong.argmax()]]
+        cause = f"{sizes[wrong.argmax()]} play in this round, and the scenario has {agents} agents"
+        fix = (
+            "give every player's rows, and say who plays together, like "
+            f"{option('columns', {'session': 'session,group'})}; if the others were absent, "
+            "use check=False (--no-check)"
+        )
+        raise log.sheet.table.error(cause, fix, at=at)
+
+
+def _check_recorded(log: Log, name: str, derived: Floats) -> None:
+    if not (column := log.sheet.find(name)):
+        return
+    recorded = log.sheet.table.numbers(column, allow_blank=True)
+    if (wrong := np.abs(recorded - derived) > 0.0051 + 1e-6 * np.abs(derived)).any():  # to cents
+        at = wrong.argmax()
+        cause = f"it is {recorded[at]:g}, and the scenario gives {derived[at]:g}"
+        fix = "check the game and endowment; if the units differ, use check=False (--no-check)"
+        raise log.sheet.table.error(cause, fix, column, at)
+
+
+def _with_keys(log: Log, derived: dict[str, Any]) -> pd.DataFrame:
+    """The log under the standard names, so that `estimate` needs no options to read it."""
+    sheet, keys = log.sheet, dict[str, Any]()
+    for role in ("cell", "replicate", "session", "agent"):
+        if columns := sheet.role(role):
+            codes, values = combine(sheet.table, columns)
+            names = (
+                values.iloc[:, 0] if len(columns) == 1 else values.astype(str).agg("/".join, axis=1)
+            )
+            keys[role] = names.to_numpy()[codes]
+    made = {**keys, "step": log.step, "round": log.round, **derived}
+    stale = {*sheet.family("payoff").values(), *sheet.family("cost").values()}
+    rest = [
+        c for c in sheet.table.frame if c and plain(c) not in map(plain, made) and c not in stale
+    ]
+    return pd.concat([pd.DataFrame(made), sheet.table.frame[rest].reset_index(drop=True)], axis=1)

@@ -1,0 +1,156 @@
+"""A panel as the likelihood needs it: what each subject did and saw in each step."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.compiled.jit import Floats, Integers
+from simulator.errors import did_you_mean
+from simulator.estimation.columns import Sheet, listed, option
+from simulator.estimation.log import Log, changes, read_choices, read_log
+
+MAX_CELLS = 5 * 10**6  # one subject's steps times strategies, which take a fraction of a second
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Steps:
+    """Subject i has the steps `starts[i]:starts[i + 1]`. The other arrays are [step, strategy].
+
+    `payoffs` is the mean over a step's rounds, and `earned` the mean of 1(chosen)·payoff. A closed
+    strategy counts as chosen in both, with the chosen one's payoff.
+    """
+
+    starts: Integers
+    counts: Floats
+    is_open: NDArray[np.bool_]
+    payoffs: Floats
+    earned: Floats
+
+    @property
+    def lengths(self) -> Integers:
+        """Each subject's number of steps."""
+        return np.diff(self.starts)
+
+    def shifted(self, amount: float) -> "Steps":
+        """The same play with a constant added to every payoff."""
+        share = np.where(self.is_open, self.counts / self.counts.sum(axis=1, keepdims=True), 1.0)
+        return dataclasses.replace(
+            self, payoffs=self.payoffs + amount, earned=self.earned + amount * share
+        )
+
+    def first(self, lengths: Integers) -> "Steps":
+        """Only so many of each subject's steps."""
+        kept = np.arange(self.starts[-1]) < np.repeat(self.starts[:-1] + lengths, self.lengths)
+        arrays = self.counts, self.is_open, self.payoffs, self.earned
+        return Steps(np.r_[0, np.cumsum(lengths)], *(array[kept] for array in arrays))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Panel:
+    """`step_of_row` places each of the log's rows among `steps`. Costs come with an `endowment`."""
+
+    log: Log
+    strategies: tuple[str, ...]
+    steps: Steps
+    step_of_row: Integers
+    endowment: float | None
+
+    def noting(self, note: str) -> "Panel":
+        """The panel with one more note."""
+        return dataclasses.replace(self, log=self.log.noting(note))
+
+
+def read_panel(sheet: Sheet, endowment: float | None, level_matters: bool) -> Panel:
+    """Check a panel and sum it by step."""
+    log = read_log(sheet)
+    kind, columns = _payoff_columns(sheet, endowment, level_matters)
+    strategies = tuple(columns)
+    log, choice = read_choices(log, strategies, f"has no {kind} column")
+    values = np.column_stack(
+        [log.sheet.table.numbers(c, allow_blank=True) for c in columns.values()]
+    )
+    if kind == "cost":
+        endowment = endowment or 0.0
+        values = endowment - values
+    chosen, blank = choice[:, None] == np.arange(len(strategies)), np.isnan(values)
+    new_step = changes(log.subject, log.step)
+    if blank.any():
+        log = _check_blanks(log, columns, blank, chosen, new_step)
+        values = np.where(blank, values[chosen][:, None], values)
+    firsts = np.flatnonzero(new_step)
+
+    def summed(array: Any) -> Floats:
+        return array if new_step.all() else np.add.reduceat(array, firsts)
+
+    rounds = np.diff(firsts, append=len(choice))[:, None]
+    steps = Steps(
+        np.r_[np.flatnonzero(changes(log.subject[firsts])), len(firsts)],
+        summed(chosen.astype(float)),
+        ~blank[firsts],
+        summed(values) / rounds,
+        summed(values * (chosen | blank)) / rounds,
+    )
+    if steps.lengths.max() * len(strategies) > MAX_CELLS:
+        cause = f"a subject's steps times strategies are over {MAX_CELLS:,}"
+        raise sheet.table.error(cause, "keep only the earlier steps")
+    if unused := np.array([*columns.values()])[~chosen.any(axis=0)].tolist():
+        log = log.noting(
+            f"Nobody chose {', '.join(unused)[:200]}. If that is no strategy, list the real ones "
+            "in the option strategies."
+        )
+    return Panel(log, strategies, steps, np.cumsum(new_step) - 1, endowment)
+
+
+def _payoff_columns(
+    sheet: Sheet, endowment: float | None, level_matters: bool
+) -> tuple[str, dict[str, str]]:
+    payoffs, costs = sheet.family("payoff"), sheet.family("cost")
+    uses_costs = len(costs) > 1 and (endowment is not None or len(payoffs) < 2)
+    kind, columns = ("cost", costs) if uses_costs else ("payoff", payoffs)
+    for name in (wanted := listed(sheet.options.get("strategies"))):
+        if name not in columns:
+            raise sheet.table.error(
+                f"there is no column {kind}_{name}", did_you_mean(name, columns)
+            )
+    columns = {name: columns[name] for name in wanted or columns}
+    if len(columns) < 2:
+        fix = (
+            f"name other columns like {option('columns', {'payoff_*': 'earn_*'})}; or derive them "
+            "from the game with build_panel (--scenario FILE)"
+        )
+        raise sheet.table.error("it needs a payoff_<s> or cost_<s> column for each strategy", fix)
+    if uses_costs and endowment is None and level_matters:
+        cause = "it gives costs, and delta depends on the constant that makes them payoffs"
+        fix = f"give what subjects got each round before costs, like {option('endowment', 40)}"
+        raise sheet.table.error(cause, fix)
+    if not uses_costs and endowment is not None:
+        raise sheet.table.error("it gives payoffs, which need no endowment", "drop the endowment")
+    return kind, columns
+
+
+def _check_blanks(log: Log, columns: dict[str, str], blank: Any, chosen: Any, new_step: Any) -> Log:
+    """A blank means closed only where available_<s>, probability_<s> or the user says so."""
+    table, names = log.sheet.table, list(columns.values())
+
+    def refuse(bad: Any, cause: str, fix: str) -> None:
+        if bad.any():
+            at, strategy = np.argwhere(bad)[0]
+            raise table.error(cause, fix, names[strategy], at)
+
+    refuse(blank & chosen, "the cell of the chosen strategy is blank", "fill it in")
+    varies = (blank != np.roll(blank, 1, axis=0)) & ~new_step[:, None]
+    refuse(varies, "it is blank in only some rounds of the step", "fill it in")
+    if log.sheet.options.get("blanks") == "closed":
+        return log
+    doubtful = blank.copy()
+    for strategy, name in enumerate(columns):
+        if column := log.sheet.find(f"available_{name}") or log.sheet.find(f"probability_{name}"):
+            doubtful[:, strategy] &= table.numbers(column, allow_blank=True) > 0
+    fix = (
+        f"if it could not be chosen, use {option('blanks', 'closed')}; if its payoff went "
+        "unrecorded, fill it in or derive it with build_panel (--scenario FILE)"
+    )
+    refuse(doubtful, "the cell is blank, which may or may not mean a closed strategy", fix)
+    return log

@@ -1,0 +1,102 @@
+"""What each strategy cost each player of a log, by the game's own formulas."""
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, Integers, kernel
+from simulator.errors import did_you_mean
+from simulator.estimation.columns import option
+from simulator.estimation.log import Log, changes
+from simulator.games.board import Board
+from simulator.games.prices import Prices, new_prices, price_moves, price_seen, price_slots, quote
+from simulator.scenario.data_table import plain
+from simulator.scenario.setup import Segment, Setup
+
+_ROUNDS_AT_ONCE = 1024
+
+
+def _slots(log: Log, setup: Setup, rows: Integers, choice: Integers) -> Integers:
+    """Each row's slot: its choice, within its group."""
+    table, names = log.sheet.table, list(setup.segments[0].game.strategies)
+    kinds = {(cohort.strategies, cohort.counterfactual) for cohort in setup.cohorts}
+    codes, groups = np.zeros(len(rows), int), [setup.cohorts[0].group]
+    if len(kinds) > 1 and len(setup.spec.population.groups) > 1:
+        codes, groups = table.take(rows).labels(log.sheet.required("group")[0])
+    found = {
+        (plain(c.group), name): slot for slot, (c, name) in reversed([*enumerate(setup.slots)])
+    }
+    lookup = [[found.get((plain(group), name), -1) for name in names] for group in [*groups, ""]]
+    slots = np.array(lookup)[codes, choice]
+    if (slots < 0).any():
+        at = (slots < 0).argmax()
+        group = str([*groups, ""][codes[at]])
+        cause = f"the scenario has no group '{group}' that can choose {names[choice[at]]}"
+        raise table.error(cause, did_you_mean(group, [c.group for c in setup.cohorts]), at=rows[at])
+    return slots
+
+
+def _extras(log: Log, segment: Segment, rows: Integers, firsts: Integers) -> Floats:
+    """[round, resource]: the toll, and the shock where it struck."""
+    resources, table = segment.game.resources, log.sheet.table
+    columns = {plain(name): column for name, column in log.sheet.family("shock").items()}
+    extras = np.tile([float(resource.toll) for resource in resources], (len(firsts), 1))
+    for index, resource in enumerate(resources):
+        if column := columns.get(plain(resource.name)):
+            struck = table.take(rows).numbers(column) != 0
+            differs = struck != np.repeat(struck[firsts], np.diff(firsts, append=len(rows)))
+            if differs.any():
+                cause = "it differs among those who played this round together"
+                raise table.error(cause, "correct it", column, rows[differs.argmax()])
+            extras[:, index] += resource.shock * struck[firsts]
+        elif resource.shock and resource.shock_probability == 1:
+            extras[:, index] += resource.shock
+        elif resource.shock and resource.shock_probability:
+            named = option("columns", {f"shock_{resource.name}": "NAME"})
+            fix = f"add a column shock_{resource.name} of 0 and 1, or name one with {named}"
+            raise table.error(f"the log does not say when the shock struck {resource.name}", fix)
+    return extras
+
+
+def price_rows(
+    log: Log, setup: Setup, segment: Segment, rows: Integers, play: Integers, choice: Integers
+) -> Floats:
+    """[row, strategy], NaN where it cannot be chosen. The rows come sorted by `play`."""
+    board, names = segment.board, {name: j for j, name in enumerate(segment.game.strategies)}
+    firsts, slots = np.flatnonzero(changes(play)), _slots(log, setup, rows, choice)
+    extras, edges = _extras(log, segment, rows, firsts), np.r_[firsts, len(rows)]
+    sizes = board.cohorts["stop_slot"] - board.cohorts["first_slot"]
+    cohort_of = np.repeat(np.arange(len(sizes)), sizes)
+    strategy_of = np.array([names[name] for _, name in setup.slots])
+    costs, prices = np.full((len(rows), len(names)), np.nan), new_prices(board)
+    for first in range(0, len(firsts), _ROUNDS_AT_ONCE):
+        some = edges[first : first + _ROUNDS_AT_ONCE + 1], extras[first:]
+        _price_rounds(board, prices, *some, slots, cohort_of, strategy_of, costs)
+    return costs
+
+
+@kernel
+def _price_rounds(
+    board: Board,
+    prices: Prices,
+    edges: Integers,
+    extras: Floats,
+    slots: Integers,
+    cohort_of: Integers,
+    strategy_of: Integers,
+    costs: Floats,
+) -> None:
+    for play in range(len(edges) - 1):
+        for slot in range(len(board.slots)):
+            prices.slots[slot].users = 0.0
+        for row in range(edges[play], edges[play + 1]):
+            prices.slots[slots[row]].users += 1
+        for index in range(len(prices.resources)):
+            prices.resources[index].toll_and_shock = extras[play, index]
+        price_slots(board, prices)
+        price_moves(board, prices)
+        for row in range(edges[play], edges[play + 1]):
+            cohort = board.cohorts[cohort_of[slots[row]]]
+            choice = float(slots[row] - cohort.first_slot)
+            for slot in range(cohort.first_slot, cohort.stop_slot):
+                if board.is_open[slot]:
+                    quoted = quote(board, prices, cohort.first_slot, slot - cohort.first_slot)
+                    costs[row, strategy_of[slot]] = price_seen(board, prices, quoted, choice)

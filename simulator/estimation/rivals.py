@@ -1,0 +1,70 @@
+"""EWA against its special cases: tests, information criteria and held-out fit."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from simulator.errors import InputError
+from simulator.estimation.inference import Inference
+from simulator.estimation.model import Model, family
+from simulator.estimation.objective import Data, Objective
+from simulator.estimation.search import Solution, search
+
+RIVALS: dict[str, dict[str, float]] = {
+    "sewa": {"delta": 1, "kappa": 1, "initial_experience": 1},
+    "reinforcement": {"delta": 0},
+    "belief": {"delta": 1, "kappa": 0},
+}
+
+
+def criteria(solution: Solution) -> dict[str, float]:
+    """The log-likelihood, the number of free parameters, AIC, and BIC by the number of choices."""
+    value = float(solution.objective.log_likelihood(solution.x).sum())
+    size, choices = solution.x.shape[1], solution.objective.data.choices
+    return {
+        "log_likelihood": value,
+        "parameters": solution.x.size,
+        "aic": 2 * solution.x.size - 2 * value,
+        "bic": size * float(np.log(choices).sum()) - 2 * value,
+    }
+
+
+def compare_models(inference: Inference, holdout: float) -> pd.DataFrame:
+    """A row for the fit and each rival. See `Fit.compare`."""
+    if not 0 < holdout < 1:
+        raise InputError(f"it cannot be {holdout}", "give a share between 0 and 1", "holdout")
+    full = inference.solution
+    model, data = full.objective.model, full.objective.data
+    lengths = np.maximum(np.rint(data.steps.lengths * (1 - holdout)).astype(np.int64), 1)
+    early = Data(data.steps.first(lengths), data.unit)
+    later_choices = (data.choices - early.choices).sum() or np.nan
+
+    def held_out(model: Model) -> float:
+        trained = search(Objective(model, early), full.starts)
+        whole = Objective(trained.objective.model, data).log_likelihood(trained.x)
+        return float((whole - trained.objective.log_likelihood(trained.x)).sum() / later_choices)
+
+    rows = {"ewa": criteria(full) | {"held_out": held_out(model)}}
+    for name, fixed in RIVALS.items():
+        rival = search(Objective(model.restricted(fixed), data), full.starts)
+        rows[name] = criteria(rival) | {"held_out": held_out(rival.objective.model)}
+        fall = rows["ewa"]["log_likelihood"] - rows[name]["log_likelihood"]
+        rows[name] |= _test(inference, fixed, 2 * max(fall, 0))
+    columns = [*rows["ewa"], "statistic", "df", "p_value"]
+    return pd.DataFrame(rows.values(), pd.Index(list(rows), name="model"), columns)
+
+
+def _test(inference: Inference, fixed: Mapping[str, float], ratio: float) -> dict[str, float]:
+    """The likelihood ratio over the mean design effect (Rao and Scott, 1981), against F."""
+    model = inference.solution.objective.model
+    tested = [entry for entry, name in enumerate(model.names) if family(name) in fixed]
+    nested = all(model.fixed.get(name, value) == value for name, value in fixed.items())
+    if not tested or not nested or model.priors:
+        return {}
+    count = len(tested) * len(inference.clusters)
+    statistic = ratio / inference.design_effects[:, tested].mean()
+    freedom = min(inference.freedom.sum(), 1e7)
+    p_value = special.fdtrc(count, freedom, statistic / count)
+    return {"statistic": float(statistic), "df": count, "p_value": float(p_value)}

@@ -1,0 +1,166 @@
+"""A fit in words and columns."""
+
+import html
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from simulator.estimation.inference import NOT_IDENTIFIED, ON_BOUND, WEAK
+from simulator.estimation.model import SPREAD
+
+if TYPE_CHECKING:
+    from simulator.estimation.fit import Fit
+
+_WIDTH = 92
+_MOST_TABLES = 8
+_FEW_CLUSTERS = 10
+_ADVICE = {
+    NOT_IDENTIFIED: "Other values fit just as well, so fix one of them.",
+    WEAK: "Use profile intervals, or fix a parameter.",
+    ON_BOUND: "Profile intervals are more exact there.",
+}
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt and in a notebook."""
+
+    __repr__ = str.__str__
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self)}</pre>"
+
+
+def findings(fit: "Fit") -> Iterator[str]:
+    """What a reader of the estimates must know."""
+    inference, solution, units = fit.inference, fit.inference.solution, len(fit.units)
+    model, (names, _, _, flags) = solution.objective.model, inference.reported
+
+    def among(count: int) -> str:
+        return f" in {count:,} of {units:,} fits" if units > 1 else ""
+
+    if not fit.converged:
+        yield f"The search did not converge{among((~solution.converged).sum())}. Fix a parameter."
+    if solution.starts > 2 and (lone := int((solution.agreeing == 1).sum())):
+        yield f"Only one start reached the best maximum{among(lone)}. Try more starts."
+    if solution.grid_error:
+        yield f"The integral over lambda is good only to {solution.grid_error:.2g}."
+    for flag, advice in _ADVICE.items():
+        counts = (np.strings.find(flags.astype(str), flag) >= 0).sum(axis=0)
+        if flagged := [name + among(n) for name, n in zip(names, counts, strict=True) if n]:
+            yield f"{flag.capitalize()}: {', '.join(flagged)}. {advice}"
+    if ((inference.clusters > 1) & (inference.clusters < _FEW_CLUSTERS)).any():
+        yield f"With under {_FEW_CLUSTERS} clusters the standard errors are themselves rough."
+    if (inference.clusters == 1).any():
+        yield "A fit to one cluster has standard errors from the Hessian, which trust the model."
+    if test := fit.heterogeneity:
+        found = f"scores vary {test.dispersion:.2f} times as much as by chance"
+        found += f", p = {test.p_value:.2g}"
+        yield (
+            f"Subjects differ, most in {test.most} ({found}), or the model is otherwise wrong. "
+            "Pooling unlike subjects biases delta toward 0: use random lambda, classes or by."
+            if test.p_value < 0.05
+            else f"No sign that subjects differ ({found})."
+        )
+    if model.nodes > 1:
+        yield f"lambda is the median over subjects, and {SPREAD} the standard deviation of its log."
+    if model.classes > 1:
+        yield "A parameter with no [class] is the mean over the classes, or common to them."
+    if model.priors:
+        yield f"These are posterior modes, with priors on {', '.join(model.priors)}."
+    if fit.panel.endowment is not None and model.fixed.get("delta") != 1:
+        yield f"Payoffs are {fit.panel.endowment:g} - cost. The estimates depend on that endowment."
+
+
+def summarise(fit: "Fit", table: pd.DataFrame, method: str, level: float) -> Summary:
+    """A heading, the estimates with the intervals in `table`, and the notes."""
+    rule, size = "=" * _WIDTH, len(fit.inference.reported[0])
+    lines = [
+        "EWA learning: maximum likelihood".center(_WIDTH).rstrip(),
+        rule,
+        *_heading(fit, method),
+        rule,
+    ]
+    if len(fit.units) > _MOST_TABLES:
+        spread = fit.estimates.describe().T.drop(columns="count").rename_axis(None)
+        lines += [f"Over {len(fit.units):,} fits:", as_text(spread), rule]
+    for unit in range(len(fit.units) * (len(fit.units) <= _MOST_TABLES)):
+        if fit.units.shape[1]:
+            lines.append(", ".join(f"{key} = {fit.units[key][unit]}" for key in fit.units))
+        own = table.iloc[unit * size : (unit + 1) * size]
+        lines += [*_estimates(own, fit.inference.freedom[unit], level), rule]
+    if fit.endowments is not None:
+        shown = fit.endowments[["delta", "delta_standard_error", "lambda", "eta", "log_likelihood"]]
+        shown = shown.rename(columns={"delta_standard_error": "std err"}).reset_index()
+        lines += ["How delta depends on the endowment:", as_text(shown, index=False), rule]
+    lines += [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in fit.notes]
+    return Summary("\n".join(lines))
+
+
+def as_text(table: pd.DataFrame, index: bool = True) -> str:
+    """A table with its numbers as a summary shows them."""
+    return table.to_string(float_format=_number, na_rep="-", index=index)
+
+
+def _number(value: float) -> str:
+    if np.isnan(value):
+        return "-"
+    if value == 0 or 1e-2 <= abs(value) < 1e3:
+        return f"{value:.4f}"
+    return f"{value:.2f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _heading(fit: "Fit", method: str) -> list[str]:
+    solution, steps = fit.inference.solution, fit.panel.steps
+    model, clusters = solution.objective.model, fit.inference.clusters
+    kinds = [f"{model.classes} classes"] * (model.classes > 1) + ["random lambda"] * (
+        model.nodes > 1
+    )
+    kinds += [f"by {', '.join(fit.units)}"] * bool(fit.units.shape[1])
+    chance = -(steps.counts.sum(axis=1) * np.log(steps.is_open.sum(axis=1))).sum()
+    left = {
+        "Model": ", ".join(kinds) or "pooled",
+        "No. choices": f"{solution.objective.data.choices.sum():,.0f}",
+        "No. subjects": f"{len(steps.lengths):,}",
+        "Free parameters": f"{solution.x.size:,}",
+        "Covariance": f"{clusters.sum():,} clusters by {fit.cluster}"
+        if clusters.max() > 1
+        else "Hessian",
+        "Intervals": method,
+    }
+    right = {
+        "Log-likelihood": f"{fit.log_likelihood:.4f}",
+        "LL of random choice": f"{chance:.4f}",
+        "Pseudo R-squared": _number(1 - fit.log_likelihood / chance if chance else np.nan),
+        "AIC": f"{fit.aic:.2f}",
+        "BIC": f"{fit.bic:.2f}",
+        "Starts at the maximum": f"{np.median(solution.agreeing):.0f} of {solution.starts}",
+    }
+
+    def cell(name: str, value: str) -> str:
+        return f"{name}: {value.rjust(_WIDTH // 2 - 4 - len(name))}"
+
+    return [f"{cell(*a)}    {cell(*b)}" for a, b in zip(left.items(), right.items(), strict=True)]
+
+
+def _estimates(table: pd.DataFrame, freedom: float, level: float) -> Iterator[str]:
+    names = table.index.get_level_values("parameter")
+    width, letter = max(map(len, names)), "z" if np.isinf(freedom) else "t"
+
+    def line(name: str, cells: list[str], flag: str = "") -> str:
+        return f"{name:{width}}{''.join(f' {cell:>9}' for cell in cells)}  {flag}".rstrip()
+
+    tails = f"[{(1 - level) / 2:g}", f"{(1 + level) / 2:g}]"
+    yield line("", ["coef", "std err", letter, f"P>|{letter}|", *tails])
+    yield "-" * _WIDTH
+    for name, (value, error, low, high, flag) in zip(names, table.to_numpy(), strict=True):
+        tests = ["-", "-"]
+        if error > 0 and ON_BOUND not in flag:
+            p_value = 2 * special.stdtr(min(freedom, 1e9), -abs(value / error))
+            tests = [f"{value / error:.2f}", f"{p_value:.3f}"]
+        yield line(
+            name, [_number(value), _number(error), *tests, _number(low), _number(high)], flag
+        )
