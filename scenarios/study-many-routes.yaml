@@ -1,0 +1,20 @@
+# Any two of these routes alone would settle into a cycle of period 2 once σ > 0.08. All five take
+# turns under long memory, and memory loss makes them chaotic. Drawn by analysis/finite_many_routes.py.
+description: On five nearly equal routes, memory loss causes chaos
+game:
+  kind: congestion
+  demand: 1
+  resources:
+    r1: {polynomial: [0, 4.8]}
+    r2: {polynomial: [0, 4.9]}
+    r3: {polynomial: [0, 5.0]}
+    r4: {polynomial: [0, 5.1]}
+    r5: {polynomial: [0, 5.2]}
+population:
+  agents: 10_000
+  learning: {lambda: 8, sigma: 0.5}
+  initial_split: [0.1, 0.15, 0.2, 0.25, 0.3]
+run: {steps: 2000, replicates: 1, seed: 1}
+record: {last: 200, totals: false, resources: false}
+sweep:
+  population.learning.sigma: {from: 0.01, to: 1, step: 0.01}

@@ -1,0 +1,233 @@
+"""What finite populations do across a sweep: power laws, phases and bifurcations."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+
+from simulator.compiled.jit import Floats
+from simulator.deviations.aggregate import KEYS
+from simulator.deviations.verdict import LIMIT_NAMES
+from simulator.errors import InputError, did_you_mean
+from simulator.runs.cells import swept_names
+from simulator.runs.columns import to_arrow
+from simulator.runs.comparison import Comparison
+from simulator.runs.limits import limit_parts
+from simulator.runs.studies import Scaling
+from simulator.views.finite import require_unthinned
+from simulator.views.style import (
+    LIMIT,
+    PALETTE,
+    POPULATION,
+    axes_or_new,
+    finish,
+    house_style,
+    literal,
+)
+from simulator.views.sweeps import first_slot, is_spread_by_ratios, title_of
+
+_BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _YELLOW, _INDIGO, _WINE = PALETTE
+_PHASE_COLOURS = {
+    "fixed point": _YELLOW,
+    "period 2": _RED,
+    "period 3": _BLUE,
+    "period 4": _GREEN,
+    "longer period": _SKY,
+    "quasiperiodic": _PINK,
+    "chaos": _INDIGO,
+    "locked in": "black",
+    "unclear": "#DDDDDD",
+}
+_AXIS_NAMES = {"agents": "Agents, N", "batch": "Batch size, B", "a": "Intensity of choice, a"}
+_MOST_LINES, _MOST_TICKS, _STEPS_A_CELL = 6, 12, 200
+
+
+@house_style()
+def plot_scaling(result: Scaling, ax: Axes | None = None, size: str | None = None) -> Axes:
+    """What `simulator.scaling` fitted for the first strategy, with 95% intervals.
+
+    `size` is `agents` or `batch`. Each value of the other swept keys has a line, up to six.
+    """
+    sizes = list(result.table["size"].unique())
+    size = size or sizes[0]
+    if size not in sizes:
+        raise InputError(f"no power law in '{size}' was fitted", f"use {' or '.join(sizes)}")
+    columns = list(result.table)
+    keys = columns[: columns.index("size")]
+    fits = result.table.loc[result.table["size"] == size, [*keys, "exponent"]]
+    slot = fits.sort_values("stretch", ascending=False, kind="stable")[list(KEYS)].head(1)
+    points = result.points.merge(slot).merge(fits, on=keys)
+    points = points[points["value"] > 0]
+    if points.empty:
+        raise InputError(
+            f"no cell has a {result.measure} in every replicate", "fit another measure"
+        )
+    others = [name for name in (*keys, *sizes) if name not in (*KEYS, size)]
+    lines = list(points.groupby(others, observed=True, sort=False)) if others else [((), points)]
+    shown = np.unique(np.linspace(0, len(lines) - 1, _MOST_LINES).round().astype(int))
+    ax = axes_or_new(ax)
+    for index, colour in zip(shown, PALETTE, strict=False):
+        values, line = lines[index][0], lines[index][1].sort_values(size)
+        exponent = line["exponent"].iloc[0]
+        slope = "no fit" if np.isnan(exponent) else f"slope {exponent:.2f}".replace("-", "−")
+        label = ": ".join(filter(None, [_settings(dict(zip(others, values, strict=True))), slope]))
+        ax.plot(line[size], line["value"], "o", ms=3.5, color=colour, label=label)
+        ax.vlines(line[size], line["low"], line["high"], color=colour, lw=0.9)
+        ax.plot(line[size], line["fitted"], color=colour, lw=0.8)
+    ax.set(xscale="log", yscale="log")
+    return finish(ax, "Scaling", _AXIS_NAMES[size], title_of(result.measure))
+
+
+@house_style()
+def plot_phases(
+    comparison: Comparison,
+    ax: Axes | None = None,
+    column: str = "observed_regime",
+    x: str | None = None,
+    y: str | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> Axes:
+    """Each cell's `observed_regime`, `limit_regime` or numeric column, over two swept keys.
+
+    `x` and `y` default to the keys with most values. `where` fixes any others, by default at
+    their first value. A cell shows the first strategy's row of its last stretch.
+    """
+    rows, (x, y), fixed = _slice(comparison, [x, y], where)
+    if column not in rows:
+        raise InputError(f"the table has no column '{column}'", did_you_mean(column, list(rows)))
+    ax = axes_or_new(ax)
+    (across, x_edges), (up, y_edges) = _cell_edges(rows[x], ax, "x"), _cell_edges(rows[y], ax, "y")
+    grid = np.full((len(y_edges) - 1, len(x_edges) - 1), np.nan)
+    title = " with ".join(filter(None, [title_of(column), fixed]))
+    finish(ax, title, _AXIS_NAMES.get(x, x), _AXIS_NAMES.get(y, y))
+    if not column.endswith("_regime"):
+        grid[up, across] = rows[column]
+        mesh = ax.pcolormesh(x_edges, y_edges, grid, rasterized=True)
+        ax.figure.colorbar(mesh, ax=ax, label=title_of(column))
+        return ax
+    phases = list(map(_phase, rows[column], rows[column.replace("regime", "period")]))
+    found = {name: colour for name, colour in _PHASE_COLOURS.items() if name in phases}
+    grid[up, across] = list(map(list(found).index, phases))
+    colours = ListedColormap(list(found.values()))
+    ax.pcolormesh(
+        x_edges, y_edges, grid, cmap=colours, vmin=-0.5, vmax=len(found) - 0.5, rasterized=True
+    )
+    patches = [Patch(color=colour, label=name) for name, colour in found.items()]
+    ax.legend(handles=patches, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
+    return ax
+
+
+@house_style()
+def plot_population_bifurcation(
+    comparison: Comparison,
+    ax: Axes | None = None,
+    x: str | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> Axes:
+    """The first replicate's last shares against a swept key, with the limit's in black.
+
+    `x` and `where` are as in `plot_phases`. The trace may keep just its `last` steps.
+    """
+    rows, (x,), fixed = _slice(comparison, [x], where)
+    if not pd.api.types.is_numeric_dtype(rows[x]):
+        raise InputError(f"'{x}' is not a number", "choose a swept key that is")
+    run, rows = comparison.run, rows.set_index("cell")
+    setups = [run.scenario.setup(cell) for cell in rows.index]
+    for setup in setups:
+        require_unthinned(setup)
+    columns = ["cell", "replicate", "step", "group", "strategy", "share"]
+    own = _last_shares(run.pieces("trace", rows.index, columns), rows)
+    parts = (
+        part
+        for setup, kind, nudged in zip(setups, rows["limit"], rows["limit_nudged"], strict=True)
+        for part in limit_parts(setup, kind, nudged=nudged)
+    )
+    limit, ax = _last_shares(map(to_arrow, parts), rows), axes_or_new(ax)
+    look: dict[str, Any] = {"ms": float(np.clip(300 / len(rows), 1, 4)), "mew": 0}
+    layers = [
+        (own, POPULATION, "population", 1.3, 0.25),
+        (limit, LIMIT, f"{LIMIT_NAMES[rows['limit'].iloc[0]]} limit", 0.7, 0.6),
+    ]
+    for points, colour, label, scale, alpha in layers:
+        style = look | {"ms": scale * look["ms"], "alpha": alpha, "rasterized": True}
+        ax.plot(rows.loc[points["cell"], x], points["share"], "o", color=colour, **style)
+        ax.plot([], [], "o", ms=3, color=colour, label=label)
+    if _is_geometric(np.unique(rows[x])):
+        ax.set_xscale("log")
+    title = " with ".join(filter(None, ["Long-run shares", fixed]))
+    return finish(ax, title, _AXIS_NAMES.get(x, x), f"Share on {rows['strategy'].iloc[0]}")
+
+
+def _slice(
+    comparison: Comparison, free: list[str | None], where: Mapping[str, Any] | None
+) -> tuple[pd.DataFrame, list[str], str]:
+    """A row for each cell of a slice of the sweep, its free keys, and the others in words."""
+    swept, where = swept_names(comparison.run.scenario), dict(where or {})
+    for name in (name for name in (*free, *where) if name and name not in swept):
+        raise InputError(f"'{name}' is not swept", did_you_mean(name, swept))
+    spare = [name for name in swept if name not in (*free, *where)]
+    if len(spare) < free.count(None):
+        raise InputError(f"this plot needs {len(free)} swept keys to vary", "add to the sweep")
+    rows = first_slot(comparison.table)
+    spare.sort(key=lambda name: -rows[name].nunique())
+    keys = [name or spare.pop(0) for name in free]
+    where |= {name: rows[name].iloc[0] for name in spare}
+    for name, value in where.items():
+        rows = rows[rows[name] == value]
+        if rows.empty:
+            raise InputError(f"no cell has {name} = {value}", "see run.cells for the values")
+    return rows, keys, _settings(where)
+
+
+def _settings(values: Mapping[str, Any]) -> str:
+    def text(value: Any) -> str:
+        return f"{value:.6g}" if isinstance(value, float) else str(value)[:24]
+
+    return literal(", ".join(f"{name} = {text(value)}" for name, value in values.items()))
+
+
+def _phase(regime: str, period: float) -> str:
+    if regime != "cycle":
+        return regime.replace("_", " ")
+    return f"period {period:.0f}" if period <= 4 else "longer period"
+
+
+def _is_geometric(values: Floats) -> bool:
+    """Whether the values are spread widely, and more evenly in their logarithms."""
+    if not is_spread_by_ratios(pd.Series(values)):
+        return False
+    logs, gaps = np.diff(np.log(values)), np.diff(values)
+    return bool(logs.max() / logs.min() <= gaps.max() / gaps.min())
+
+
+def _cell_edges(values: pd.Series, ax: Axes, axis: str) -> tuple[Any, Floats]:
+    """Each value's place along an axis, and the edges between places. Sets the axis up."""
+    numeric = pd.api.types.is_numeric_dtype(values) and values.nunique() > 1
+    places, levels = pd.factorize(values, sort=numeric)
+    if not numeric:
+        ticks = range(0, len(levels), -(-len(levels) // _MOST_TICKS))
+        getattr(ax, f"set_{axis}ticks")(ticks, [literal(str(levels[at]))[:24] for at in ticks])
+        return places, np.arange(len(levels) + 1) - 0.5
+    geometric = _is_geometric(centres := np.array(levels, float))
+    ax.set(**{f"{axis}scale": "log" if geometric else "linear"})
+    padded = np.pad(np.log(centres) if geometric else centres, 1, "reflect", reflect_type="odd")
+    edges = (padded[1:] + padded[:-1]) / 2
+    return places, np.exp(edges) if geometric else edges
+
+
+def _last_shares(pieces: Iterable[Any], rows: pd.DataFrame) -> pd.DataFrame:
+    """The distinct shares of each cell's last steps, for the slot that `rows` has for it."""
+    first = np.maximum(rows["from_step"], rows["to_step"] + 1 - _STEPS_A_CELL)
+    slots = rows[["group", "strategy"]].astype(str).assign(first=first).reset_index()
+    wanted = (pc.field("replicate") == 0) & (pc.field("step") >= int(first.min()))
+    kept = [piece.filter(wanted) for piece in pieces]
+    names = ["cell", "step", "group", "strategy", "share"]
+    found = pa.concat_tables([piece.select(names) for piece in kept], promote_options="permissive")
+    late = found.to_pandas().merge(slots).query("step >= first")
+    return late[["cell", "share"]].round(4).drop_duplicates()
