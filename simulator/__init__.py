@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from simulator.engine.mesa_agent import EWAAgent
     from simulator.engine.mesa_model import EWAModel
     from simulator.runs.comparison import compare
-    from simulator.runs.export import export
+    from simulator.runs.equilibria import equilibrium
+    from simulator.runs.export import export, long_panel
     from simulator.runs.launch import run
     from simulator.runs.limits import limit_trace, predict_noise
     from simulator.runs.result import Run, open_run
@@ -29,9 +30,11 @@ _HOMES = {
     "SEWAMap": "theory.sewa",
     "chaotic_game": "theory.poster",
     "compare": "runs.comparison",
+    "equilibrium": "runs.equilibria",
     "export": "runs.export",
     "limit_trace": "runs.limits",
     "load_scenario": "scenario.loading",
+    "long_panel": "runs.export",
     "open_run": "runs.result",
     "predict_noise": "runs.limits",
     "run": "runs.launch",
@@ -51,9 +54,11 @@ __all__ = [
     "__version__",
     "chaotic_game",
     "compare",
+    "equilibrium",
     "export",
     "limit_trace",
     "load_scenario",
+    "long_panel",
     "open_run",
     "predict_noise",
     "run",

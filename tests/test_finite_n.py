@@ -184,15 +184,15 @@ def test_a_chaotic_path_is_followed_for_about_ln_n_over_twice_the_exponent():
 
 
 def test_agents_sort_below_the_threshold():
-    """Sorted agents can rest in several splits, and 0.007 belongs to the one with 40 on route 1."""
+    """Sorted agents rest in one of three states, with p(1 - p) of 0.007, 0.011 or 0.019."""
     scenario = two_route(steps=30_000, replicates=16, a=5, sigma=0.005)
     run = simulator.run(
         scenario | {"sweep": {"population.agents": [100, 400]}, "record": {"trace": False}}
     )
     few, many = (run.summary.query(f"strategy == 'route1' and agents == {n}") for n in (100, 400))
     assert few["sorting_threshold"].mean() == pytest.approx(240, rel=0.002)
-    at_forty = few[(few["mean_share"] - 0.4).abs() < 0.002]
-    assert at_forty["mean_mixing"].mean() == pytest.approx(0.007, abs=0.0005)
+    assert few["mean_mixing"].min() == pytest.approx(0.007, abs=0.0005)
+    assert few["mean_mixing"].max() < 0.02
     assert many["mean_mixing"].mean() == pytest.approx(0.239, abs=0.001)
     assert few["specialisation"].min() > 0.9 > 0.01 > many["specialisation"].max()
 
@@ -298,3 +298,14 @@ def test_counts_reaches_a_trillion_agents():
         2 * 0.4167968354476 * (1 - 0.4167968354476), abs=1e-7
     )
     assert row["mean_share"] == pytest.approx(0.4167968354476, abs=1e-8)
+
+
+@pytest.mark.parametrize(("delta", "apart"), [(0.5, False), (0.7, True)])
+def test_self_reinforcement_can_keep_long_batches_from_the_mean_field(delta, apart):
+    """Differences grow by η + λ(1 - δ)·x(1 - x)·(π₁ + π₂): 0.89 at δ = 0.5, and 1.10 at 0.7."""
+    scenario = two_route(200, 0.3, 400, start=0.3, a=4, sigma=0.25, delta=delta, kappa=1)
+    comparison = simulator.compare(simulator.run(scenario, overrides={"population.batch": 2000}))
+    row = comparison.table.iloc[0]
+    assert (row["sorting_threshold"] == np.inf, row["specialisation"] > 0.3) == (apart, apart)
+    assert (abs(row["mean_share"] - row["limit_mean_share"]) > 0.004) == apart
+    assert ("closes with the batch size" in comparison.verdict) != apart

@@ -57,8 +57,6 @@ def test_a_cell_equals_that_scenario_run_alone(common, tmp_path):
                 run.table(name, cells=[cell])[list(expected)],
                 expected,
                 check_exact=True,
-                check_categorical=False,
-                check_dtype=False,
             )
     first_choices = run.trace.query("step == 0 and agents == 20 and strategy == 'route1'").groupby(
         "replicate"

@@ -25,7 +25,7 @@ _LEADING = (
     "observed_period",
     "observed_agreement",
 )
-_RANDOM = (
+RANDOM = (
     "mean_share",
     "variance",
     "noise_variance",
@@ -51,7 +51,7 @@ def aggregate(summary: pd.DataFrame) -> pd.DataFrame:
     """
     keys = [key for key in ("cell", *KEYS) if key in summary]
     row = summary.groupby(keys, observed=True, sort=False).ngroup()
-    random = [name for name in summary if name in _RANDOM or name.endswith(PATH_STATISTICS)]
+    random = [name for name in summary if name in RANDOM or name.endswith(PATH_STATISTICS)]
     by_row = summary[[*random, "nash"]].groupby(row)
     means, errors, counts = by_row.mean(), by_row.sem(), by_row.count()
     table = summary[~row.duplicated()].drop(columns="replicate").reset_index(drop=True)

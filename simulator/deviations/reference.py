@@ -12,7 +12,7 @@ from simulator.deviations.ledger import Ledger
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, long_run, nudge
+from simulator.theory.long_run import LongRun, arrive, long_run, nudge
 from simulator.theory.noise import Noise, predict_noise
 from simulator.theory.orbit import observe
 from simulator.theory.sorting import sorting_threshold
@@ -20,6 +20,7 @@ from simulator.theory.sorting import sorting_threshold
 NUDGE = 1e-4
 _EXACT = 1e-12
 _CHAOTIC_STEPS = 1024
+_MOST_VALUES = 2**21
 
 
 def default_limits(setup: Setup) -> list[str]:
@@ -68,11 +69,18 @@ class Stretch:
     @functools.cached_property
     def sorting_thresholds(self) -> list[float]:
         """For each cohort, the N below which its agents specialise."""
-        cohorts = range(len(self.end.setup.cohorts))
-        if self.end.distinct > len(cohorts) or self.regime.regime == "unclear":
+        cohorts, end = self.end.setup.cohorts, self.end
+        partial = any(behaviour.stated[2].bounds[0] < 1 for behaviour in end.segment.behaviours)
+        values = end.distinct * max(len(cohort.strategies) for cohort in cohorts) ** 2
+        steps = self.regime.period or min(_CHAOTIC_STEPS, _MOST_VALUES // values)
+        if (end.distinct > len(cohorts) and not partial) or steps * values > _MOST_VALUES:
             return [np.nan] * len(cohorts)
-        orbit = observe(self.end.copy(), self.regime.period or _CHAOTIC_STEPS)
-        return [sorting_threshold(self.end, orbit, cohort) for cohort in cohorts]
+        if not self.regime.period and (
+            self.regime.regime == "unclear" or steps < _CHAOTIC_STEPS // 8
+        ):
+            return [np.nan] * len(cohorts)
+        orbit = observe(arrive(end, self.regime), steps)
+        return [sorting_threshold(end, orbit, index) for index in range(len(cohorts))]
 
 
 def reference(setup: Setup, kind: str, signals: Integers | None = None) -> list[Stretch]:

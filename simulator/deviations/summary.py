@@ -40,6 +40,7 @@ LIMIT_STATISTICS = (
     "variance",
     "mean_discounted_cost",
     "social_cost",
+    "revenue",
     *PATH_STATISTICS,
     "regime",
     "period",
@@ -88,6 +89,7 @@ def against(stretch: Stretch, index: int, shares: Floats | None) -> Statistics:
         "mean_discounted_cost": stretch.ledger.state["slot_sums"][index, 0, frames.DISCOUNTED_COST]
         / steps,
         "social_cost": stretch.ledger.state["total_sums"][index, 0, frames.SOCIAL_COST] / steps,
+        "revenue": stretch.ledger.state["total_sums"][index, 0, frames.REVENUE] / steps,
         "wasserstein": np.nan,
         "divergence_step": np.nan,
         "regime": REGIMES.index(stretch.regime.regime),

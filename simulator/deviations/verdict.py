@@ -21,11 +21,13 @@ _REGIMES = {
 _REMEDIES = {
     "own_rule": "The limit is that of EWA agents, so the gap includes the change of rule.",
     "delta": "With δ < 1 the gap to the mean-field limit closes with the batch size B, not with N.",
+    "self_reinforcement": "With δ < 1 more agents do not close the gap to the mean-field limit. "
+    "Here longer batches only put it off, since each agent reinforces its own leaning.",
     "shocks": "The limit uses the shocks' mean, so their part of the gap closes with B, not N.",
     "endless_sorting": "More agents or longer batches would only put this off.",
     "sorting": "More agents would close the gap; longer batches would only put the sorting off.",
     "chaos": "More agents or longer batches would bring the distributions together, but the "
-    "paths stay together only for a time that grows as ln(NB).",
+    "trajectories stay together for a time that grows as ln(NB).",
     "holds": "More agents or longer batches would shrink them, as 1/√(NB).",
     "": "More agents or longer batches would narrow the gap, though slowly near a threshold.",
 }
@@ -82,7 +84,13 @@ def sweep_verdict(table: pd.DataFrame, swept: list[str]) -> str:
     for reason, count in rows["prediction"].value_counts().items():
         if count and reason != "holds":
             lines.append(f"Noise theory is silent in {count:,}, because {OBSTACLES[reason]}.")
-    return "\n".join(lines + [_REMEDIES["delta"]] * bool((rows["prediction"] == "delta").any()))
+    if (partial := table[table["prediction"] == "delta"]).size:
+        lines.append(_REMEDIES["delta"])
+        if apart := partial.loc[partial["sorting_threshold"] == math.inf, "cell"].nunique():
+            lines.append(
+                f"In {apart:,} cells it does not even close with B, as the agents specialise."
+            )
+    return "\n".join(lines)
 
 
 def _in_words(regime: str, period: float) -> str:
@@ -113,21 +121,25 @@ def _gap(rows: pd.DataFrame) -> str:
     def largest(name: str) -> str:
         gaps = (rows[name] - rows[f"limit_{name}"]).abs()
         error = rows[f"{name}_se"][gaps.idxmax()]
-        return f"{gaps.max():.2g}" + ("" if math.isnan(error) else f" (± {error:.1g})")
+        return f"{float(f'{gaps.max():.2g}'):g}" + (
+            "" if math.isnan(error) else f" (± {float(f'{error:.1g}'):g})"
+        )
 
     text = (
         f"Mean shares differ from it by up to {largest('mean_share')}, "
         f"and mean discounted costs by up to {largest('mean_discounted_cost')}."
     )
     if rows["wasserstein"].isna().all():
-        return f"{text} To compare paths too, record the whole trace or list it in run.limits."
+        return (
+            f"{text} To compare trajectories too, record the whole trace or list it in run.limits."
+        )
     text += f" The shares' distributions are up to {rows['wasserstein'].max():.2g} apart."
     earliest = rows.sort_values(["diverged", "divergence_step"], ascending=[False, True])
     first = next(earliest.itertuples())
     if not first.diverged:
-        return f"{text} The paths stay within {DIVERGED} of each other."
+        return f"{text} The trajectories stay within {DIVERGED} of each other."
     return (
-        f"{text} The paths first part by {DIVERGED} near step {first.divergence_step:,.0f}"
+        f"{text} The trajectories first part by {DIVERGED} near step {first.divergence_step:,.0f}"
         f"{_in_replicates(first.diverged, first.replicates)}."
     )
 
@@ -135,11 +147,11 @@ def _gap(rows: pd.DataFrame) -> str:
 def _theory(row: Any, rows: pd.DataFrame) -> str:
     threshold, specialisation = rows["sorting_threshold"].max(), rows["specialisation"].max()
     expected = f"theory expects that below N = {threshold:,.0f}"
-    expected = "without memory loss that happens at any N" if math.isinf(threshold) else expected
+    expected = "theory expects that at any N" if math.isinf(threshold) else expected
     if row.observed_regime == "locked_in":
         states = {1: "a pure Nash equilibrium", 0: "a state that is no Nash equilibrium"}
         state = states.get(row.nash, f"a pure Nash equilibrium {row.nash:.0%} of the time")
-        why = f" Each agent's own weight has made it a specialist; {expected}." * _sorted(rows)
+        why = f" The agents have become specialists; {expected}." * _sorted(rows)
         return f"The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
     if row.prediction == "holds" and row.noise_variance >= 0 < row.predicted_noise_variance:
         return _noise(row)
@@ -169,7 +181,7 @@ def _remedy(row: Any, rows: pd.DataFrame, segment: Segment) -> str:
     if row.prediction in ("own_rule", "shocks"):
         return row.prediction
     if any(behaviour.stated[2].bounds[0] < 1 for behaviour in segment.behaviours):
-        return "delta"
+        return "self_reinforcement" if math.isinf(rows["sorting_threshold"].max()) else "delta"
     if row.prediction == "sorting" or _sorted(rows):
         return "endless_sorting" if math.isinf(rows["sorting_threshold"].max()) else "sorting"
     return "chaos" if row.limit_regime == "chaos" else "holds" if row.prediction == "holds" else ""

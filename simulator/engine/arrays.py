@@ -101,10 +101,15 @@ class ArrayEngine:
                     width = len(portion) if varies else WIDTH
                     parameters[:, first + skipped * varies :][:, :width] = values
                 if start:
-                    attractions = first_attractions(cohort, behaviour.linear, drawn.rate)
+                    numbers = (
+                        np.arange(portion.start, portion.stop)[None]
+                        if cohort.start.is_listed
+                        else None
+                    )
+                    attractions = first_attractions(cohort, behaviour.linear, drawn.rate, numbers)
                     self._start(index, skipped, len(portion), attractions, drawn.experience)
         linear = np.array([behaviour.linear for behaviour in segment.behaviours])
-        self._parameters = parameters, starts, strides, linear
+        self._parameters: tuple[Any, Any, Any, Any] = parameters, starts, strides, linear
 
     def _start(
         self, cohort: int, skipped: int, agents: int, attractions: list[Real], experience: Real

@@ -59,7 +59,10 @@ class EWAModel(mesa.Model):
         self.learners: list[EWAAgent] = []
         for cohort, behaviour, drawn in self._draw(setup.segments[0]):
             starts = np.broadcast_arrays(
-                *first_attractions(cohort, behaviour.linear, drawn[0]), drawn[4]
+                *first_attractions(
+                    cohort, behaviour.linear, drawn[0], cohort.first_agent + np.arange(cohort.size)
+                ),
+                drawn[4],
             )
             for *attractions, experience in np.transpose(starts).tolist():
                 traits = len(self.learners), cohort.group, cohort.strategies

@@ -56,6 +56,14 @@ class Resource:
     closed: bool = False
 
 
+class Pair(NamedTuple):
+    """An origin and a destination on a network, the paths between them, and its agents."""
+
+    name: str
+    strategies: tuple[str, ...]
+    agents: int
+
+
 @dataclasses.dataclass(frozen=True)
 class Game:
     """`strategies` gives, for each name, the rising indices of the resources that it uses."""
@@ -64,6 +72,7 @@ class Game:
     strategies: dict[str, tuple[int, ...]]
     demand: float
     endowment: float = 0.0
+    pairs: tuple[Pair, ...] = ()
 
     def is_open(self, strategy: str) -> bool:
         """Whether none of the strategy's resources is closed."""

@@ -1,11 +1,13 @@
 """The columns that say which cell of a sweep a row belongs to."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from simulator.compiled.jit import Integers
+from simulator.errors import InputError
 from simulator.runs.columns import Columns, Labels
 from simulator.scenario.loading import Scenario
 from simulator.scenario.sweep import Axis
@@ -44,3 +46,16 @@ def _values(axis: Axis, positions: Integers) -> Any:
         return np.array(axis.labels)[positions]
     texts = (v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in axis.labels)
     return Labels(positions, tuple(texts))
+
+
+def picked_cells(scenario: Scenario, cells: Iterable[int] | int) -> set[int]:
+    """The cells that a user asks for, checked."""
+    picked, fix = set[int](), f"give numbers from 0 to {scenario.sweep.size - 1}"
+    for cell in cells if isinstance(cells, Iterable) else [cells]:
+        whole = isinstance(cell, int | np.integer) and not isinstance(cell, bool)
+        if not whole or not 0 <= cell < scenario.sweep.size:
+            raise InputError(f"there is no cell {cell!r}", fix)
+        picked.add(int(cell))
+    if not picked:
+        raise InputError("no cells were picked", fix)
+    return picked

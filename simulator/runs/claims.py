@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 
 from simulator.errors import RunFolderError
-from simulator.runs.folder import MANIFEST, UNFINISHED, holds_run, read_manifest
+from simulator.runs.folder import MANIFEST, UNFINISHED, Folder, holds_run, read_manifest
 from simulator.scenario.loading import Scenario, restore_scenario
 
 _LOCK = ".lock"
@@ -27,11 +27,13 @@ def scenario_for(path: Path, scenario: Scenario, agent_rule: str | None) -> Scen
         manifest, inputs = read_manifest(path), scenario.document.inputs
         if scenario.seed_was_drawn and manifest["seed_was_drawn"]:
             scenario = scenario.with_drawn_seed(int(manifest["seed"]))
-        checksums = {name: piece["crc32"] for name, piece in manifest["inputs"].items()}
+        shared = (name for name in manifest["inputs"] if name in inputs)
         if (
             manifest["agent_rule"] == agent_rule
-            and checksums == {name: zlib.crc32(data) for name, data in inputs.items()}
-            and restore_scenario(manifest["scenario"], inputs).fingerprint()
+            and all(
+                manifest["inputs"][name]["crc32"] == zlib.crc32(inputs[name]) for name in shared
+            )
+            and restore_scenario(manifest["scenario"], _stored_inputs(path) | inputs).fingerprint()
             == scenario.fingerprint()
         ):
             return scenario
@@ -61,6 +63,12 @@ def claim(path: Path) -> Iterator[None]:
         raise RunFolderError(message) from None
     with lock:
         yield
+
+
+def _stored_inputs(path: Path) -> dict[str, bytes]:
+    with contextlib.suppress(RunFolderError):  # damaged copies are replaced from the originals
+        return Folder(path).inputs()
+    return {}
 
 
 def _is_debris(file: Path) -> bool:

@@ -37,13 +37,14 @@ def spread(values: Any, shape: tuple[int, ...]) -> Any:
 
 
 def merge(parts: Sequence[Columns]) -> Columns:
-    """The parts one under another. A column of numbers that some lack is NaN there."""
+    """The parts one under another. A column that some lack is missing there."""
     if len(parts) == 1:
         return parts[0]
     merged: Columns = {}
     for name in dict.fromkeys(name for part in parts for name in part):
+        textual = any(isinstance(part.get(name), Labels) for part in parts)
         pieces: list[Any] = [
-            part[name] if name in part else np.full(len(part["cell"]), np.nan) for part in parts
+            part[name] if name in part else _missing(len(part["cell"]), textual) for part in parts
         ]
         merged[name] = (
             _merge_labels(pieces) if isinstance(pieces[0], Labels) else np.concatenate(pieces)
@@ -64,10 +65,14 @@ def arrow_column(column: NDArray[Any] | Labels) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, pa.array(column.names, pa.string()), safe=False)
 
 
+def _missing(rows: int, textual: bool) -> NDArray[Any] | Labels:
+    return Labels(np.full(rows, -1), ()) if textual else np.full(rows, np.nan)
+
+
 def _merge_labels(pieces: list[Labels]) -> Labels:
     if all(piece.names == pieces[0].names for piece in pieces):
         return Labels(np.concatenate([piece.codes for piece in pieces]), pieces[0].names)
     everything = labels([name for piece in pieces for name in piece.names])
     moved = np.split(everything.codes, np.cumsum([len(piece.names) for piece in pieces]))
-    codes = [new[piece.codes] for new, piece in zip(moved, pieces, strict=False)]
+    codes = [np.append(new, -1)[piece.codes] for new, piece in zip(moved, pieces, strict=False)]
     return Labels(np.concatenate(codes), everything.names)

@@ -80,12 +80,13 @@ class Folder:
             ):  # not a stray copy
                 self.markers.append(marker)
 
+    def inputs(self) -> dict[str, bytes]:
+        """The files that the scenario read."""
+        return {name: self._read(Piece(**piece)) for name, piece in self.manifest["inputs"].items()}
+
     def scenario(self) -> Scenario:
-        """The scenario that was run, with the files that it read."""
-        inputs = {
-            name: self._read(Piece(**piece)) for name, piece in self.manifest["inputs"].items()
-        }
-        return restore_scenario(self.manifest["scenario"], inputs)
+        """The scenario that was run."""
+        return restore_scenario(self.manifest["scenario"], self.inputs())
 
     def missing(self) -> list[range]:
         """The units that no marker covers."""

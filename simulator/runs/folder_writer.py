@@ -110,7 +110,11 @@ class FolderWriter:
         )
         inputs = plan.scenario.document.inputs
         contents = dict.fromkeys(MANIFESTS, sealed(manifest))
-        contents |= {piece["file"]: inputs[name] for name, piece in manifest["inputs"].items()}
+        contents |= {
+            piece["file"]: inputs[name]
+            for name, piece in manifest["inputs"].items()
+            if name in inputs
+        }
         for name, data in contents.items():
             if not (self.path / name).is_file() or (self.path / name).read_bytes() != data:
                 self._write(name, data)
@@ -168,7 +172,7 @@ class FolderWriter:
 
 
 def _new_manifest(plan: Plan, agent_rule: str | None) -> dict[str, Any]:
-    scenario, inputs = plan.scenario, {}
+    scenario, resolved, inputs = plan.scenario, plan.scenario.to_dict(), {}
     for number, (name, data) in enumerate(sorted(scenario.document.inputs.items())):
         file = f"{INPUTS}/{number}-{re.sub(r'[^0-9A-Za-z.-]', '_', Path(name).name)[-60:]}"
         inputs[name] = dataclasses.asdict(Piece(INPUTS, file, 0, len(data), zlib.crc32(data)))
@@ -182,5 +186,5 @@ def _new_manifest(plan: Plan, agent_rule: str | None) -> dict[str, Any]:
         "agent_rule": agent_rule,
         "units": plan.units,
         "inputs": inputs,
-        "scenario": scenario.to_dict(),
+        "scenario": resolved,
     }

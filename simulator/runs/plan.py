@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from simulator.deviations.reference import default_limits
 from simulator.runs.footprint import Footprint, footprint
 from simulator.scenario.loading import Scenario
+from simulator.scenario.setup import Setup
 
 PIECE_BYTES = 32 * 2**20
 _CELL_SECONDS = 2e-3
@@ -38,9 +40,11 @@ class Plan:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario, self.threaded = scenario, False
         table = np.empty((scenario.sweep.size, 1 + len(Footprint._fields)))
+        self._shapes = np.empty(len(table), np.int64)
         for cell, row in enumerate(table):
             setup = scenario.setup(cell)
             row[:] = setup.spec.run.replicates, *footprint(setup)
+            self._shapes[cell] = _shape(setup)
             self.threaded |= setup.spec.run.engine != "mesa"
         self.replicates, self.needs = table[:, 0].astype(np.int64), table[:, 1:]
         self.first_units = np.concatenate([[0], np.cumsum(self.replicates)])
@@ -72,6 +76,7 @@ class Plan:
             cell = int(self.first_units.searchsorted(unit, "right")) - 1
             need, first = Footprint(*self.needs[cell].tolist()), unit - int(self.first_units[cell])
             alone = need.seconds > _LONGEST_TASK or need.output > PIECE_BYTES
+            alone |= bool(jobs) and self._shapes[cell] != self._shapes[jobs[0][0]]
             if jobs and (alone or self._workers(need, threads) != workers):
                 break
             workers, seconds = self._workers(need, threads), seconds + _CELL_SECONDS
@@ -89,3 +94,9 @@ class Plan:
         wanted = threads // math.gcd(self.units, threads) if self.units < 4 * threads else 1
         wanted = threads if need.lanes >= _ALWAYS_A_TEAM else wanted
         return max(1, min(wanted, int(need.lanes) // _LANES_FOR_A_WORKER))
+
+
+def _shape(setup: Setup) -> int:
+    """Cells share a piece only if they have the same columns and labels."""
+    cohorts = ((cohort.group, cohort.strategies, cohort.watched > 0) for cohort in setup.cohorts)
+    return hash((*cohorts, *default_limits(setup)))

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from simulator.errors import InputError, did_you_mean
 from simulator.runs import tables
 from simulator.runs.capacity import free_memory, in_bytes
-from simulator.runs.cells import swept_columns, swept_names
+from simulator.runs.cells import picked_cells, swept_columns, swept_names
 from simulator.runs.columns import arrow_column, to_arrow
 from simulator.runs.folder import Folder
 from simulator.runs.plan import Task
@@ -181,15 +181,7 @@ class Run:
             yield from map(to_arrow, tables.agents(self.scenario.setup(cell)))
 
     def _cells(self, cells: Iterable[int] | int | None) -> set[int] | None:
-        if cells is None:
-            return None
-        chosen, size = (
-            {*cells} if isinstance(cells, Iterable) else {cells},
-            self.scenario.sweep.size,
-        )
-        if not chosen or not all(isinstance(c, int | np.integer) and 0 <= c < size for c in chosen):
-            raise InputError("no such cells", f"give numbers from 0 to {size - 1}")
-        return set(map(int, chosen))
+        return None if cells is None else picked_cells(self.scenario, cells)
 
     def _check_name(self, name: str) -> None:
         if name not in tables.TABLES:

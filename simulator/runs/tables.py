@@ -1,14 +1,14 @@
 """From frames and statistics to the rows of each table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.compiled.jit import Integers
 from simulator.deviations.summary import Statistics, vocabulary
 from simulator.runs.columns import Columns, Labels, labels, spread
 from simulator.scenario import frames as at
+from simulator.scenario.cohorts import Cohort
 from simulator.scenario.frames import BY_STRATEGY, Frames
 from simulator.scenario.population import draw_parameters, portions
 from simulator.scenario.setup import Segment, Setup
@@ -114,7 +114,7 @@ def panel(chunk: Chunk) -> Columns:
                 if kind != at.PAYOFFS or game.is_open(name):
                     column = recorded[..., BY_STRATEGY + 3 * strategy + kind, members]
                     values[kind, positions[name], ..., members] = column
-    groups, paid = labels([cohort.group for cohort in cohorts]), recorded[..., at.PAID, :].ravel()
+    paid = recorded[..., at.PAID, :].ravel()
     agents = np.concatenate([np.arange(c.first_agent, c.first_agent + c.watched) for c in cohorts])
     return {
         "cell": index["cell"],
@@ -122,7 +122,7 @@ def panel(chunk: Chunk) -> Columns:
         "agent": spread(agents, shape),
         "step": index["step"],
         "round": spread(np.arange(batch)[:, None], shape),
-        "group": spread(Labels(np.repeat(groups.codes, counts), groups.names), shape),
+        **{key: spread(texts, shape) for key, texts in _cohort_labels(cohorts, counts).items()},
         "choice": Labels(choices.ravel(), names),
         "cost": paid,
         "payoff": game.endowment - paid,
@@ -165,41 +165,50 @@ def typed_summary(columns: Columns) -> Columns:
 
 def agents(setup: Setup) -> Iterator[Columns]:
     """A row for each replicate and agent, with its parameters before any event."""
-    count, groups = setup.spec.run.replicates, tuple(dict.fromkeys(c.group for c in setup.cohorts))
+    count, behaviours = setup.spec.run.replicates, setup.segments[0].behaviours
     together = max(1, _AGENT_ROWS_AT_ONCE // setup.spec.population.agents)
+    names = _cohort_labels(setup.cohorts, 1)
     for first in range(0, count, together):
-        replicates, held = range(first, min(first + together, count)), []
-        for cohort, behaviour in zip(setup.cohorts, setup.segments[0].behaviours, strict=True):
+        replicates, held, rows = range(first, min(first + together, count)), [], 0
+        for index, (cohort, behaviour) in enumerate(zip(setup.cohorts, behaviours, strict=True)):
             for portion in portions(cohort):
                 rate, *ewa = draw_parameters(setup, behaviour, replicates, portion)
                 drawn = (
                     [np.nan] * 5 + [rate] if behaviour.linear else [rate, *ewa, -np.expm1(-rate)]
                 )
-                index = np.array(replicates)[:, None], np.array(portion), groups.index(cohort.group)
-                held.append(np.array(np.broadcast_arrays(*index, *drawn)))
-                if together == 1:
-                    yield _agent_rows(setup, groups, held.pop())
-        if held:
-            yield _agent_rows(setup, groups, np.concatenate(held, axis=2))
+                keys = np.array(replicates)[:, None], np.arange(portion.start, portion.stop), index
+                held.append(np.array(np.broadcast_arrays(*keys, *drawn)))
+                rows += len(portion)
+                if rows > _AGENT_ROWS_AT_ONCE or portion.stop == setup.spec.population.agents:
+                    yield _agent_rows(setup.cell, names, np.concatenate(held, axis=2))
+                    held, rows = [], 0
 
 
-def _agent_rows(setup: Setup, groups: tuple[str, ...], values: Any) -> Columns:
+def _agent_rows(cell: int, by_cohort: dict[str, Labels], values: Any) -> Columns:
     flat = values.reshape(len(values), -1)
-    index: Integers = flat[:3].astype(np.int64)
-    names = ("lambda", "eta", "delta", "kappa", "initial_experience", "epsilon")
+    replicates, agents, cohorts = flat[:3].astype(np.int64)
+    parameters = ("lambda", "eta", "delta", "kappa", "initial_experience", "epsilon")
     return {
-        "cell": np.full(index.shape[1], setup.cell),
-        "replicate": index[0],
-        "agent": index[1],
-        "group": Labels(index[2], groups),
-        **dict(zip(names, flat[3:], strict=True)),
+        "cell": np.full(len(agents), cell),
+        "replicate": replicates,
+        "agent": agents,
+        **{key: Labels(codes[cohorts], names) for key, (codes, names) in by_cohort.items()},
+        **dict(zip(parameters, flat[3:], strict=True)),
     }
 
 
+def _cohort_labels(cohorts: Sequence[Cohort], repeats: Any) -> dict[str, Labels]:
+    """`group` and, on a network, `pair`, with each cohort's entry repeated."""
+    found = {"group": labels([cohort.group for cohort in cohorts])}
+    if cohorts[0].pair:
+        found["pair"] = labels([cohort.pair for cohort in cohorts])
+    return {key: Labels(np.repeat(codes, repeats), names) for key, (codes, names) in found.items()}
+
+
 def _slot_labels(setup: Setup) -> dict[str, Labels]:
-    return {
-        "group": labels([cohort.group for cohort, _ in setup.slots]),
-        "strategy": labels([name for _, name in setup.slots]),
+    sizes = [len(cohort.strategies) for cohort in setup.cohorts]
+    return _cohort_labels(setup.cohorts, sizes) | {
+        "strategy": labels([name for _, name in setup.slots])
     }
 
 

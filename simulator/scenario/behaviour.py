@@ -10,12 +10,13 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.compiled.lanes import Real
 from simulator.scenario import spec
-from simulator.scenario.distributions import Distribution
+from simulator.scenario.distributions import Distribution, Listed
 from simulator.scenario.keys import GROWTH, MEMORY, RATE, BadKey
 from simulator.scenario.yaml_text import KeyPath
 
 # The five ways in which agents can differ. Each has its own draw, whichever way it is spelt.
 DIMENSIONS = (RATE, MEMORY, ("delta",), GROWTH, ("initial_experience",))
+AGENT = len(DIMENSIONS)  # a further one, whose "level" is the agent's number, for listed values
 _POPULATION = ("population", "learning")
 
 
@@ -39,7 +40,7 @@ class Stated(NamedTuple):
     @property
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest value that it takes."""
-        return self.value.within if isinstance(self.value, Distribution) else (self.value,) * 2
+        return (self.value,) * 2 if isinstance(self.value, float) else self.value.within
 
 
 _DEFAULTS = tuple(Stated(family[0], 1.0) for family in DIMENSIONS)
@@ -54,10 +55,10 @@ class Behaviour:
     demand: float
 
     @functools.cached_property
-    def spread(self) -> dict[int, Distribution]:
+    def spread(self) -> dict[int, Distribution | Listed]:
         """The dimensions in which the agents differ."""
         values = (stated.value for stated in self.stated)
-        return {i: value for i, value in enumerate(values) if isinstance(value, Distribution)}
+        return {i: value for i, value in enumerate(values) if not isinstance(value, float)}
 
     @property
     def is_sewa(self) -> bool:
@@ -78,9 +79,10 @@ class Behaviour:
 
     def parameters(self, levels: Callable[[int], Floats]) -> Parameters:
         """The parameters of agents at the given quantile levels in each dimension."""
-        values = [stated.value for stated in self.stated]
+        values: list[Real] = [stated.value for stated in self.stated]
         for dimension, distribution in self.spread.items():
-            values[dimension] = distribution.quantile(levels(dimension))  # type: ignore[call-overload]
+            level = levels(AGENT if isinstance(distribution, Listed) else dimension)
+            values[dimension] = distribution.quantile(level)
         rate, eta, delta, kappa, experience = Parameters(*values)
         eta = self.eta(eta)
         if self.stated[3].key == "rho":
@@ -100,14 +102,16 @@ class Behaviour:
         return -np.expm1(-intensity) if self.linear else intensity
 
 
-def build_behaviour(scenario: spec.Spec, group: int, demand: float) -> Behaviour:
-    """The behaviour of the group with this index, or BadKey."""
+def build_behaviour(
+    scenario: spec.Spec, group: int, demand: float, listed: dict[int, Stated]
+) -> Behaviour:
+    """The behaviour of the group with this index, or BadKey. `listed` values replace others."""
     shared, own = scenario.population.learning, scenario.population.groups[group].learning
     own_path = ("population", "groups", group, "learning")
     inherited, mine = _stated(shared, _POPULATION), _stated(own, own_path)
     if own.rule == "linear_mwu":
         inherited = {0: inherited[0]} if 0 in inherited else {}
-    merged = inherited | mine
+    merged = inherited | mine | listed
     if 0 not in merged:
         path = own_path if own.model_fields_set else _POPULATION
         raise BadKey(path, "the intensity of choice is missing", "give lambda, epsilon or a")

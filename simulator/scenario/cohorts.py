@@ -2,31 +2,42 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from fractions import Fraction
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from simulator.games.game import Game
+from simulator.games.game import Game, Pair
 from simulator.scenario import spec
+from simulator.scenario.agent_file import KEY, AgentFile
+from simulator.scenario.distributions import Listed
 from simulator.scenario.game_section import known_name
 from simulator.scenario.keys import START, BadKey
 from simulator.scenario.yaml_text import KeyPath
 
 _SUM_TOLERANCE = 1e-6
+# In these parts, decimals and simple fractions are whole, so ties that doubles blur stay ties.
+_PARTS = 720_720 * 10**8
 _GROUPS = ("population", "groups")
 
 
 class Start(NamedTuple):
     """The logarithms of the first step's probabilities if `is_split`, else attractions."""
 
-    values: tuple[float, ...]
+    values: tuple[float | Listed, ...]
     is_split: bool = False
     path: KeyPath = ()
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether a file gives each agent its own."""
+        return isinstance(self.values[0], Listed)
 
 
 @dataclasses.dataclass(frozen=True)
 class Cohort:
-    """Consecutive agents of one group. The panel follows the first `watched` of them."""
+    """Consecutive agents of one group and, on a network, one pair.
+
+    The panel follows the first `watched` of them.
+    """
 
     group: str
     group_index: int
@@ -36,50 +47,83 @@ class Cohort:
     strategies: tuple[str, ...]
     counterfactual: bool
     start: Start
+    pair: str = ""
 
 
 def largest_remainder(total: int, weights: Sequence[float]) -> list[int]:
     """Whole parts of a total in proportion to the weights, with ties to the first."""
     if len(weights) == 1 or total == 0:
         return [total] * len(weights)
-    # As fractions, 0.35 and 0.65 of 10 tie exactly, which their nearest doubles do not.
-    exact = [Fraction(weight).limit_denominator(10**12) for weight in weights]
-    scale = total / sum(exact)
-    parts = [divmod(weight * scale, 1) for weight in exact]
-    sizes = [int(whole) for whole, _ in parts]
+    if not all(isinstance(weight, int) for weight in weights):
+        scale = _PARTS / math.fsum(weights)
+        weights = [round(weight * scale) for weight in weights]
+    whole = int(sum(weights))
+    parts = [divmod(int(weight) * total, whole) for weight in weights]
+    sizes = [size for size, _ in parts]
     for index in sorted(range(len(parts)), key=lambda i: -parts[i][1])[: total - sum(sizes)]:
         sizes[index] += 1
     return sizes
 
 
-def build_cohorts(scenario: spec.Spec, game: Game) -> tuple[Cohort, ...]:
-    """The population's cohorts, or BadKey."""
-    population = scenario.population
-    sizes = _group_sizes(population)
+def build_cohorts(scenario: spec.Spec, game: Game, listed: AgentFile | None) -> tuple[Cohort, ...]:
+    """The population's cohorts, by group and then by pair, or BadKey."""
+    population, everything = scenario.population, tuple(game.strategies)
+    parts = list(_parts(population, game))
     wanted = scenario.record.agents
     followed = min(wanted, population.agents) if isinstance(wanted, int) else population.agents
-    watched = largest_remainder(followed, sizes)
-    cohorts, first_agent = list[Cohort](), 0
+    watched = largest_remainder(followed, [part.agents for _, part in parts])
+    cohorts, first_agent = [], 0
+    for (index, (pair, strategies, size)), followed in zip(parts, watched, strict=True):
+        group = population.groups[index]
+        own = listed.attractions(strategies, everything) if listed else ()
+        start = (
+            Start(own, path=KEY)
+            if own
+            else _start(group, (*_GROUPS, index), strategies, strategies)
+        )
+        start = start or _start(
+            population, ("population",), strategies if pair else everything, strategies
+        )
+        start = start or Start((0.0,) * len(strategies))
+        counterfactual = (group.foregone or population.foregone) != "observed"
+        place = group.name, index, first_agent, size, followed
+        cohorts.append(Cohort(*place, strategies, counterfactual, start, pair))
+        first_agent += size
+    return tuple(cohorts)
+
+
+def _parts(population: spec.Population, game: Game) -> Iterator[tuple[int, Pair]]:
+    """Each group's index, with each of its parts. Groups cut across pairs, and both sizes hold."""
+    names, left, by_pair = set(), _group_sizes(population), []
+    for pair in game.pairs:
+        by_pair.append(largest_remainder(pair.agents, left))
+        left = [size - taken for size, taken in zip(left, by_pair[-1], strict=True)]
     for index, group in enumerate(population.groups):
         path = (*_GROUPS, index)
-        if any(cohort.group == group.name for cohort in cohorts):
+        if group.name in names:
             raise BadKey((*path, "name"), "two groups have this name", "rename one")
-        strategies = _strategies(group, list(game.strategies), (*path, "strategies"))
-        start = _start(group, path, strategies, strategies)
-        start = start or _start(population, ("population",), tuple(game.strategies), strategies)
-        cohort = Cohort(
-            group=group.name,
-            group_index=index,
-            first_agent=first_agent,
-            size=sizes[index],
-            watched=watched[index],
-            strategies=strategies,
-            counterfactual=(group.foregone or population.foregone) != "observed",
-            start=start or Start((0.0,) * len(strategies)),
-        )
-        cohorts.append(cohort)
-        first_agent += cohort.size
-    return tuple(cohorts)
+        names.add(group.name)
+        if not game.pairs:
+            yield (
+                index,
+                Pair(
+                    "",
+                    _strategies(group, list(game.strategies), (*path, "strategies")),
+                    left[index],
+                ),
+            )
+            continue
+        _check_fits_a_network(population, ("population",))
+        _check_fits_a_network(group, path)
+        sizes = ((pair, shared[index]) for pair, shared in zip(game.pairs, by_pair, strict=True))
+        yield from ((index, pair._replace(agents=size)) for pair, size in sizes if size)
+
+
+def _check_fits_a_network(traits: spec.Traits, path: KeyPath) -> None:
+    for key in ("strategies", *START):
+        value = getattr(traits, key, None)
+        if value is not None and not (key == "initial_attractions" and isinstance(value, float)):
+            raise BadKey((*path, key), "on a network, each pair has its own paths", "remove it")
 
 
 def _group_sizes(population: spec.Population) -> list[int]:

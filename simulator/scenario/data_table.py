@@ -1,6 +1,7 @@
 """A user's table: its columns by loose names, and its cells as numbers or labels."""
 
 import dataclasses
+import functools
 import re
 import unicodedata
 from typing import Any
@@ -23,6 +24,7 @@ _DECIMAL = {
 _MARKS = re.compile(r"[\s_.\-\ufeff\u200b]+")
 
 
+@functools.lru_cache(maxsize=4096, typed=True)
 def plain(name: Any) -> str:
     """A name without its case and punctuation: 'Payoff Route-1' is payoff_route_1."""
     return _MARKS.sub("_", unicodedata.normalize("NFKC", str(name)).casefold()).strip("_")
@@ -57,7 +59,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column with this name, or else with this `plain` name. Two are an error."""
-        columns = list(self.frame.columns)
+        columns = self.frame.columns.tolist()
         found = [c for c in columns if c == name] or [c for c in columns if plain(c) == plain(name)]
         if len(found) > 1:
             raise self.error(f"{len(found)} columns have this name", "keep one of them", name)

@@ -98,6 +98,24 @@ class Distribution:
         return normal.cdf(low), normal.cdf(high)
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Listed:
+    """A value for each agent, from a file. The list repeats if there are more agents."""
+
+    values: Floats
+    within: tuple[float, float]
+    kind = "listed"
+
+    @classmethod
+    def of(cls, values: Floats) -> "Listed":
+        """The values, with their range."""
+        return cls(values, (float(values.min()), float(values.max())))
+
+    def quantile(self, agents: Floats) -> Floats:
+        """The values of the agents with these numbers, which stand in for their levels."""
+        return self.values[agents.astype(np.int64) % len(self.values)]
+
+
 def _kind(stated: dict[str, Any]) -> str:
     for key in stated:
         if key not in ARGUMENTS and key not in _EXTRAS.values():

@@ -1,6 +1,8 @@
 """A scenario's tree in standard spelling, with where each part of it came from."""
 
+import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -70,12 +72,26 @@ class Document:
             self.inputs[name] = place.read_bytes()
         return self.inputs[name]
 
+    @contextlib.contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn a BadKey raised inside into the error for users."""
+        try:
+            yield
+        except BadKey as bad:
+            raise self.explain(bad) from None
+
     def explain(self, bad: BadKey) -> InputError:
         """The error for users, with the line or option that the faulty value came from."""
         for path, origin in reversed(self.overridden):
             if bad.path[: len(path)] == path or path[:-1] == bad.path:
                 return self._error(bad.cause, bad.fix, self.dotted(bad.path), origin)
         return self._error(bad.cause, bad.fix, self.dotted(bad.path), self.line(bad.path))
+
+    def has(self, path: KeyPath) -> bool:
+        """Whether anything stands at the path."""
+        with contextlib.suppress(LookupError, TypeError):
+            return functools.reduce(lambda tree, key: tree[key], path, self.tree) is not None  # type: ignore[index]
+        return False
 
     def line(self, path: KeyPath) -> int | None:
         """The line of a path, or of the nearest thing around it."""

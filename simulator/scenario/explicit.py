@@ -4,7 +4,7 @@ from typing import Any
 
 from simulator.scenario.keys import GROWTH, MEMORY, START
 from simulator.scenario.setup import Setup
-from simulator.scenario.spec import Spec
+from simulator.scenario.spec import DEFAULT_PATHS, Spec
 from simulator.scenario.sweep import with_numbers
 
 
@@ -21,6 +21,11 @@ def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
         game.setdefault("demand", 1.0)
     elif game["kind"] == "congestion" and not swept:
         game.setdefault("strategies", {name: [name] for name in game["resources"]})
+    if game["kind"] == "network":
+        game.setdefault("paths", DEFAULT_PATHS)
+    else:
+        for resource in game["resources"].values():
+            resource.setdefault("toll", 0.0)
     learning = population["learning"]
     if learning.setdefault("rule", "ewa") == "ewa":
         for family in (MEMORY, ("delta",), GROWTH, ("initial_experience",)):

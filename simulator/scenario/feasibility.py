@@ -6,6 +6,7 @@ from simulator.games.game import Game
 from simulator.scenario.behaviour import Behaviour
 from simulator.scenario.cohorts import Cohort
 from simulator.scenario.distributions import Distribution
+from simulator.scenario.events import State
 from simulator.scenario.game_section import check_costs
 from simulator.scenario.keys import BadKey
 
@@ -48,7 +49,8 @@ def check_counts_engine(
     needs = {
         "foregone: observed": any(cohort.counterfactual for cohort in cohorts),
         "delta = 1": any(behaviour.stated[2].bounds[0] < 1 for behaviour in behaviours),
-        "parameters that are numbers, not distributions": any(b.spread for b in behaviours),
+        "parameters that are numbers, not distributions": any(b.spread for b in behaviours)
+        or any(cohort.start.is_listed for cohort in cohorts),
         "no closed resource": any(resource.closed for resource in game.resources),
         "record.agents: 0": any(cohort.watched for cohort in cohorts),
     }
@@ -76,3 +78,24 @@ def _check_linear_rule(
         if epsilon * cost >= 1 - 1e-12:
             cause = f"linear_mwu needs epsilon·cost < 1, but {epsilon:g}·{cost:g} can occur"
             raise BadKey(rate.path, cause, f"keep epsilon below {1 / cost:.6g}")
+
+
+def check_overrides_matter(
+    state: State, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]
+) -> None:
+    """An override that no agent feels would give a flat sweep, silently."""
+    document, groups = state.document, state.spec.population.groups
+    paths = state.changed or [path for path, _ in document.overridden]
+    for path in () if document.stored else filter(document.has, paths):
+        match path:
+            case ("population", *_, "learning", key) if key != "rule":
+                felt = any(path == stated.path for each in behaviours for stated in each.stated)
+            case ("population", *_, "initial_split" | "initial_attractions"):
+                felt = any(cohort.start.path == path for cohort in cohorts)
+            case ("population", "foregone"):
+                felt = not all(group.foregone for group in groups)
+            case _:
+                felt = True
+        if not felt:
+            cause = "this changes nothing, since every group sets its own or agents_from does"
+            raise BadKey(path, cause, "change it there, as in population.groups.<name>.learning")

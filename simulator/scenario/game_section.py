@@ -1,5 +1,7 @@
 """The `game` section as a Game."""
 
+from collections.abc import Sequence
+
 from simulator.errors import did_you_mean
 from simulator.games.game import Cost, Game, Resource
 from simulator.scenario import spec
@@ -8,29 +10,48 @@ from simulator.scenario.yaml_text import KeyPath
 
 MAX_STRATEGIES = 2000
 _LARGEST_COST_EXPONENT = 100
+_OWN_KEYS = {
+    "two_route": ("b",),
+    "congestion": ("strategies",),
+    "network": ("net", "trips", "nodes", "paths", "toll_factor", "distance_factor"),
+}
 
 
-def build_game(section: spec.Game, agents: int) -> Game:
-    """The game that the section describes, or BadKey."""
+def build_game(
+    section: spec.Game, agents: int, links: Sequence[Resource] = (), trips: float = 1.0
+) -> Game:
+    """The game that the section describes, or BadKey.
+
+    A network brings its `links` and its total `trips`, and gets its strategies afterwards.
+    """
+    for kind, keys in _OWN_KEYS.items():
+        for key in keys if kind != section.kind else ():
+            if getattr(section, key) is not None:
+                raise BadKey(("game", key), f"{section.kind} takes no {key}", "remove it")
+    given = {link.name: link for link in links}
     if section.kind == "two_route":
-        _refuse(section, "strategies")
         if section.b is None:
             raise BadKey(("game", "b"), "two_route needs b", "add b, between 0 and 1")
-        slopes = (1 - section.b, section.b)
-        costs = {name: Cost.polynomial(0, b) for name, b in zip(TWO_ROUTES, slopes, strict=True)}
-        _check_amendments(section, costs)
-    else:
-        _refuse(section, "b")
+        slopes = zip(TWO_ROUTES, (1 - section.b, section.b), strict=True)
+        given = {name: Resource(name, Cost.polynomial(0, slope)) for name, slope in slopes}
+    elif section.kind == "congestion":
         if section.demand is None:
             fix = "add demand: the total load, or `agents` for one unit each"
             raise BadKey(("game", "demand"), "a congestion game needs its demand", fix)
         if not section.resources:
             fix = "add them, like resources: {main: {polynomial: [6, 2]}}"
             raise BadKey(("game", "resources"), "a congestion game needs resources", fix)
-        costs = {name: _cost(name, stated) for name, stated in section.resources.items()}
-    resources = tuple(_resource(name, cost, section) for name, cost in costs.items())
-    demand = float(agents if section.demand == "agents" else section.demand or 1.0)
-    return Game(resources, _strategies(section, list(costs)), demand, section.endowment or 0.0)
+    for name, stated in section.resources.items():
+        if section.kind != "congestion" and name not in given:
+            raise BadKey(
+                ("game", "resources", name),
+                f"there is no resource '{name}'",
+                did_you_mean(name, given),
+            )
+        given[name] = _resource(name, stated, given.get(name), section.kind)
+    demand = float(agents if section.demand == "agents" else section.demand or trips)
+    strategies = {} if links else _strategies(section, list(given))
+    return Game(tuple(given.values()), strategies, demand, section.endowment or 0.0)
 
 
 def check_costs(game: Game, reach: list[float]) -> None:
@@ -57,38 +78,25 @@ def known_name(name: str, known: list[str], what: str, path: KeyPath) -> str:
     return found
 
 
-def _refuse(section: spec.Game, *keys: str) -> None:
-    for key in keys:
-        if getattr(section, key) is not None:
-            raise BadKey(("game", key), f"{section.kind} takes no {key}", "remove it")
-
-
-def _check_amendments(section: spec.Game, costs: dict[str, Cost]) -> None:
-    """Where the kind of game fixes the costs, `resources` adds only tolls, shocks and closures."""
-    for name, stated in section.resources.items():
-        path = ("game", "resources", name)
-        if name not in costs:
-            raise BadKey(path, f"there is no resource '{name}'", did_you_mean(name, costs))
-        if any(getattr(stated, form) for form in COST_FORMS):
-            raise BadKey(path, "two_route's costs come from b", "use kind: congestion for others")
-
-
-def _cost(name: str, stated: spec.Resource) -> Cost:
-    if sum(getattr(stated, form) is not None for form in COST_FORMS) != 1:
-        fix = "give one of polynomial, bpr and table"
-        raise BadKey(("game", "resources", name), "a resource needs exactly one cost", fix)
+def _resource(name: str, stated: spec.Resource, given: Resource | None, kind: str) -> Resource:
+    """What is stated, over what the kind of game gives."""
+    path = ("game", "resources", name)
+    forms = sum(getattr(stated, form) is not None for form in COST_FORMS)
+    if forms and kind == "two_route":
+        raise BadKey(path, "two_route's costs come from b", "use kind: congestion for others")
+    if forms > 1 or not (forms or given):
+        raise BadKey(
+            path, "a resource needs exactly one cost", "give one of polynomial, bpr and table"
+        )
     if stated.bpr:
-        return Cost.bpr(**stated.bpr.model_dump())
-    if stated.table:
-        return Cost(knots=tuple(stated.table.items()))
-    return Cost.polynomial(*stated.polynomial or ())
-
-
-def _resource(name: str, cost: Cost, section: spec.Game) -> Resource:
-    if (stated := section.resources.get(name)) is None:
-        return Resource(name, cost)
+        cost = Cost.bpr(**stated.bpr.model_dump())
+    elif stated.table:
+        cost = Cost(knots=tuple(stated.table.items()))
+    else:
+        cost = given.cost if given and not forms else Cost.polynomial(*stated.polynomial or ())
+    toll = (given.toll if given else 0.0) if stated.toll is None else stated.toll
     shock = (stated.shock.add, stated.shock.probability) if stated.shock else (0.0, 0.0)
-    return Resource(name, cost, stated.toll, *shock, stated.closed)
+    return Resource(name, cost, toll, *shock, stated.closed)
 
 
 def _strategies(section: spec.Game, resources: list[str]) -> dict[str, tuple[int, ...]]:

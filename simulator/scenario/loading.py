@@ -14,7 +14,6 @@ import yaml
 from simulator.errors import InputError
 from simulator.scenario.document import Document
 from simulator.scenario.explicit import explicit_tree
-from simulator.scenario.keys import BadKey
 from simulator.scenario.numbers import parse_integer
 from simulator.scenario.setup import Setup, build_setup
 from simulator.scenario.shipped import example
@@ -75,12 +74,10 @@ class Scenario:
         )
 
     def fingerprint(self) -> str:
-        """A hash of all that decides the stored values."""
-        tree = {key: value for key, value in self.to_dict().items() if key != "description"}
-        files = {
-            name: hashlib.sha256(data).hexdigest() for name, data in self.document.inputs.items()
-        }
-        return hashlib.sha256(json.dumps([tree, sorted(files.items())]).encode()).hexdigest()
+        """Text that is the same for scenarios that give the same tables, from the same files."""
+        return json.dumps(
+            {key: value for key, value in self.to_dict().items() if key != "description"}
+        )
 
     def with_drawn_seed(self, seed: int) -> "Scenario":
         """The scenario as if this seed had been drawn for it."""
@@ -174,10 +171,8 @@ def _named(document: Document, name: str) -> Document:
 
 
 def _from_document(document: Document) -> Scenario:
-    try:
+    with document.explaining():
         sweep = build_sweep(document)
-    except BadKey as bad:
-        raise document.explain(bad) from None
     tree = {key: value for key, value in document.tree.items() if key != "sweep"}
     unseeded = isinstance(tree.get("run"), dict) and tree["run"].get("seed") is None
     drawn = unseeded and all(axis.path != ("run", "seed") for axis in sweep.axes)

@@ -1,6 +1,5 @@
 """The one way from a setup to its agents' parameters and first attractions."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.compiled.lanes import Real
 from simulator.learning.draws import PARAMETER, fill_uniforms
-from simulator.scenario.behaviour import Behaviour, Parameters
+from simulator.scenario.behaviour import AGENT, Behaviour, Parameters
 from simulator.scenario.cohorts import Cohort
+from simulator.scenario.distributions import Listed
 from simulator.scenario.setup import Setup
 
 _AGENTS_AT_ONCE = 2**18
@@ -22,6 +22,9 @@ def draw_parameters(
 
     def levels(dimension: int) -> Floats:
         draws = np.empty((len(replicates), len(agents)))
+        if dimension == AGENT:
+            draws[:] = np.arange(agents.start, agents.stop)
+            return draws
         seed = np.uint64(setup.seed)
         fill_uniforms(seed, replicates.start, agents.start, PARAMETER + dimension, draws)
         return draws
@@ -36,11 +39,15 @@ def portions(cohort: Cohort) -> Iterator[range]:
         yield range(first, min(first + _AGENTS_AT_ONCE, stop))
 
 
-def first_attractions(cohort: Cohort, linear: bool, rate: Real) -> list[Real]:
-    """For each strategy: the stated attraction, or ln(x)/λ. The linear rule keeps ln p."""
-    values = list(cohort.start.values)
+def first_attractions(cohort: Cohort, linear: bool, rate: Real, agents: Real = None) -> list[Real]:
+    """For each strategy: the stated attraction, or ln(x)/λ. The linear rule keeps ln p.
+
+    `agents` are the numbers of the agents, shaped like `rate`, for attractions listed in a file.
+    """
+    values: list[Real] = [
+        v.quantile(agents) if isinstance(v, Listed) else v for v in cohort.start.values
+    ]
     if linear:
-        best = max(values)
-        log_total = best + math.log(math.fsum(math.exp(value - best) for value in values))
+        log_total = np.logaddexp.reduce(values, axis=0)
         return [value - log_total for value in values]
     return [value / rate for value in values] if cohort.start.is_split else values

@@ -3,19 +3,29 @@
 import dataclasses
 import functools
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from simulator.errors import InputError
 from simulator.games.board import Board, build_board
 from simulator.games.game import Game
 from simulator.scenario import spec
-from simulator.scenario.behaviour import Behaviour, build_behaviour
+from simulator.scenario.agent_file import AgentFile, read_agent_file
+from simulator.scenario.behaviour import Behaviour, Stated, build_behaviour
 from simulator.scenario.cohorts import Cohort, build_cohorts
 from simulator.scenario.document import Document
-from simulator.scenario.feasibility import check_counts_engine, check_segment, check_starts
+from simulator.scenario.events import State, states
+from simulator.scenario.feasibility import (
+    check_counts_engine,
+    check_overrides_matter,
+    check_segment,
+    check_starts,
+)
 from simulator.scenario.game_section import build_game
 from simulator.scenario.keys import BadKey
 from simulator.scenario.validation import validate
-from simulator.scenario.yaml_text import KeyPath
+
+if TYPE_CHECKING:
+    from simulator.scenario.roads import Roads
 
 MAX_ROUNDS = 2**48
 
@@ -45,6 +55,7 @@ class Setup:
     cohorts: tuple[Cohort, ...]
     segments: tuple[Segment, ...]
     cell: int = 0
+    roads: "Roads | None" = None
 
     @property
     def seed(self) -> int:
@@ -66,21 +77,25 @@ class Setup:
     def recorded(self) -> list[str]:
         """The stored tables that have rows for steps."""
         record = self.spec.record
-        trace = record.trace is not False
+        trace = self.roads is None if record.trace is None else record.trace
         stated = {"trace": trace, "totals": record.totals, "resources": record.resources}
+        unless_stated = record.trace is not False
         stated["panel"] = record.agents != 0
-        return [name for name, wanted in stated.items() if (trace if wanted is None else wanted)]
+        return [
+            name for name, wanted in stated.items() if (unless_stated if wanted is None else wanted)
+        ]
 
     @property
     def draws_parameters(self) -> bool:
         """Whether replicates differ in their agents."""
-        return any(each.spread for segment in self.segments for each in segment.behaviours)
+        spreads = (each.spread.values() for s in self.segments for each in s.behaviours)
+        return any(each.kind != "listed" for spread in spreads for each in spread)
 
     @property
     def keeps_whole_trace(self) -> bool:
         """Whether the trace has every step."""
         record = self.spec.record
-        return record.trace is not False and record.every == 1 and record.last is None
+        return "trace" in self.recorded and record.every == 1 and record.last is None
 
     @property
     def has_sewa_limit(self) -> bool:
@@ -119,120 +134,72 @@ class Setup:
 
 def build_setup(document: Document, cell: int = 0) -> Setup:
     """Check a document that has no sweep left in it. Raises InputError."""
-    try:
+    with document.explaining():
+        if listed := read_agent_file(document):
+            population = {"agents": listed.rows} | document.tree["population"]
+            document = dataclasses.replace(
+                document, tree=document.tree | {"population": population}
+            )
         scenario = validate(document.tree)
-        run, population = scenario.run, scenario.population
-        if isinstance(run.burn_in, int) and run.burn_in >= run.steps:
-            cause = f"it leaves none of the {run.steps:,} steps to summarise"
-            raise BadKey(("run", "burn_in"), cause, "lower it, or raise run.steps")
-        if run.steps * population.batch > MAX_ROUNDS:
-            raise BadKey(("run", "steps"), "steps times batch is over 2^48", "lower one of them")
-        game = build_game(scenario.game, population.agents)
-        cohorts = build_cohorts(scenario, game)
-        segments = tuple(_segments(document, scenario, game, cohorts))
+        _check_sizes(scenario, listed)
+        reached = list(states(document, scenario))
+        roads, games = _games(reached)
+        cohorts = build_cohorts(scenario, games[0], listed)
+        segments = tuple(_segments(reached, games, cohorts, listed.stated if listed else {}))
         check_starts(cohorts, segments[0].behaviours)
-        _check_overrides_matter(document, scenario, cohorts, segments[0].behaviours)
-        if run.engine == "counts":
-            for segment in segments:
-                check_counts_engine(segment.game, cohorts, segment.behaviours)
-    except BadKey as bad:
-        raise document.explain(bad) from None
-    return Setup(scenario, cohorts, segments, cell)
+        for segment in segments if scenario.run.engine == "counts" else ():
+            check_counts_engine(segment.game, cohorts, segment.behaviours)
+    return Setup(scenario, cohorts, segments, cell, roads)
+
+
+def _check_sizes(scenario: spec.Spec, listed: AgentFile | None) -> None:
+    run, population = scenario.run, scenario.population
+    if isinstance(run.burn_in, int) and run.burn_in >= run.steps:
+        cause = f"it leaves none of the {run.steps:,} steps to summarise"
+        raise BadKey(("run", "burn_in"), cause, "lower it, or raise run.steps")
+    if run.steps * population.batch > MAX_ROUNDS:
+        raise BadKey(("run", "steps"), "steps times batch is over 2^48", "lower one of them")
+    if listed and population.agents % listed.rows:
+        cause = f"{population.agents_from} lists {listed.rows:,} agents"
+        raise BadKey(("population", "agents"), cause, "leave this out, or give a multiple of that")
+
+
+def _games(reached: list[State]) -> tuple["Roads | None", list[Game]]:
+    """The network, if there is one, and the game of each state."""
+    first, roads, games = reached[0], None, []
+    agents, given = first.spec.population.agents, tuple[Any, ...]()
+    if first.spec.game.kind == "network":
+        from simulator.scenario.roads import read_roads, with_paths  # which loads SciPy
+
+        roads = read_roads(first.spec.game, first.document)
+        given = roads.trips.network.resources, roads.demand
+    for state in reached:
+        with state.document.explaining():
+            games.append(build_game(state.spec.game, agents, *given))
+    if roads:
+        games = with_paths(roads, games, [s.spec.game for s in reached], agents, first.document)
+    return roads, games
 
 
 def _segments(
-    document: Document, scenario: spec.Spec, game: Game, cohorts: tuple[Cohort, ...]
+    reached: list[State], games: list[Game], cohorts: tuple[Cohort, ...], listed: dict[int, Stated]
 ) -> Iterator[Segment]:
-    steps, burn_in = scenario.run.steps, scenario.run.burn_in
-    shortened = any(path == ("run", "steps") for path, _ in document.overridden)
-    for index, event in enumerate(scenario.events):
-        if event.step >= steps and not (shortened or document.stored):
-            cause = f"the run ends with step {steps - 1:,}, so this never happens"
-            raise BadKey(("events", index, "step"), cause, "move it earlier, or raise run.steps")
-    starts = sorted({0, *(event.step for event in scenario.events if event.step < steps)})
-    behaviours = _behaviours(scenario, game, cohorts)
-    for first, stop in zip(starts, [*starts[1:], steps], strict=True):
-        changed = _apply_events(document, scenario.events, first)
-        try:
-            if changed is not document:
-                paths = {path for path, _ in changed.overridden[len(document.overridden) :]}
-                current = validate(changed.tree)
-                game = build_game(current.game, current.population.agents)
-                fresh = _behaviours(current, game, cohorts)
-                _check_overrides_matter(changed, current, cohorts, fresh)
-                # λ carries over a change of demand, even where it was stated as a = λD.
-                behaviours = tuple(
-                    new
-                    if new.stated[0].path in paths
-                    else dataclasses.replace(new, demand=old.demand)
-                    for new, old in zip(fresh, behaviours, strict=True)
-                )
-            check_segment(game, cohorts, behaviours)
-        except BadKey as bad:
-            raise changed.explain(bad) from None
-        document = changed
-        settled = (
-            min(max(burn_in, first), stop) if isinstance(burn_in, int) else (first + stop) // 2
-        )
-        yield Segment(first, settled, stop, game, cohorts, behaviours)
-
-
-def _behaviours(
-    scenario: spec.Spec, game: Game, cohorts: tuple[Cohort, ...]
-) -> tuple[Behaviour, ...]:
-    groups = range(len(scenario.population.groups))
-    by_group = [build_behaviour(scenario, group, game.demand) for group in groups]
-    return tuple(by_group[cohort.group_index] for cohort in cohorts)
-
-
-def _apply_events(document: Document, events: list[spec.Event], step: int) -> Document:
-    changed = document
-    for index, event in enumerate(events):
-        for key, value in event.set.items() if event.step == step else ():
-            where = ("events", index, "set", key)
-            known = len(changed.overridden)
-            changed = changed.override(key, value, document.line(where))
-            for path, _ in changed.overridden[known:]:
-                _check_changeable(document, path, where)
-    return changed
-
-
-def _check_changeable(document: Document, path: KeyPath, where: KeyPath) -> None:
-    match path:
-        case ("game", "b" | "demand" | "endowment"):
-            return
-        case ("game", "resources", name, _):
-            game = document.tree["game"]
-            if str(game["kind"]).casefold() != "congestion" or name in game["resources"]:
-                return
-            raise BadKey(where, f"there is no resource '{name}'", "name one of the game's")
-        case ("population", *_, "learning", key) if key not in ("rule", "initial_experience"):
-            return
-    fix = "events change costs, tolls, shocks, closures, demand and learning parameters"
-    raise BadKey(where, "this cannot change during a run", fix)
-
-
-def _check_overrides_matter(
-    document: Document,
-    scenario: spec.Spec,
-    cohorts: tuple[Cohort, ...],
-    behaviours: tuple[Behaviour, ...],
-) -> None:
-    """An override that every group shadows would give a flat sweep, silently."""
-    for path, _ in () if document.stored else document.overridden:
-        match path:
-            case ("population", "learning", key) if key != "rule":
-                if key not in document.tree["population"]["learning"]:
-                    continue
-                shadowed = all(path != s.path for each in behaviours for s in each.stated)
-            case ("population", "initial_split" | "initial_attractions" as key):
-                shadowed = key in document.tree["population"] and all(
-                    cohort.start.path != path for cohort in cohorts
-                )
-            case ("population", "foregone"):
-                shadowed = all(group.foregone for group in scenario.population.groups)
-            case _:
+    run, by_group = reached[0].spec.run, list[Behaviour]()
+    stops = [*(state.step for state in reached[1:]), run.steps]
+    for state, game, stop in zip(reached, games, stops, strict=True):
+        with state.document.explaining():
+            groups = range(len(state.spec.population.groups))
+            fresh = [build_behaviour(state.spec, group, game.demand, listed) for group in groups]
+            # λ carries over a change of demand, even where it was stated as a = λD.
+            for index, old in enumerate(by_group):
+                if fresh[index].stated[0].path not in state.changed:
+                    fresh[index] = dataclasses.replace(fresh[index], demand=old.demand)
+            by_group, behaviours = fresh, tuple(fresh[cohort.group_index] for cohort in cohorts)
+            check_overrides_matter(state, cohorts, by_group)
+            if stop == state.step:  # an event at step 0
                 continue
-        if shadowed:
-            fix = "change it for a group, under population.groups.<name>"
-            raise BadKey(path, "this changes nothing, since every group sets its own", fix)
+            check_segment(game, cohorts, behaviours)
+        burn_in = (state.step + stop) // 2 if isinstance(run.burn_in, str) else run.burn_in
+        yield Segment(
+            state.step, min(max(burn_in, state.step), stop), stop, game, cohorts, behaviours
+        )

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from simulator.scenario.distributions import Distribution
+from simulator.scenario.distributions import Distribution, Listed
 from simulator.scenario.fields import (
     BY_STRATEGY,
     NAME,
@@ -18,9 +18,10 @@ from simulator.scenario.fields import (
 
 MAX_AGENTS = 10**12
 MAX_POWER = 20
+DEFAULT_PATHS = 3
 LIMITS = ("sewa", "mean_field", "adiabatic")
 
-Parameter = float | Distribution
+Parameter = float | Distribution | Listed
 Name = Annotated[str, NAME]
 Names = Annotated[list[str], NAMES]
 Number = Annotated[float, number()]
@@ -57,23 +58,35 @@ class Resource(Section):
     bpr: Bpr | None = None
     table: Annotated[dict[float, float], TABLE] | None = None
     """load: cost, linear in between. It must span every load that can occur."""
-    toll: Number = 0.0
+    toll: Number | None = None
     """Paid by each user. It counts as revenue, not as social cost."""
     shock: Shock | None = None
     closed: bool = False
 
 
 class Game(Section):
-    kind: Annotated[str, word("two_route", "congestion")]
+    kind: Annotated[str, word("two_route", "congestion", "network")]
     b: Annotated[float, number(0, 1, strict="low high")] | None = None
     """two_route only: the costs are (1 - b)·load and b·load."""
     demand: Annotated[float | str, word_or("agents", number(1e-30))] | None = None
-    """The total load, or `agents` for one unit each. two_route has 1 unless given."""
+    """The total load, or `agents` for one unit each. two_route has 1, and a network its trips."""
     endowment: Number | None = None
     """Payoff is endowment - cost. It is 0 unless given, and required where delta < 1."""
     resources: dict[Name, Resource] = {}
     strategies: dict[Name, Names] | None = None
     """name: [resource, ...]. By default each resource is a strategy."""
+    net: str | None = None
+    """network only: the TNTP file of links, from the scenario file's folder."""
+    trips: str | None = None
+    """network only: the TNTP file of trips."""
+    nodes: str | None = None
+    """network only: a TNTP file of coordinates, for maps."""
+    paths: Annotated[int, number(1, 200, whole=True)] | None = None
+    """network only: the fewest paths for a pair, 3 unless given. Equilibria may need more."""
+    toll_factor: Annotated[float, number(0)] | None = None
+    """network only: the cost of one unit of the file's tolls."""
+    distance_factor: Annotated[float, number(0)] | None = None
+    """network only: the cost of one unit of length."""
 
 
 class Learning(Section):
@@ -125,6 +138,8 @@ class Population(Traits):
     agents: Agents
     batch: Annotated[int, number(1, 10**9, whole=True)] = 1
     """Rounds played between updates."""
+    agents_from: str | None = None
+    """A table with a row of learning parameters for each agent."""
     groups: Annotated[list[Group], Field(min_length=1, max_length=1000)] = [Group(name="all")]
 
 

@@ -17,7 +17,7 @@ from simulator.scenario.yaml_text import KeyPath
 MAX_CELLS = 1_000_000
 _SWEEPABLE = ("game", "population", "run", "events")
 _WHOLE = ("agents", "batch", "steps", "replicates", "seed", "burn_in", "paths")
-_TEXT = ("strategies", "name", "net", "trips", "agents_from")
+_TEXT = ("strategies", "name", "net", "trips", "nodes", "agents_from")
 _RANGE_KEYS = ("from", "to", "count", "step", "scale")
 
 

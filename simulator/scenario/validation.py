@@ -39,6 +39,7 @@ def json_schema() -> dict[str, Any]:
     learning = schema["$defs"]["Learning"]["properties"]
     learning.update({alias: learning[name] for alias, name in ALIASES.items()})
     schema["required"].remove("name")
+    del schema["$defs"]["Population"]["required"]  # agents_from may count the agents
     schema["title"] = "ewasim scenario"
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 

@@ -1,12 +1,12 @@
 """The three deterministic limits, behind the same contract as an engine."""
 
 import copy
+import functools
 
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers
 from simulator.compiled.lanes import WIDTH
-from simulator.errors import InputError
 from simulator.games.prices import new_prices
 from simulator.scenario.behaviour import Parameters
 from simulator.scenario.frames import Frames, new_frames
@@ -16,7 +16,6 @@ from simulator.scenario.spec import limit_kind
 from simulator.theory.node_steps import Nodes, advance_mean_field
 from simulator.theory.nodes import distinct_agents, quadrature
 
-MAX_DISTINCT_AGENTS = 10**7
 _COHORT = np.dtype([(name, "i8") for name in ("first_block", "blocks", "first_row", "linear")])
 
 
@@ -26,26 +25,20 @@ class Limit:
     def __init__(self, setup: Setup, kind: str) -> None:
         self.kind = kind = limit_kind(kind)
         self.setup = setup = setup.as_sewa() if kind == "sewa" else setup
-        _check_size(setup, kind)
         sample = distinct_agents if kind == "adiabatic" else quadrature
         self._samples = [sample(setup, index) for index in range(len(setup.cohorts))]
-        placed, blocks, rows = [], 0, 0
-        behaviours = setup.segments[0].behaviours
-        for cohort, (agents, _), behaviour in zip(
-            setup.cohorts, self._samples, behaviours, strict=True
-        ):
-            count = -(-len(agents) // WIDTH)
-            placed.append((blocks, count, rows, behaviour.linear))
-            blocks, rows = blocks + count, rows + count * len(cohort.strategies)
-        self._placed = placed
+        self.distinct = sum(len(each.agents) for each in self._samples)
+        self._placed, blocks, rows = list[tuple[int, int, int, bool]](), 0, 0
+        for index, behaviour in enumerate(setup.segments[0].behaviours):
+            count = -(-len(self._samples[index].agents) // WIDTH)
+            self._placed.append((blocks, count, rows, behaviour.linear))
+            blocks, rows = blocks + count, rows + count * len(setup.cohorts[index].strategies)
         by_node, attractions = np.zeros((6, blocks * WIDTH)), np.zeros(rows * WIDTH)
         arrays = by_node[0], by_node[1:5], by_node[5], attractions
-        self.nodes = Nodes(np.array(placed, _COHORT), *arrays, **_scratch(rows * WIDTH, kind))
+        self.nodes = Nodes(np.array(self._placed, _COHORT), *arrays, *_scratch(rows * WIDTH, kind))
         self._enter(0, start=True)
 
-    def advance(
-        self, segment: Segment, steps: range, signals: Integers | None = None, workers: int = 1
-    ) -> Frames:
+    def advance(self, segment: Segment, steps: range) -> Frames:
         """Play some steps of a segment of `self.setup`."""
         if segment is not self.segment:
             self._enter(self.setup.segments.index(segment), start=False)
@@ -59,101 +52,96 @@ class Limit:
             advance_mean_field(self.nodes, board, prices, frames)
         return frames
 
+    def copy(self, kind: str = "") -> "Limit":
+        """A limit that goes on by itself from the same nodes, perhaps as another kind."""
+        twin, (cohorts, agents, *state) = copy.copy(self), self.nodes[:5]
+        twin.kind = kind or self.kind
+        scratch = _scratch(len(self.nodes.attractions), twin.kind)
+        twin.nodes = Nodes._make([cohorts, agents, *(array.copy() for array in state), *scratch])
+        return twin
+
     @property
     def steps_at_once(self) -> int:
         """How many steps take a small fraction of a second, and little memory."""
         work = len(self.nodes.attractions) + 8 * len(self.segment.board.uses)
-        return max(1, (100_000 if self.kind == "adiabatic" else 8_000_000) // work)
+        return max(1, min((200_000 if self.kind == "adiabatic" else 8_000_000) // work, 2**15))
 
     def mean_eta(self, segment: Segment) -> Floats:
         """Each cohort's mean η, as a row."""
         index = self.setup.segments.index(segment)
-        etas = ((agents, parameters[index].eta) for agents, parameters in self._samples)
+        etas = ((each.agents, each.parameters[index].eta) for each in self._samples)
         return np.array(
-            [[np.average(eta, weights=agents) if np.ndim(eta) else eta for agents, eta in etas]]
+            [[eta if isinstance(eta, float) else np.average(eta, weights=w) for w, eta in etas]]
         )
-
-    def by_node(self, array: Floats, cohort: int) -> Floats:
-        """A cohort's part of an array like the attractions, as a view [block, strategy, lane]."""
-        _, blocks, first_row, _ = self._placed[cohort]
-        size = len(self.setup.cohorts[cohort].strategies)
-        return array[first_row * WIDTH :][: blocks * size * WIDTH].reshape(blocks, size, WIDTH)
-
-    @property
-    def distinct(self) -> int:
-        """The number of nodes."""
-        return sum(len(agents) for agents, _ in self._samples)
 
     def sample(self, cohort: int) -> tuple[Floats, Parameters]:
         """How many agents each of a cohort's nodes stands for, and their present parameters."""
-        agents, by_segment = self._samples[cohort]
-        return agents, by_segment[self.setup.segments.index(self.segment)]
+        sample = self._samples[cohort]
+        return sample.agents, sample.parameters[self.setup.segments.index(self.segment)]
 
     def settled_gains(self, cohort: int) -> Floats:
         """Each node's λ/E, once its experience has settled."""
         agents, (rate, eta, _, kappa, _) = self.sample(cohort)
         return np.full(len(agents), rate * (1 - eta * (1 - kappa)))
 
-    def intensities(self, cohort: int) -> Floats:
-        """What turns a cohort's attractions, as `by_node` shapes them, into log-odds."""
-        first_block, blocks, _, linear = self._placed[cohort]
-        rates = self.nodes.parameters[0, first_block * WIDTH :][: blocks * WIDTH]
-        return (np.ones_like(rates) if linear else rates).reshape(blocks, 1, WIDTH)
-
     def node_probabilities(self, cohort: int) -> Floats:
         """What a cohort's nodes played the last step with, as [node, strategy]."""
-        by_lane = self.by_node(self.nodes.probabilities, cohort).transpose(0, 2, 1)
+        by_lane = self._by_node(self.nodes.probabilities, cohort).transpose(0, 2, 1)
         return np.array(by_lane).reshape(-1, by_lane.shape[2])[: len(self._samples[cohort].agents)]
 
-    def copy(self, kind: str = "") -> "Limit":
-        """A limit that goes on by itself from the same nodes, perhaps as another kind."""
-        twin, nodes = copy.copy(self), self.nodes
-        twin.kind = kind or self.kind
-        twin.nodes = nodes._replace(
-            parameters=nodes.parameters.copy(),
-            experience=nodes.experience.copy(),
-            attractions=nodes.attractions.copy(),
-            **_scratch(len(nodes.attractions), twin.kind),
-        )
-        return twin
+    @property
+    def rows(self) -> Floats:
+        """The attractions as a view [row, lane], with a row for each block and strategy."""
+        return self.nodes.attractions.reshape(-1, WIDTH)
+
+    @functools.cached_property
+    def row_index(self) -> tuple[Integers, Integers, Integers]:
+        """Each row's block, each row's slot, and each block's first row."""
+        cohorts, blocks = self.segment.board.cohorts, self.nodes.cohorts["blocks"]
+        sizes = (cohorts["stop_slot"] - cohorts["first_slot"]).repeat(blocks)
+        row_blocks, first_rows = np.arange(len(sizes)).repeat(sizes), sizes.cumsum() - sizes
+        offsets = cohorts["first_slot"].repeat(blocks) - first_rows
+        return row_blocks, np.arange(len(row_blocks)) + offsets[row_blocks], first_rows
+
+    def intensities(self) -> Floats:
+        """What turns `rows` into log-odds."""
+        linear = self.nodes.cohorts["linear"].repeat(self.nodes.cohorts["blocks"])[:, None]
+        return np.where(linear, 1.0, self.nodes.parameters[0].reshape(-1, WIDTH))[self.row_index[0]]
+
+    def _by_node(self, array: Floats, cohort: int) -> Floats:
+        _, blocks, first_row, _ = self._placed[cohort]
+        size = len(self.setup.cohorts[cohort].strategies)
+        return array[first_row * WIDTH :][: blocks * size * WIDTH].reshape(blocks, size, WIDTH)
 
     def _enter(self, index: int, start: bool) -> None:
         self.segment, nodes = self.setup.segments[index], self.nodes
-        for position, (agents, by_segment) in enumerate(self._samples):
+        for position, (agents, by_segment, numbers) in enumerate(self._samples):
             first_block, blocks, _, linear = self._placed[position]
-            lanes = slice(first_block * WIDTH, (first_block + blocks) * WIDTH)
+            lanes, shape = (
+                slice(first_block * WIDTH, (first_block + blocks) * WIDTH),
+                (blocks, WIDTH),
+            )
             # Padding repeats real nodes, so its numbers stay as tame as theirs.
-            padded = Parameters(
-                *(np.resize(v, blocks * WIDTH) if np.ndim(v) else v for v in by_segment[index])
+            *padded, numbers = (
+                np.resize(values, shape) if isinstance(values, np.ndarray) else values
+                for values in (*by_segment[index], numbers)
             )
             for row, values in zip(nodes.parameters, padded, strict=False):
-                row[lanes] = values
+                row[lanes].reshape(shape)[:] = values
             if start:
                 nodes.agents[lanes][: len(agents)] = agents
-                nodes.experience[lanes] = padded.experience
-                rate = nodes.parameters[0, lanes].reshape(blocks, WIDTH)
-                target = self.by_node(nodes.attractions, position)
+                nodes.experience[lanes].reshape(shape)[:] = padded[4]
+                target, cohort = (
+                    self._by_node(nodes.attractions, position),
+                    self.setup.cohorts[position],
+                )
                 for strategy, values in enumerate(
-                    first_attractions(self.setup.cohorts[position], bool(linear), rate)
+                    first_attractions(cohort, linear, padded[0], numbers)
                 ):
                     target[:, strategy] = values
 
 
-def _scratch(length: int, kind: str) -> dict[str, Floats]:
+def _scratch(length: int, kind: str) -> tuple[Floats, Floats, Floats]:
     """In the mean field, a strategy costs those who choose it what it costs everyone."""
     probabilities, seen, own = np.zeros((3, length))
-    return {
-        "probabilities": probabilities,
-        "seen": seen,
-        "own": own if kind == "adiabatic" else seen,
-    }
-
-
-def _check_size(setup: Setup, kind: str) -> None:
-    differ = [
-        any(s.behaviours[i].spread for s in setup.segments) for i in range(len(setup.cohorts))
-    ]
-    distinct = sum(cohort.size for cohort, flag in zip(setup.cohorts, differ, strict=True) if flag)
-    if kind == "adiabatic" and distinct > MAX_DISTINCT_AGENTS:
-        cause = f"the adiabatic limit follows each of {distinct:,} agents that differ"
-        raise InputError(cause, f"use at most {MAX_DISTINCT_AGENTS:,}, or the mean_field limit")
+    return probabilities, seen, own if kind == "adiabatic" else seen

@@ -8,6 +8,7 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.scenario.frames import ATTRACTION, SHARE
 from simulator.theory.limit import Limit
+from simulator.theory.sewa.attractors import Attractor
 from simulator.theory.two_routes import as_sewa_map
 
 REGIMES = ("fixed_point", "cycle", "quasiperiodic", "chaos", "locked_in", "unclear")
@@ -29,9 +30,7 @@ class LongRun(NamedTuple):
 
 def long_run(limit: Limit) -> LongRun:
     """The regime that states near the limit's own lead to. The limit itself is left as it is."""
-    if sewa := as_sewa_map(limit.segment, limit.kind):
-        first, second = limit.by_node(limit.nodes.attractions, 0)[0, :, 0]
-        found = sewa.attractor_from(log_odds=limit.nodes.parameters[0, 0] * (first - second))
+    if found := _on_the_papers_map(limit, precise=False):
         return LongRun(found.regime.replace("unsettled", "unclear"), found.period or 0)
     limit = limit.copy()
     nudge(limit, 1e-6)
@@ -61,6 +60,18 @@ def long_run(limit: Limit) -> LongRun:
     return LongRun("unclear")
 
 
+def settled_exponent(limit: Limit) -> tuple[float, float]:
+    """The largest Lyapunov exponent of the limit's attractor, and its standard error."""
+    if found := _on_the_papers_map(limit, precise=True):
+        return found.lyapunov, found.lyapunov_error
+    limit, steps = limit.copy(), min(2**14, max(2048, 20 * limit.steps_at_once))
+    nudge(limit, 1e-6)
+    _late_orbit(limit, steps // 2, 1)
+    exponent, error = lyapunov_exponent(limit, steps)
+    # Routes that die out without memory loss drift apart linearly, which is not growth.
+    return (0.0, error) if exponent > 0 and long_run(limit).period else (exponent, error)
+
+
 def settle(limit: Limit, period: int) -> bool:
     """Advance the limit until its shares repeat with just this period, if they soon do."""
     steps = 64 + 2 * period
@@ -72,15 +83,21 @@ def settle(limit: Limit, period: int) -> bool:
     return False
 
 
+def arrive(limit: Limit, regime: LongRun) -> Limit:
+    """A copy of the limit that has gone on to its attractor, or as near as it soon gets."""
+    limit = limit.copy()
+    nudge(limit, 1e-7)
+    if regime.period:
+        settle(limit, regime.period)
+    else:
+        _late_orbit(limit, 256, 1)
+    return limit
+
+
 def nudge(limit: Limit, size: float) -> None:
     """Shift the log-odds by about `size`, differently in each slot, to break any symmetry."""
-    first_slot = 0
-    for index, cohort in enumerate(limit.setup.cohorts):
-        slots = np.arange(first_slot, first_slot := first_slot + len(cohort.strategies))
-        scale = np.maximum(limit.intensities(index), 1e-30)
-        limit.by_node(limit.nodes.attractions, index)[:] += (
-            size * np.cos(slots**2 + slots)[:, None] / scale
-        )
+    slots = limit.row_index[1][:, None]
+    limit.rows[:] += size * np.cos(slots**2 + slots) / np.maximum(limit.intensities(), 1e-30)
 
 
 def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
@@ -107,19 +124,24 @@ def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
     return float(np.mean(rates[1:])), float(np.std(rates[1:], ddof=1) / math.sqrt(_BATCHES))
 
 
+def _on_the_papers_map(limit: Limit, precise: bool) -> Attractor | None:
+    if limit.distinct > 1 or not (sewa := as_sewa_map(limit.segment, limit.kind)):
+        return None
+    first, second = limit.rows[:, 0].tolist()
+    return sewa.attractor_from(
+        log_odds=limit.nodes.parameters[0, 0] * (first - second), precise=precise
+    )
+
+
 def _pull_back(limit: Limit, twin: Limit) -> float:
     """Restore the twin's distance in log-odds, and return the log of how far it had grown."""
-    squares = 0.0
-    for index in range(len(limit.setup.cohorts)):
-        own, other = (limit.by_node(orbit.nodes.attractions, index) for orbit in (limit, twin))
-        other -= own
-        other -= other.mean(axis=1, keepdims=True)
-        own -= own.max(axis=1, keepdims=True)  # the level changes nothing, but costs precision
-        squares += float(np.mean((other * limit.intensities(index)) ** 2))
-    growth = math.sqrt(squares) / _SEPARATION
-    twin.nodes.attractions[:] = limit.nodes.attractions + twin.nodes.attractions / max(
-        growth, 1e-300
-    )
+    blocks, _, first_rows = limit.row_index
+    apart = twin.rows - limit.rows
+    apart -= (np.add.reduceat(apart, first_rows) / np.bincount(blocks)[:, None])[blocks]
+    # The attractions' level changes nothing, but costs precision.
+    limit.rows[:] -= np.maximum.reduceat(limit.rows, first_rows)[blocks]
+    growth = math.sqrt(np.mean((apart * limit.intensities()) ** 2)) / _SEPARATION
+    twin.rows[:] = limit.rows + apart / max(growth, 1e-300)
     if growth == 0:  # the orbits merged to the last bit
         nudge(twin, _SEPARATION)
     return math.log(max(growth, 1e-8))

@@ -8,23 +8,36 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.scenario.behaviour import Behaviour, Parameters
-from simulator.scenario.distributions import Distribution
-from simulator.scenario.population import draw_parameters
+from simulator.errors import InputError
+from simulator.scenario.behaviour import AGENT, Behaviour, Parameters
+from simulator.scenario.cohorts import Cohort
+from simulator.scenario.distributions import Distribution, Listed
+from simulator.scenario.population import draw_parameters, first_attractions
 from simulator.scenario.setup import Setup
 
 # Nodes in each continuous dimension, by the number of such dimensions.
 _NODES = {1: 256, 2: 64, 3: 20, 4: 10, 5: 7}
 _FEWEST_NODES = 4
-_MOST_NODES = 200_000
+_MOST_NODES, _ENOUGH_NODES = 500_000, 256  # over all cohorts, and for one
+MAX_NODES = 10**7
 _TAIL = 7.0
 
 
 class Sample(NamedTuple):
-    """How many agents each node stands for, and the nodes' parameters in each segment."""
+    """How many agents each node stands for, and the nodes' parameters in each segment.
+
+    `numbers` gives an agent of each node, where a file lists the agents' starts.
+    """
 
     agents: Floats
     parameters: list[Parameters]
+    numbers: Floats | None = None
+
+
+def differ(setup: Setup, cohort: int) -> bool:
+    """Whether the cohort's agents ever differ in their parameters, or in their starts."""
+    spread = any(segment.behaviours[cohort].spread for segment in setup.segments)
+    return spread or setup.cohorts[cohort].start.is_listed
 
 
 def quadrature(setup: Setup, cohort: int) -> Sample:
@@ -32,44 +45,75 @@ def quadrature(setup: Setup, cohort: int) -> Sample:
 
     They are quantile levels, so a node stays the same agent when an event changes a distribution.
     """
-    behaviours = [segment.behaviours[cohort] for segment in setup.segments]
-    size = float(setup.cohorts[cohort].size)
-    levels, weights = _product_rule(behaviours)
-    return Sample(size * weights, [each.parameters(levels.__getitem__) for each in behaviours])
+    behaviours, members = [s.behaviours[cohort] for s in setup.segments], setup.cohorts[cohort]
+    if not differ(setup, cohort):
+        return Sample(
+            np.array([float(members.size)]), [each.common_parameters for each in behaviours]
+        )
+    most = max(_MOST_NODES // len(setup.cohorts), _ENOUGH_NODES)
+    levels, weights = _product_rule(behaviours, members, most)
+    parameters = [each.parameters(levels.__getitem__) for each in behaviours]
+    return Sample(members.size * weights, parameters, levels.get(AGENT))
 
 
 def distinct_agents(setup: Setup, cohort: int) -> Sample:
-    """Replicate 0's agents. Equal ones share a node, or rounding alone would part them."""
-    behaviours = [segment.behaviours[cohort] for segment in setup.segments]
-    if not any(behaviour.spread for behaviour in behaviours):
+    """Replicate 0's agents, with one node for those that are equal."""
+    if not differ(setup, cohort):
         return quadrature(setup, cohort)
-    first, size = setup.cohorts[cohort].first_agent, setup.cohorts[cohort].size
-    drawn = (
-        draw_parameters(setup, each, range(1), range(first, first + size)) for each in behaviours
+    if (members := setup.cohorts[cohort]).size > MAX_NODES:
+        cause = f"the adiabatic limit follows each of {members.size:,} agents that differ"
+        raise InputError(cause, f"use at most {MAX_NODES:,}, or the mean_field limit")
+    agents = range(members.first_agent, members.first_agent + members.size)
+    drawn = [draw_parameters(setup, s.behaviours[cohort], range(1), agents) for s in setup.segments]
+    starts = first_attractions(members, False, 1.0, np.array([agents]))
+    table = np.concatenate(
+        np.broadcast_arrays(*itertools.chain(*drawn, starts), np.empty((1, len(agents))))[:-1]
     )
-    table = np.concatenate(np.broadcast_arrays(*itertools.chain(*drawn)))
-    distinct, counts = np.unique(table, axis=1, return_counts=True)
-    by_segment = distinct.reshape(len(behaviours), len(Parameters._fields), -1)
-    return Sample(counts.astype(float), [Parameters(*rows) for rows in by_segment])
+    distinct, first, counts = np.unique(table, axis=1, return_index=True, return_counts=True)
+    by_segment = distinct[: -len(starts)].reshape(len(drawn), len(Parameters._fields), -1)
+    return Sample(
+        counts.astype(float),
+        [Parameters(*rows) for rows in by_segment],
+        first + float(agents.start),
+    )
 
 
-def _product_rule(behaviours: Sequence[Behaviour]) -> tuple[dict[int, Floats], Floats]:
+def _product_rule(
+    behaviours: Sequence[Behaviour], members: Cohort, most: int
+) -> tuple[dict[int, Floats], Floats]:
     met: dict[int, list[Distribution]] = {}
+    listed = [value for value in members.start.values if isinstance(value, Listed)]
     for behaviour in behaviours:
         for dimension, distribution in behaviour.spread.items():
-            met.setdefault(dimension, []).append(distribution)
-    if not met:
-        return {}, np.ones(1)
-    continuous = sum(any(each.kind != "choice" for each in found) for found in met.values())
-    count = _NODES.get(continuous, 1)
+            if isinstance(distribution, Listed):
+                listed.append(distribution)
+            else:
+                met.setdefault(dimension, []).append(distribution)
+    count = _NODES.get(
+        sum(any(each.kind != "choice" for each in found) for found in met.values()), 1
+    )
     while True:
-        rules = [_rule(found, count) for found in met.values()]
-        if math.prod(len(rule[0]) for rule in rules) <= _MOST_NODES or count <= _FEWEST_NODES:
+        rules = {dimension: _rule(found, count) for dimension, found in met.items()}
+        rules |= {AGENT: _rows(members, len(listed[0].values))} if listed else {}
+        if math.prod(len(rule[0]) for rule in rules.values()) <= most or count <= _FEWEST_NODES:
             break
         count = max(count * 3 // 4, _FEWEST_NODES)
-    levels, weights = (np.meshgrid(*part, indexing="ij") for part in zip(*rules, strict=True))
-    flat = {dimension: grid.ravel() for dimension, grid in zip(met, levels, strict=True)}
+    if math.prod(len(rule[0]) for rule in rules.values()) > MAX_NODES:
+        fix = "list fewer agents or choices, or draw fewer parameters"
+        raise InputError(f"the limit would need over {MAX_NODES:,} kinds of agent", fix)
+    levels, weights = (
+        np.meshgrid(*part, indexing="ij") for part in zip(*rules.values(), strict=True)
+    )
+    flat = {dimension: grid.ravel() for dimension, grid in zip(rules, levels, strict=True)}
     return flat, np.prod(weights, axis=0).ravel()
+
+
+def _rows(members: Cohort, rows: int) -> tuple[Floats, Floats]:
+    """One agent for each of a file's rows that the cohort has, and that row's share of it."""
+    offsets = np.arange(min(members.size, rows))
+    return members.first_agent + offsets.astype(float), -(
+        (offsets - members.size) // rows
+    ) / members.size
 
 
 def _rule(distributions: list[Distribution], count: int) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from simulator.compiled.jit import Floats
 from simulator.scenario.behaviour import Behaviour
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, nudge, settle
+from simulator.theory.long_run import LongRun, arrive, nudge, settle
 from simulator.theory.noise_kernel import (
     Linearised,
     Moments,
@@ -107,7 +107,7 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
     base = limit.copy("adiabatic" if identical else limit.kind)
     nudge(base, 1e-7)
     if not settle(base, regime.period):
-        near = observe(limit.copy(), regime.period)
+        near = observe(arrive(limit, regime), regime.period)
         return "sorting" if _sorts(limit, near) else "threshold"
     orbit = observe(base, regime.period)
     if _sorts(base, orbit):

@@ -6,15 +6,19 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, kernel
 from simulator.games.costs import Costs, cost_derivative
-from simulator.scenario.frames import LOAD, SHARE
+from simulator.scenario.frames import LOAD, RESOURCE_COST, SHARE
 from simulator.theory.limit import Limit
 
 
 class Orbit(NamedTuple):
-    """Arrays by step. `probabilities` has one for each cohort, as [step, node, strategy]."""
+    """Arrays by step. `probabilities` has one for each cohort, as [step, node, strategy].
+
+    The last three are by resource: the cost plus toll, and its first two derivatives.
+    """
 
     shares: Floats
     probabilities: list[Floats]
+    prices: Floats
     slopes: Floats
     bends: Floats
 
@@ -24,18 +28,20 @@ def observe(limit: Limit, steps: int) -> Orbit:
     board, cohorts = limit.segment.board, range(len(limit.setup.cohorts))
     if limit.distinct == len(cohorts):  # each cohort is one node, so its shares say it all
         frames = limit.advance(limit.segment, range(steps))
-        shares, loads = frames.slots[SHARE, 0], frames.resources[LOAD, 0]
+        shares, resources = frames.slots[SHARE, 0], frames.resources[:, 0]
         probabilities = [shares[:, None, first:stop] for first, stop, *_ in board.cohorts.tolist()]
     else:
         seen = []
         for _ in range(steps):
             frames = limit.advance(limit.segment, range(1))
             by_cohort = (limit.node_probabilities(index) for index in cohorts)
-            seen.append((frames.slots[SHARE, 0, 0], frames.resources[LOAD, 0, 0], *by_cohort))
-        shares, loads, *probabilities = map(np.array, zip(*seen, strict=True))
-    derivatives = np.empty((2, *loads.shape))
-    _differentiate(board.costs, loads, derivatives)
-    return Orbit(shares, probabilities, *derivatives)
+            seen.append((frames.slots[SHARE, 0, 0], frames.resources[:, 0, 0], *by_cohort))
+        shares, by_step, *probabilities = map(np.array, zip(*seen, strict=True))
+        resources = np.ascontiguousarray(by_step.swapaxes(0, 1))
+    derivatives = np.empty_like(resources)
+    _differentiate(board.costs, resources[LOAD], derivatives)
+    prices = resources[RESOURCE_COST] + board.costs.resources["toll"]
+    return Orbit(shares, probabilities, prices, *derivatives)
 
 
 @kernel

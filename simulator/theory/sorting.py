@@ -1,12 +1,14 @@
 """When agents that learn alike specialise.
 
-With counterfactual costs, the strategy that an agent is on looks cheaper to it than to others, by
-its own weight. A difference d between two agents' λQ therefore follows
+A small difference d between two agents' λQ follows
 
-    d′ = (η + w·λ/E·H·J)·d,
+    d′ = η·d + λ/E·[(1 - δ)·diag(π) + w·H]·J·d,
 
-where H_jk sums the slopes of the resources that j and k share, and J = diag(p) - ppᵀ. On two routes
-the factor is η + a·x(1 - x)/N. Agents sort where its mean logarithm along the orbit is positive.
+where J = diag(p) - ppᵀ, and H_jk sums the slopes of the resources that j and k share. The first
+term is self-reinforcement, which no N removes. The second, exact for δ = 1, is the agent's own
+weight w: under counterfactual costs, the strategy that it is on looks cheaper to it than to others.
+For sEWA agents on two routes the factor is η + a·x(1 - x)/N. Agents sort where the mean logarithm
+of the factor along the orbit is positive.
 """
 
 import math
@@ -17,80 +19,93 @@ from simulator.compiled.jit import Floats
 from simulator.theory.limit import Limit
 from simulator.theory.orbit import Orbit
 
-
-def _feedback(limit: Limit, orbit: Orbit, cohort: int) -> Floats:
-    """D·λ/E·H·J by step and node, acting on each strategy's d less the last one's."""
-    game, probabilities = limit.segment.game, orbit.probabilities[cohort]
-    uses = np.zeros((probabilities.shape[2], len(game.resources)))
-    for row, name in zip(uses, limit.setup.cohorts[cohort].strategies, strict=True):
-        row[list(game.strategies[name])] = 1
-    shared = (uses * orbit.slopes[:, None, :]) @ uses.T
-    weighted = shared[:, None] * probabilities[:, :, None, :]
-    loop = weighted - weighted.sum(axis=3, keepdims=True) * probabilities[:, :, None, :]
-    loop = loop[:, :, :-1, :-1] - loop[:, :, -1:, :-1]
-    return loop * (game.demand * limit.settled_gains(cohort)[:, None, None])
+_NOTICEABLE = 0.01  # of a cohort's agents
 
 
 def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
     """The number of agents below which this cohort's agents specialise, at the same demand.
 
-    It is infinite without memory loss, 0 with observed costs, and NaN unless the agents are
-    identical, follow the exponential rule and have δ = 1.
+    It is infinite where they do so at any N, and 0 where they never do. Unless it is infinite, it
+    is NaN for δ < 1, for agents that differ, and where crowding attracts.
     """
-    behaviour = limit.segment.behaviours[cohort]
-    if behaviour.spread or behaviour.linear or behaviour.common_parameters.delta < 1:
+    members, (agents, _) = limit.setup.cohorts[cohort], limit.sample(cohort)
+    if limit.segment.behaviours[cohort].linear:
         return math.nan
-    if not _can_sort(limit, cohort):
+    if members.size == 1 or sum(map(limit.segment.game.is_open, members.strategies)) == 1:
         return 0.0
-    loops, eta = _feedback(limit, orbit, cohort)[:, 0], behaviour.common_parameters.eta
-    if (orbit.slopes < 0).any():  # crowding attracts, and differences need not grow
+    alone, own_weight = _factors(limit, orbit, cohort)
+    if agents[_growth(alone) > 1e-12].sum() > _NOTICEABLE * members.size:
+        return math.inf
+    if limit.segment.behaviours[cohort].stated[2].bounds[0] < 1:
         return math.nan
-    strongest = float(_radius(loops).max())
-    if strongest == 0 or eta == 1:
-        return math.inf if strongest else 0.0
-    if len(loops) == 1:
-        return strongest / (1 - eta)
+    if not members.counterfactual or not (strongest := float(_radius(own_weight).max())):
+        return 0.0
+    if len(agents) > 1 or (orbit.slopes < 0).any():
+        return math.nan
+    if not (slack := 1 - limit.sample(cohort)[1].eta):
+        return math.inf
+    if len(alone) == 1:
+        return strongest / slack
     from scipy.optimize import brentq
 
     def growth(log_agents: float) -> float:
-        if loops.shape[1] > 1:
-            return _growth(loops, eta, math.exp(log_agents))
-        return np.log(np.maximum(eta + loops / math.exp(log_agents), 1e-300)).mean()
+        return _growth(alone + own_weight / math.exp(log_agents))[0]
 
-    most = math.log(1e3 * strongest / (1 - eta))
-    return math.exp(brentq(growth, 0, most, xtol=1e-9)) if growth(0) > 0 else 0.0
+    most = math.log(1e6 * strongest / slack)
+    return math.exp(brentq(growth, 0, most, xtol=1e-9)) if growth(0) > 0 > growth(most) else 0.0
 
 
 def expected_specialisation(limit: Limit, orbit: Orbit, cohort: int) -> float:
-    """A bound on the specialisation at the end of the segment, while that is small."""
-    setup, (agents, parameters) = limit.setup, limit.sample(cohort)
-    if not _can_sort(limit, cohort):
+    """For δ = 1, a bound on the specialisation at the end of the segment, while that is small."""
+    population, members = limit.setup.spec.population, limit.setup.cohorts[cohort]
+    if not members.counterfactual or members.size == 1 or len(members.strategies) == 1:
         return 0.0
-    loops = _radius(_feedback(limit, orbit, cohort)) / setup.spec.population.agents
+    agents, parameters = limit.sample(cohort)
+    loops = _radius(_factors(limit, orbit, cohort)[1]) / population.agents
     growth = (
         np.minimum(2 * np.log(np.maximum(parameters.eta + loops, 1e-9)).mean(axis=0), 1) - 1e-300
     )
-    steps = limit.segment.stop_step
-    lasting = np.expm1(np.minimum(steps * growth, 100)) / np.expm1(growth)
-    reached = np.minimum(loops.max(axis=0) ** 2 * lasting / setup.spec.population.batch, 1)
+    lasting = np.expm1(np.minimum(limit.segment.stop_step * growth, 100)) / np.expm1(growth)
+    reached = np.minimum(loops.max(axis=0) ** 2 * lasting / population.batch, 1)
     return float(reached @ agents / agents.sum())
 
 
-def _can_sort(limit: Limit, index: int) -> bool:
-    cohort = limit.setup.cohorts[index]
-    return cohort.counterfactual and cohort.size > 1 and len(cohort.strategies) > 1
+def _factors(limit: Limit, orbit: Orbit, cohort: int) -> tuple[Floats, Floats]:
+    """The factor at N = ∞ and its term in 1/N, by step and node.
+
+    They act on each open strategy's d less the last one's.
+    """
+    game, members = limit.segment.game, limit.setup.cohorts[cohort]
+    kept = [index for index, name in enumerate(members.strategies) if game.is_open(name)]
+    uses = np.zeros((len(kept), len(game.resources)))
+    for row, index in zip(uses, kept, strict=True):
+        row[list(game.strategies[members.strategies[index]])] = 1
+    _, (_, eta, delta, _, _) = limit.sample(cohort)
+    eta, delta, gain = (
+        np.reshape(v, (-1, 1, 1)) for v in (eta, delta, limit.settled_gains(cohort))
+    )
+    across = orbit.probabilities[cohort][:, :, None, kept]
+    down, identity = across.swapaxes(2, 3), np.eye(len(kept))
+    logit = gain * down * (identity - across)
+    payoffs = game.endowment - (orbit.prices @ uses.T)[:, None, :, None]
+    shared = ((uses * orbit.slopes[:, None, :]) @ uses.T)[:, None]
+    both = np.array([eta * identity + (1 - delta) * payoffs * logit, game.demand * shared @ logit])
+    alone, own_weight = both[..., :-1, :-1] - both[..., -1:, :-1]
+    return alone, own_weight
 
 
-def _growth(loops: Floats, eta: float, agents: float) -> float:
-    """The mean logarithm of the growth of d a step, from the product around the orbit."""
-    factors, logs = eta * np.eye(loops.shape[1]) + loops / agents, 0.0
+def _growth(factors: Floats) -> Floats:
+    """For each node, the mean logarithm of the growth of d a step, from the product of factors."""
+    if factors.shape[-1] == 1:
+        return np.log(np.maximum(np.abs(factors[..., 0, 0]), 1e-300)).mean(axis=0)
+    steps, logs = len(factors), 0.0
     while len(factors) > 1:
-        odd = factors[len(factors) // 2 * 2 :]
-        factors = np.concatenate([factors[1::2] @ factors[:-1:2], odd])
-        scales = np.maximum(np.abs(factors).max(axis=(1, 2), keepdims=True), 1e-300)
-        factors, logs = factors / scales, logs + np.log(scales).sum()
-    return (logs + math.log(max(_radius(factors)[0], 1e-300))) / len(loops)
+        factors = np.concatenate([factors[1::2] @ factors[:-1:2], factors[len(factors) // 2 * 2 :]])
+        scales = np.maximum(np.abs(factors).max(axis=(2, 3), keepdims=True), 1e-300)
+        factors, logs = factors / scales, logs + np.log(scales).sum(axis=(0, 2, 3))
+    return (logs + np.log(np.maximum(_radius(factors[0]), 1e-300))) / steps
 
 
-def _radius(loops: Floats) -> Floats:
-    return np.abs(loops[..., 0] if loops.shape[-1] == 1 else np.linalg.eigvals(loops)).max(axis=-1)
+def _radius(matrices: Floats) -> Floats:
+    values = matrices[..., 0] if matrices.shape[-1] == 1 else np.linalg.eigvals(matrices)
+    return np.abs(values).max(axis=-1, initial=0)

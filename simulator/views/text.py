@@ -1,15 +1,19 @@
-"""A comparison as text for a terminal."""
+"""Results as text for a terminal."""
 
 import math
 import textwrap
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from simulator.runs.cells import swept_names
 from simulator.runs.comparison import Comparison
 
+if TYPE_CHECKING:
+    from simulator.runs.equilibria import Equilibrium
+
 _WIDTH = 100
-_MOST_ROWS = 40
+_MOST_ROWS, _MOST_PATHS = 40, 10
 
 
 def comparison_text(comparison: Comparison) -> str:
@@ -22,6 +26,8 @@ def comparison_text(comparison: Comparison) -> str:
         key for key in ("stretch", "pair", "group") if key in table and table[key].nunique() > 1
     ] + ["strategy"]
     rows = table.head(_MOST_ROWS)
+    if "pair" in table and not scenario.sweep.axes:
+        rows = table.loc[(table["variance"] * table["group_size"] ** 2).nlargest(_MOST_PATHS).index]
     index = {
         key: [f"{v:.6g}" if isinstance(v, float) else str(v) for v in rows[key]] for key in keys
     }
@@ -51,12 +57,52 @@ def comparison_text(comparison: Comparison) -> str:
         ),
         _grid([*index.items(), *spread.items()]),
     ]
+    if not scenario.sweep.axes:
+        blocks.append(_welfare(table.drop_duplicates("stretch").head(_MOST_ROWS), limit))
     footer = "Means after the burn-in" + (
         " ± standard error over replicates." if table["replicates"].max() > 1 else "."
     )
-    if len(table) > _MOST_ROWS:
-        footer += f" These are {_MOST_ROWS} of {len(table):,} rows; --json gives them all."
+    if len(table) > len(rows):
+        footer += f" These are {len(rows)} of {len(table):,} rows; --json gives them all."
     return "\n\n".join([comparison.run.title, verdict, *blocks, footer])
+
+
+def equilibrium_text(solved: "Equilibrium", learning: bool) -> str:
+    """One stretch's figures, its busiest resources, and any notes."""
+    figures, resources = solved.figures(learning), solved.resources
+    heading = f"Steps {figures.pop('from_step'):,} to {figures.pop('to_step'):,}"
+    lines = [f"{name.replace('_', ' '):20} {_number(value, 12)}" for name, value in figures.items()]
+    shown = resources.loc[resources["load"].nlargest(_MOST_ROWS // 2).index].sort_index()
+    columns = [(name.replace("_", " "), [_number(v, 6) for v in shown[name]]) for name in shown]
+    notes = [textwrap.fill(note, _WIDTH) for note in solved.notes]
+    if len(shown) < len(resources):
+        notes.append(
+            f"These are the busiest {len(shown)} of {len(resources):,}; --json gives them all."
+        )
+    parts = ["\n".join([heading, *lines]), _grid(columns), "\n".join(notes)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _number(value: str | float | None, digits: int) -> str:
+    if isinstance(value, str):
+        return value
+    return "-" if value is None or math.isnan(value) else f"{value:.{digits}g}"
+
+
+def _welfare(rows: pd.DataFrame, limit: str) -> str:
+    steps = [
+        f"{first:,} to {last:,}"
+        for first, last in zip(rows["from_step"], rows["to_step"], strict=True)
+    ]
+    headings = {
+        "social_cost": "social cost",
+        "limit_social_cost": limit,
+        "revenue": "revenue",
+        "switch_rate": "switch rate",
+    }
+    return _grid(
+        [("steps", steps), *((heading, _figures(rows, name)) for name, heading in headings.items())]
+    )
 
 
 def _figures(rows: pd.DataFrame, column: str) -> list[str]:

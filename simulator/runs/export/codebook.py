@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from simulator.deviations.aggregate import _RANDOM as AVERAGED
+from simulator.deviations.aggregate import RANDOM as AVERAGED
 from simulator.deviations.summary import PATH_STATISTICS, limit_column
 from simulator.runs.cells import swept_names
 from simulator.runs.export import descriptions

@@ -161,8 +161,9 @@ predicted_autocorrelation | Noise theory's correlation of the share one step apa
 noise_variance | Variance of the share around the mean of each phase of the cycle | The period is
     the default limit's, and the denominator is n − period. Missing where that limit has no period.
 sorting_threshold | Population size below which the group's agents specialise | At the same demand.
-    It is infinite without memory loss and 0 with observed costs. Missing unless each group's agents
-    are identical, this one's follow the exponential rule with δ = 1, no cost falls with its load
+    It is infinite where they do so at any size: without memory loss, or through self-reinforcement
+    with δ < 1. It is 0 for δ = 1 with observed costs. Otherwise it is missing unless each group's
+    agents are identical and follow the exponential rule with δ = 1, no cost falls with its load,
     and the limit's regime is clear.
 """)
 
@@ -172,6 +173,7 @@ mean_share | Time average of the share in <limit>
 variance | Variance of the share over time in <limit> | With n − 1 in the denominator.
 mean_discounted_cost | Time average of the discounted cost in <limit>
 social_cost | Time average of the mean cost per agent in <limit> | Without tolls.
+revenue | Time average of the mean toll paid per agent in <limit>
 wasserstein | Wasserstein distance of the share from <limit> | The 1-Wasserstein distance between
     the two distributions over time.
 divergence_step | First step with the share over 0.1 from <limit> | The burn-in counts too, and the

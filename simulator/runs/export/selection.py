@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import numbers
 import os
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from simulator.errors import InputError, did_you_mean
 from simulator.runs import tables
+from simulator.runs.cells import picked_cells
 from simulator.runs.export.descriptions import LONG_PANEL
 from simulator.runs.export.form import Form
 from simulator.runs.export.long_layout import long_pieces
@@ -88,16 +88,5 @@ def select(
         columns = list(dict.fromkeys([columns] if isinstance(columns, str) else columns))
         if not columns:
             raise InputError("no columns were picked", "name some, or leave the option out")
-    picked = None if cells is None else _cells(cells, run.scenario.sweep.size)
+    picked = None if cells is None else sorted(picked_cells(run.scenario, cells))
     return Selection(run, LONG_PANEL if is_long else table, picked, columns, limit)
-
-
-def _cells(cells: Iterable[int] | int, size: int) -> list[int]:
-    picked, fix = set[int](), f"give numbers from 0 to {size - 1}"
-    for cell in cells if isinstance(cells, Iterable) else [cells]:
-        if not isinstance(cell, numbers.Integral) or isinstance(cell, bool) or not 0 <= cell < size:
-            raise InputError(f"there is no cell {cell!r}", fix)
-        picked.add(int(cell))
-    if not picked:
-        raise InputError("no cells were picked", fix)
-    return sorted(picked)

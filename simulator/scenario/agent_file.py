@@ -1,0 +1,89 @@
+"""`population.agents_from`: a table with a row of parameters for each agent."""
+
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from simulator.errors import InputError
+from simulator.scenario.behaviour import DIMENSIONS, Stated
+from simulator.scenario.distributions import Listed
+from simulator.scenario.document import Document
+from simulator.scenario.keys import ALIASES, RATE, keyword
+
+if TYPE_CHECKING:
+    from simulator.scenario.data_table import Table
+
+KEY = ("population", "agents_from")
+_START = "initial_attraction_"
+_UNBOUNDED = (*RATE, "initial_experience")
+
+
+class AgentFile(NamedTuple):
+    """The parameters that the file gives, by dimension, and its table."""
+
+    stated: dict[int, Stated]
+    table: "Table"
+
+    @property
+    def rows(self) -> int:
+        """The number of agents listed."""
+        return len(self.table.frame)
+
+    def attractions(
+        self, strategies: tuple[str, ...], all_strategies: tuple[str, ...]
+    ) -> tuple[Listed, ...]:
+        """Each strategy's initial attractions, or nothing if the file has none."""
+        given = [column for column in self.table.frame if _is_start(column)]
+        known = {self.table.find(_START + name): name for name in all_strategies if given}
+        for column in (column for column in given if column not in known):
+            fix = f"name one of {', '.join(all_strategies[:20])}"
+            raise self.table.error("the game has no such strategy", fix, column)
+        columns = {name: column for column, name in known.items() if column}
+        for name in (name for name in strategies if given and name not in columns):
+            raise self.table.error(
+                "this column is missing", "add it, or remove the others", _START + name
+            )
+        return tuple(Listed.of(self.table.numbers(columns[name])) for name in strategies if given)
+
+
+def read_agent_file(document: Document) -> AgentFile | None:
+    """The file that the scenario names, if it names one."""
+    population = document.tree.get("population")
+    name = population.get("agents_from") if isinstance(population, dict) else None
+    return _parse(document.read_input(name, KEY), name) if isinstance(name, str) else None
+
+
+def _is_start(column: str) -> bool:
+    return keyword(column).startswith(_START)
+
+
+def _is_known(column: str) -> bool:
+    return _is_start(column) or any(ALIASES.get(column, column) in keys for keys in DIMENSIONS)
+
+
+@functools.lru_cache(maxsize=4)
+def _parse(data: bytes, name: str) -> AgentFile:
+    from simulator.scenario.data_files import read_table
+
+    table, stated = read_table(data, name, _is_known), dict[int, Stated]()
+    if table.frame.empty:
+        raise InputError("it lists no agent", "add a row for each", file=name)
+    for dimension, family in enumerate(DIMENSIONS):
+        columns = [column for column in table.frame if keyword(column) in family]
+        if list(map(keyword, columns)) == ["lambda", "epsilon"]:  # as the table of agents has them
+            columns.pop()
+        if len(columns) > 1:
+            raise table.error(
+                f"it states the same as {columns[0]}", "keep one of the two", columns[1]
+            )
+        for column in columns:
+            values, bounded = table.numbers(column), keyword(column) not in _UNBOUNDED
+            if (bad := (values < 0) | (bounded & (values > 1))).any():
+                fix = "use a value at least 0" + " and at most 1" * bounded
+                raise table.error(
+                    f"{values[bad.argmax()]:g} is out of range", fix, column, bad.argmax()
+                )
+            value = Listed.of(values) if np.ptp(values) else float(values[0])
+            stated[dimension] = Stated(keyword(column), value, KEY)
+    return AgentFile(stated, table)

@@ -1,0 +1,60 @@
+"""The states that a scenario's events take it through."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from simulator.scenario import spec
+from simulator.scenario.document import Document
+from simulator.scenario.keys import BadKey
+from simulator.scenario.validation import validate
+from simulator.scenario.yaml_text import KeyPath
+
+
+class State(NamedTuple):
+    """The scenario from one step on, and the keys that the step's events set."""
+
+    step: int
+    document: Document
+    spec: spec.Spec
+    changed: tuple[KeyPath, ...] = ()
+
+
+def states(document: Document, scenario: spec.Spec) -> Iterator[State]:
+    """The scenario as written, and then after each step that has events."""
+    steps = scenario.run.steps
+    shortened = any(path == ("run", "steps") for path, _ in document.overridden)
+    for index, event in enumerate(scenario.events):
+        if event.step >= steps and not (shortened or document.stored):
+            cause = f"the run ends with step {steps - 1:,}, so this never happens"
+            raise BadKey(("events", index, "step"), cause, "move it earlier, or raise run.steps")
+    yield (state := State(0, document, scenario))
+    for step in sorted({event.step for event in scenario.events if event.step < steps}):
+        changed = _apply(state.document, scenario, step)
+        paths = tuple(path for path, _ in changed.overridden[len(state.document.overridden) :])
+        with changed.explaining():
+            state = State(step, changed, validate(changed.tree), paths)
+        yield state
+
+
+def _apply(document: Document, scenario: spec.Spec, step: int) -> Document:
+    for index, event in enumerate(scenario.events):
+        for key, value in event.set.items() if event.step == step else ():
+            where, known = ("events", index, "set", key), len(document.overridden)
+            document = document.override(key, value, document.line(where))
+            for path, _ in document.overridden[known:]:
+                _check_changeable(scenario.game, path, where)
+    return document
+
+
+def _check_changeable(game: spec.Game, path: KeyPath, where: KeyPath) -> None:
+    match path:
+        case ("game", "b" | "demand" | "endowment"):
+            return
+        case ("game", "resources", name, _):
+            if game.kind != "congestion" or name in game.resources:
+                return
+            raise BadKey(where, f"there is no resource '{name}'", "name one of the game's")
+        case ("population", *_, "learning", key) if key not in ("rule", "initial_experience"):
+            return
+    fix = "events change costs, tolls, shocks, closures, demand and learning parameters"
+    raise BadKey(where, "this cannot change during a run", fix)
