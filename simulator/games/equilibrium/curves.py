@@ -22,6 +22,7 @@ class Curves:
         self.tolls: Floats = packed["toll"].copy()
         self.extras: Floats = self.tolls + packed["shock"] * packed["shock_probability"]
         self.closed = np.array([resource.closed for resource in resources], bool)
+        self.tabled = packed["stop_knot"] > packed["first_knot"]
         self.empty_prices = self.prices(np.zeros(len(resources)))
 
     def prices(self, loads: Floats) -> Floats:
@@ -47,6 +48,8 @@ class Curves:
 
     def first_falling(self, reach: Floats) -> str | None:
         """The name of an open resource whose cost falls somewhere below the load it can reach."""
+        if not (self.tabled.any() or (self.costs.terms["coefficient"] < 0).any()):
+            return None
         limits = zip(self.resources, reach.tolist(), strict=True)
         return next((r.name for r, top in limits if not r.closed and _falls(r.cost, top)), None)
 

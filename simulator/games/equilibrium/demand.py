@@ -1,7 +1,7 @@
 """Who travels and what they may choose, in the one form that the solvers read."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -65,11 +65,17 @@ class Demand(Protocol):
         """Each class's split over its listed strategies, or nothing where there is no list."""
 
 
-def incidence(lengths: Records, indices: Records, resources: int) -> csr_array:
-    """The matrix of strategies by resources, with each row's indices left in the order given."""
+def incidence(lengths: Records, pieces: Iterable[Records], resources: int) -> csr_array:
+    """The matrix of strategies by resources, with each row's indices left in the order given.
+
+    The indices come in pieces, so that Ctrl-C never waits for gigabytes to be copied.
+    """
     starts = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-    entries = np.ones(len(indices)), indices.astype(np.int64), starts
-    return csr_array(entries, shape=(len(lengths), resources))
+    ones, indices, stop = np.empty(starts[-1]), np.empty(starts[-1], np.int64), 0
+    for piece in pieces:
+        first, stop = stop, stop + len(piece)
+        ones[first:stop], indices[first:stop] = 1, piece
+    return csr_array((ones, indices, starts), shape=(len(lengths), resources))
 
 
 class Listed:
@@ -83,7 +89,7 @@ class Listed:
         indices = np.fromiter(itertools.chain.from_iterable(strategies), np.int64)
         if not np.all((indices >= 0) & (indices < len(curves.resources))):
             raise InputError("a strategy uses a resource that does not exist", "count from 0")
-        uses = incidence(np.array([*map(len, strategies)]), indices, len(curves.resources))
+        uses = incidence(np.array([*map(len, strategies)]), [indices], len(curves.resources))
         self._sizes = np.array([len(each.strategies) for each in classes])
         self._open = np.flatnonzero(uses @ curves.closed.astype(float) == 0)
         first = np.searchsorted(self._open, np.concatenate([[0], np.cumsum(self._sizes)]))
@@ -95,7 +101,7 @@ class Listed:
 
     def reach(self) -> Floats:
         owners, size = self.columns.owners, len(self.demands)
-        used = incidence(np.ones(len(owners)), owners, size).T @ self.columns.uses
+        used = incidence(np.ones(len(owners)), [owners], size).T @ self.columns.uses
         return (used > 0).T @ self.demands
 
     def all_or_nothing(self, curves: Curves, prices: Floats) -> Columns:

@@ -52,9 +52,9 @@ def describe(
 ) -> Flows:
     """The figures of the flows in `columns`."""
     loads = columns.loads()
-    for resource, load in zip(curves.resources, loads.tolist(), strict=True):
-        knots = resource.cost.knots
-        if knots and (knots[0][0] > 0 or knots[-1][0] < load * (1 - 1e-9)):
+    for index in curves.tabled.nonzero()[0].tolist():
+        resource, load = curves.resources[index], loads[index]
+        if resource.cost.knots[0][0] > 0 or resource.cost.knots[-1][0] < load * (1 - 1e-9):
             cause = f"the table of '{resource.name}' does not span the loads from 0 to {load:g}"
             raise InputError(cause, "add the cost at the missing load")
     costs = curves.prices(loads) - curves.tolls

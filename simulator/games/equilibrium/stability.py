@@ -33,7 +33,7 @@ def critical_intensity(
     point is the logit equilibrium with θ = λ·multiplier/(1 − η), so it moves with λ.
 
     Classes with η = 1 take its limit as η rises to 1: the Wardrop equilibrium of greatest entropy,
-    which is the one that they reach from equal attractions.
+    with each class's weighed by 1/multiplier. They reach that one from equal attractions.
 
     Parameters
     ----------
@@ -87,6 +87,5 @@ def critical_intensity(
 
 def _steeper_slopes(curves: Curves, loads: Floats) -> Floats:
     """The slopes; on a table's knot, that of its steeper side, so that λ errs low."""
-    tabled = np.array([bool(resource.cost.knots) for resource in curves.resources])
-    sides = (curves.slopes(loads * (1 + side * tabled)) for side in (-_ON_A_KNOT, _ON_A_KNOT))
-    return np.maximum(next(sides), next(sides))
+    margins = _ON_A_KNOT * loads * curves.tabled
+    return np.maximum(curves.slopes(loads - margins), curves.slopes(loads + margins))

@@ -7,6 +7,8 @@ import numpy as np
 from simulator.compiled.jit import Floats, Integers, formula, kernel
 from simulator.games.network.graph import Graph
 
+_WORK_A_CALL = 1_000_000
+
 
 class Heap(NamedTuple):
     """A binary heap: the least key first, and among equal keys the greatest item."""
@@ -16,11 +18,10 @@ class Heap(NamedTuple):
 
 
 class Tree(NamedTuple):
-    """For each node: its distance, the link that leads to it, and its path's number of links."""
+    """For each node: its distance, and the link that leads to it."""
 
     distances: Floats
     links: Integers
-    depths: Integers
 
 
 def new_heap(capacity: int) -> Heap:
@@ -30,17 +31,32 @@ def new_heap(capacity: int) -> Heap:
 
 def shortest_tree(graph: Graph, prices: Floats, origin: int) -> Tree:
     """Dijkstra's tree, for prices of 0 or more. Closed links have infinite ones."""
-    nodes = len(graph.first_out) - 1
-    tree = Tree(np.full(nodes, np.inf), np.full(nodes, -1), np.zeros(nodes, np.int64))
+    tree = _new_tree(graph)
     _grow(graph, prices, origin, tree, new_heap(len(prices) + 1))
     return tree
 
 
-def tree_paths(graph: Graph, tree: Tree, destinations: Integers) -> Integers:
-    """The links of the paths to the destinations, in order of travel, one path after another."""
-    links = np.empty(tree.depths[destinations].sum(), np.int64)
-    _trace(graph.tails, tree, destinations, links)
-    return links
+def shorter_paths(
+    graph: Graph, prices: Floats, origins: Integers, destinations: Integers, known: Floats
+) -> tuple[Integers, list[Integers]]:
+    """Each pair's shortest path, where it is below the known price.
+
+    Returns the paths' lengths, 0 where there is none, and pieces of their links, as travelled.
+    """
+    tree, heap = _new_tree(graph), new_heap(len(prices) + 1)
+    lengths, buffer = np.zeros(len(known), np.int64), np.empty(_WORK_A_CALL + len(prices), np.int64)
+    done, links = 0, []
+    while done < len(known):
+        pairs = origins[done:], destinations[done:], known[done:], lengths[done:]
+        count, written = _trace(graph, prices, tree, heap, *pairs, buffer)
+        links.append(buffer[:written].copy())
+        done += count
+    return lengths, links
+
+
+def _new_tree(graph: Graph) -> Tree:
+    nodes = len(graph.first_out) - 1
+    return Tree(np.empty(nodes), np.empty(nodes, np.int64))
 
 
 @formula
@@ -82,6 +98,8 @@ def pop(heap: Heap, size: int) -> tuple[float, int, int]:
 
 @kernel
 def _grow(graph: Graph, prices: Floats, origin: int, tree: Tree, heap: Heap) -> None:
+    for node in range(len(tree.links)):
+        tree.distances[node], tree.links[node] = np.inf, -1
     tree.distances[origin] = 0.0
     heap.keys[0], heap.items[0], size = 0.0, origin, 1
     while size:
@@ -92,17 +110,37 @@ def _grow(graph: Graph, prices: Floats, origin: int, tree: Tree, heap: Heap) -> 
             head, further = graph.heads[link], distance + prices[link]
             if further < tree.distances[head]:
                 tree.distances[head], tree.links[head] = further, link
-                tree.depths[head] = tree.depths[node] + 1
                 if head >= graph.first_through:
                     size = push(heap, size, further, head)
 
 
 @kernel
-def _trace(tails: Integers, tree: Tree, destinations: Integers, links: Integers) -> None:
-    stop = 0
-    for node in destinations:
-        depth = tree.depths[node]
-        stop += depth
-        for back in range(1, depth + 1):
-            links[stop - back] = tree.links[node]
-            node = tails[tree.links[node]]
+def _trace(
+    graph: Graph,
+    prices: Floats,
+    tree: Tree,
+    heap: Heap,
+    origins: Integers,
+    destinations: Integers,
+    known: Floats,
+    lengths: Integers,
+    links: Integers,
+) -> tuple[int, int]:
+    """Returns the numbers of pairs done and of links written."""
+    searched, written = 0, 0
+    for pair, node in enumerate(destinations):
+        if searched + written > _WORK_A_CALL:
+            return pair, written
+        if pair == 0 or origins[pair] != origins[pair - 1]:
+            _grow(graph, prices, origins[pair], tree, heap)
+            searched += len(prices)
+        if tree.distances[node] < known[pair]:
+            first = written
+            while node != origins[pair]:
+                links[written] = tree.links[node]
+                node, written = graph.tails[links[written]], written + 1
+            lengths[pair] = written - first
+            for place in range(lengths[pair] // 2):
+                early, late = first + place, written - 1 - place
+                links[early], links[late] = links[late], links[early]
+    return len(destinations), written

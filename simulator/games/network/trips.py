@@ -13,7 +13,9 @@ from simulator.errors import InputError
 from simulator.games.equilibrium.curves import Curves
 from simulator.games.equilibrium.demand import Columns, incidence
 from simulator.games.network.graph import Network
-from simulator.games.network.shortest import Tree, shortest_tree, tree_paths
+from simulator.games.network.shortest import Tree, shorter_paths, shortest_tree
+
+_BLOCK = 20_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,7 +80,9 @@ class Trips:
         kept = kept[np.argsort(owners[kept], kind="stable")]
         first = np.searchsorted(owners[kept], np.arange(len(columns.first)))
         flows = np.concatenate([columns.flows, np.zeros(len(pairs))])
-        return Columns(first, vstack([columns.uses, uses], "csr")[kept], flows[kept])
+        lengths = np.concatenate([np.diff(columns.uses.indptr), np.diff(uses.indptr)])[kept]
+        merged = incidence(lengths, _stacked_rows(columns.uses, uses, kept), len(prices))
+        return Columns(first, merged, flows[kept])
 
     def shares(self, columns: Columns) -> tuple[Floats, ...]:
         """Nothing, since the paths are not listed."""
@@ -86,25 +90,31 @@ class Trips:
 
     def _shorter(self, curves: Curves, prices: Floats, known: Floats) -> tuple[Integers, csr_array]:
         """The pairs that have a path cheaper than the known price, and those paths."""
-        pairs, lengths, links = [], [], []
-        for span, tree in self.trees(open_prices(self.network, curves, prices)):
-            distances = tree.distances[self.destinations[span]]
-            if distances.max() == np.inf:
-                raise self._cut_off(curves, span.start + int(distances.argmax()))
-            pairs.append(span.start + np.flatnonzero(distances < known[span]))
-            lengths.append(tree.depths[self.destinations[pairs[-1]]])
-            links.append(tree_paths(self.network.graph, tree, self.destinations[pairs[-1]]))
-        uses = incidence(np.concatenate(lengths), np.concatenate(links), len(prices))
-        return np.concatenate(pairs), uses
+        prices = open_prices(self.network, curves, prices)
+        ends = self.origins, self.destinations
+        lengths, links = shorter_paths(self.network.graph, prices, *ends, known)
+        if (stranded := (lengths == 0) & (known == np.inf)).any():
+            raise self._cut_off(curves, int(stranded.argmax()))
+        pairs = np.flatnonzero(lengths)
+        return pairs, incidence(lengths[pairs], links, len(prices))
 
     def _cut_off(self, curves: Curves, pair: int) -> InputError:
-        graph = self.network.graph
-        tree = shortest_tree(graph, curves.closed.astype(float), self.origins[pair])
-        path = tree_paths(graph, tree, self.destinations[pair : pair + 1])
+        """Names the fewest closed links that would open a path."""
+        ends = self.origins[[pair]], self.destinations[[pair]]
+        tally = curves.closed.astype(float)
+        path = shorter_paths(self.network.graph, tally, *ends, np.array([np.inf]))[1][0]
         closed = " and ".join(curves.resources[link].name for link in path if curves.closed[link])
         cause = f"no open path leads from {self.pair_name(pair)}"
         remedy = f"reopen {closed}" if closed else "add a link"
         return InputError(cause, f"{remedy}, or remove this pair's trips")
+
+
+def _stacked_rows(upper: csr_array, lower: csr_array, rows: Integers) -> Iterator[Integers]:
+    """The indices in these rows of one matrix stacked on the other, a block at a time."""
+    for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
+        is_lower = block >= upper.shape[0]
+        parts = upper[block[~is_lower]], lower[block[is_lower] - upper.shape[0]]
+        yield vstack(parts, "csr")[np.argsort(np.argsort(is_lower, kind="stable"))].indices
 
 
 def open_prices(network: Network, curves: Curves, prices: Floats) -> Floats:
