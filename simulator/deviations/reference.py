@@ -79,7 +79,7 @@ class Stretch:
             self.regime.regime == "unclear" or steps < _CHAOTIC_STEPS // 8
         ):
             return [np.nan] * len(cohorts)
-        orbit = observe(arrive(end, self.regime), steps)
+        orbit = observe(arrive(end, self.regime.period)[0], steps)
         return [sorting_threshold(end, orbit, index) for index in range(len(cohorts))]
 
 

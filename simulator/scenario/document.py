@@ -50,6 +50,10 @@ class Document:
             value = _Speller({}).standardise(value, path, path)
         except InputError as error:
             raise self._error(error.cause, error.fix, dotted, origin) from None
+        return self.with_value(path, value, origin)
+
+    def with_value(self, path: KeyPath, value: Any, origin: Origin) -> "Document":
+        """`override`, for a path and a value that are in standard spelling."""
         tree, overridden = self.tree, self.overridden
         leaves = dict(self._leaves(path, value))
         for leaf, item in leaves.items():

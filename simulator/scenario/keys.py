@@ -1,5 +1,6 @@
 """How keys may be spelt, which keys exclude each other, and dotted paths to them."""
 
+import functools
 import re
 import unicodedata
 from typing import Any
@@ -32,6 +33,7 @@ class BadKey(Exception):
         self.path, self.cause, self.fix = path, cause, fix
 
 
+@functools.lru_cache(maxsize=1024)
 def keyword(text: str) -> str:
     """The standard spelling of one of the format's own words."""
     folded = re.sub(r"[-\s]", "_", unicodedata.normalize("NFKC", text).strip().casefold())
@@ -60,6 +62,7 @@ def is_section(path: KeyPath) -> bool:
     return False
 
 
+@functools.lru_cache(maxsize=1024)
 def rivals(path: KeyPath) -> tuple[str, ...]:
     """The keys, this one among them, that state the same thing in other ways."""
     families: tuple[tuple[str, ...], ...] = ()

@@ -1,5 +1,6 @@
 """Numbers as people type them: 1e3, 1_000, 10^4, 1/4, 25%, 0,25."""
 
+import functools
 import math
 import re
 from decimal import Decimal
@@ -33,6 +34,8 @@ def parse_number(value: Any) -> float:
 
 def parse_integer(value: Any) -> int:
     """A whole number, exact however many digits it has."""
+    if type(value) is int and abs(value) <= LARGEST:
+        return value
     if isinstance(value, str) and _ONE_GROUP.fullmatch(value.strip()):
         raise _ambiguous(value)
     number = parse_number(value)
@@ -50,6 +53,7 @@ def describe(value: Any) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
+@functools.lru_cache(maxsize=1024)  # a sweep reads the same text for every cell
 def _from_text(original: str) -> float:
     text = _DIGIT_SEPARATOR.sub("", original.strip().lower().replace("−", "-"))
     if "," in text:

@@ -64,7 +64,13 @@ class Sweep:
         for axis, index in sorted(self.positions(cell), key=lambda pair: bool(pair[0].path)):
             if axis.path:
                 origin = document.line(("sweep", axis.key))
-                document = document.override(axis.key, axis.values[index], origin)
+                value = axis.values[index]
+                if isinstance(value, float | int | str) and {"groups", "resources"}.isdisjoint(
+                    axis.path
+                ):
+                    document = document.with_value(axis.path, value, origin)
+                else:  # a case may have changed what a name means, and a mapping's spelling is still the user's
+                    document = document.override(axis.key, value, origin)
                 continue
             for key, value in axis.values[index].items():
                 origin = document.line(("sweep", axis.key, axis.names[index], key))

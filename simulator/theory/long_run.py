@@ -72,26 +72,25 @@ def settled_exponent(limit: Limit) -> tuple[float, float]:
     return (0.0, error) if exponent > 0 and long_run(limit).period else (exponent, error)
 
 
-def settle(limit: Limit, period: int) -> bool:
-    """Advance the limit until its shares repeat with just this period, if they soon do."""
-    steps = 64 + 2 * period
-    while steps <= min(_MOST_STEPS, 40 * limit.steps_at_once):
-        shares, attractions = _late_orbit(limit, steps, 2 * period + 2)
-        if _period(shares, attractions, _RETURN):
-            return _period(shares, attractions, _DISTINCT) == period
-        steps *= 4
-    return False
+def arrive(limit: Limit, period: int, kind: str = "") -> tuple[Limit, bool]:
+    """A copy of the limit, perhaps of another kind, that has gone on to its attractor.
 
-
-def arrive(limit: Limit, regime: LongRun) -> Limit:
-    """A copy of the limit that has gone on to its attractor, or as near as it soon gets."""
-    limit = limit.copy()
+    Also says whether that has just this period; 0 asks for none.
+    """
+    limit = limit.copy(kind)
+    if found := _on_the_papers_map(limit, precise=False):
+        rate, eta, _, kappa = limit.nodes.parameters[:, 0].tolist()
+        limit.rows[:] = [[found.log_odds[-1] / rate], [0]]
+        limit.nodes.experience[:] = 1 / (1 - eta * (1 - kappa))
+        return limit, (found.period or 0) == period
     nudge(limit, 1e-7)
-    if regime.period:
-        settle(limit, regime.period)
-    else:
-        _late_orbit(limit, 256, 1)
-    return limit
+    steps = 64 + 2 * period if period else 256
+    while steps <= min(_MOST_STEPS, max(40 * limit.steps_at_once, 256)):
+        shares, attractions = _late_orbit(limit, steps, 2 * period + 2)
+        if not period or _period(shares, attractions, _RETURN):
+            return limit, not period or _period(shares, attractions, _DISTINCT) == period
+        steps *= 4
+    return limit, False
 
 
 def nudge(limit: Limit, size: float) -> None:

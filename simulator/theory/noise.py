@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from simulator.compiled.jit import Floats
 from simulator.scenario.behaviour import Behaviour
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, arrive, nudge, settle
+from simulator.theory.long_run import LongRun, arrive
 from simulator.theory.noise_kernel import (
     Linearised,
     Moments,
@@ -104,10 +104,9 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
     if obstacle := _obstacle(limit, regime):
         return obstacle
     identical = limit.distinct == len(limit.setup.cohorts)
-    base = limit.copy("adiabatic" if identical else limit.kind)
-    nudge(base, 1e-7)
-    if not settle(base, regime.period):
-        near = observe(arrive(limit, regime), regime.period)
+    base, settled = arrive(limit, regime.period, "adiabatic" if identical else "")
+    if not settled:
+        near = observe(arrive(limit, regime.period)[0], regime.period)
         return "sorting" if _sorts(limit, near) else "threshold"
     orbit = observe(base, regime.period)
     if _sorts(base, orbit):
