@@ -90,7 +90,7 @@ def estimate(
             raise InputError(f"cannot write to '{path}'", "name a .csv file other than the panel")
     source = open_run(panel).panel if panel.is_dir() else panel
     history: dict[str, Any] = {"gaps": gaps, "first_step": first_step}
-    reading = history | {
+    reading: dict[str, Any] = history | {
         "columns": _pairs(columns, "--columns", several=False),
         "choices": _pairs(choices, "--choices"),
         "where": _pairs(where, "--where"),

@@ -23,7 +23,7 @@ MAX_STARTS = 1000
 
 def estimate(
     panel: Source,
-    fix: Mapping[str, float] | None = None,
+    fix: Mapping[str, float | str] | None = None,
     *,
     free: Names | None = None,
     by: Names | None = None,
@@ -123,10 +123,14 @@ def _columns(log: Log, names: Names | None) -> list[str]:
 
 def _partition(log: Log, columns: list[str], purpose: str) -> tuple[Integers, pd.DataFrame]:
     """Each subject's combination of the columns' values, and those combinations."""
-    codes, values = combine(log.sheet.table, columns)
     firsts = changes(log.subject)
+    if {*columns} <= {*log.keys}:
+        return combine(log.sheet.table.take(firsts), columns)
+    codes, values = combine(log.sheet.table, columns)
     if (moves := changes(codes) & ~firsts).any():
         cause = f"{', '.join(columns)} changes within {log.who(moves.argmax())}"
-        fix = f"{purpose} needs one value a subject; if learning restarts, add it to the agent's columns"
+        fix = (
+            f"{purpose} needs one value a subject; if learning restarts, add it to the agent's key"
+        )
         raise log.sheet.table.error(cause, fix, at=moves.argmax())
     return codes[firsts], values

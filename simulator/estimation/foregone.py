@@ -17,13 +17,13 @@ from simulator.scenario.setup import Segment, Setup
 
 
 def build_panel(
-    choices: Source, scenario: loading.Source, *, check: bool = True, **reading: Unpack[Reading]
+    played: Source, scenario: loading.Source, *, check: bool = True, **reading: Unpack[Reading]
 ) -> pd.DataFrame:
     """Add `payoff_<s>` for every strategy to a log of choices, as the simulator would price them.
 
     Parameters
     ----------
-    choices
+    played
         A frame or a path, with `agent`, `step` and `choice` for every player. Those of one
         `session` or `replicate` (and `group`, if the head count shows it) play together. A resource
         with a shock needs `shock_<resource>`, which is not 0 where it struck.
@@ -42,7 +42,7 @@ def build_panel(
         The log in order, with the standard names for its keys. `available_<s>` marks any strategy
         that could not always be chosen.
     """
-    loaded, log = loading.load_scenario(scenario), read_log(open_sheet(choices, reading))
+    loaded, log = loading.load_scenario(scenario), read_log(open_sheet(played, reading))
     names = tuple(loaded.first.segments[0].game.strategies)
     log, choice = read_choices(log, names, "is no strategy of the game")
     play, table = _plays(log, loaded.first), log.sheet.table

@@ -133,7 +133,7 @@ class Inference:
         estimates = values(x)
         errors = np.sqrt(np.abs(np.einsum("nri,nij,nrj->nr", slopes, self.covariance, slopes)))
         depends = np.abs(slopes * steps[:, None]) > 1e-13 * np.abs(estimates)[..., None]
-        flat = (depends & self.inverse.flat[:, None, :]).any(axis=2)
+        flat: Any = (depends & self.inverse.flat[:, None, :]).any(axis=2)
         flags = np.full(estimates.shape, "", object)
         for index, name in enumerate(names):
             low, high = limits(name)

@@ -4,6 +4,8 @@ With R = E·Q the update is R′ = ηR + gain. So ∂R/∂η and ∂R/∂δ, div
 own rule with other gains, and κ and the initial experience act only through E and the start.
 """
 
+from typing import Any
+
 from simulator.compiled.elementary import exp, log, maximum
 from simulator.compiled.jit import Floats, Integers, Records, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, fma, lanes, rows, where
@@ -57,7 +59,7 @@ def accumulate(
 
 
 @formula
-def _play(data: Floats, tile: Records, size: int, free: Integers, outputs: int, theta: Row) -> None:
+def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, theta: Row) -> None:
     intensity, eta, delta, kappa = theta[LAMBDA], theta[ETA], theta[DELTA], theta[KAPPA]
     initial = theta + ATTRACTIONS
     sums = initial + size

@@ -68,7 +68,7 @@ class Data:
     def choices(self) -> Floats:
         """Each unit's number of choices."""
         by_subject = np.add.reduceat(self.steps.counts, self.steps.starts[:-1]).sum(axis=1)
-        return np.bincount(self.unit, by_subject)
+        return summed(by_subject, self.unit, self.units)
 
     @functools.cached_property
     def scale(self) -> float:
@@ -141,7 +141,7 @@ class Objective:
 
     def log_likelihood(self, x: Floats) -> Floats:
         """Each unit's, at x[unit, entry]."""
-        return np.bincount(self.data.unit, self.by_subject(x).value)
+        return summed(self.by_subject(x).value, self.data.unit, self.data.units)
 
     def posterior(self, x: Floats) -> Floats:
         """[class, node, subject]: the chance of each type, given the subject's choices."""

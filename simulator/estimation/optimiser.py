@@ -13,6 +13,7 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.estimation.objective import Box, Local
 
+_MOST_STEPS = 500
 _NEAR = 0.2  # a gain in log-likelihood below which the maximum is taken to be near
 
 
@@ -29,7 +30,6 @@ def maximise(
     start: Floats,
     box: Box,
     live: Any = True,
-    iterations: int = 400,
 ) -> Optimum:
     """Climb from start[try, unit, entry]. The box's limits may differ by try and unit."""
     shape, size = start.shape[:2], start.shape[2]
@@ -43,7 +43,7 @@ def maximise(
 
     (value, gradient, curvature), radius = evaluate(x), np.ones(count)
     live &= size > 0
-    for _ in range(iterations):
+    for _ in range(_MOST_STEPS):
         at = np.flatnonzero(live)
         reach = box.reach(x[at])
         limit = radius[at, None] * reach

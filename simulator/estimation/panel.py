@@ -43,7 +43,7 @@ class Steps:
     def first(self, lengths: Integers) -> "Steps":
         """Only so many of each subject's steps."""
         kept = np.arange(self.starts[-1]) < np.repeat(self.starts[:-1] + lengths, self.lengths)
-        arrays = self.counts, self.is_open, self.payoffs, self.earned
+        arrays: Any = self.counts, self.is_open, self.payoffs, self.earned
         return Steps(np.r_[0, np.cumsum(lengths)], *(array[kept] for array in arrays))
 
 

@@ -68,12 +68,12 @@ def first_guesses(objective: Objective, starts: int) -> Floats:
     x = np.repeat(model.pack(values)[:, None], data.units, axis=1)
     if "lambda" in model.fixed:
         return x
-    box = objective.box
-    lower = np.clip(x, box.lower, box.upper)
-    upper = lower.copy()
-    # At λ = 0 nothing else has a slope, so keep clear of it for now.
-    lower[..., LAMBDA], upper[..., LAMBDA] = x[..., LAMBDA] / 100, box.upper[LAMBDA]
-    return maximise(objective, x, box._replace(lower=lower, upper=upper), iterations=2).x
+    x = np.clip(x, objective.box.lower, objective.box.upper)
+    _, slope, curvature = objective(x, np.ones(x.shape[:2], bool))
+    # One Newton step, kept clear of λ = 0, where nothing else has a slope.
+    step = slope[..., LAMBDA] / (curvature[..., LAMBDA, LAMBDA] + 1e-300)
+    x[..., LAMBDA] += np.clip(step, -0.9 * x[..., LAMBDA], 4 * x[..., LAMBDA])
+    return x
 
 
 def _mixed_guesses(model: Model, pooled: Floats, others: Floats) -> Floats:

@@ -3,12 +3,13 @@
 import functools
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers
+from simulator.compiled.jit import Floats, Integers, Records, kernel
 from simulator.compiled.lanes import WIDTH
-from simulator.estimation.kernel import COUNT, FIELDS, accumulate, scratch_size
+from simulator.estimation.kernel import COUNT, EARNED, FIELDS, PAYOFF, accumulate, scratch_size
 from simulator.estimation.panel import Steps
 
 _TILE = np.dtype([(name, "i8") for name in ("first", "width", "steps", "offset")])
@@ -29,15 +30,9 @@ class Tiles:
             tiles.append((first, width, own[0], offset))
             first, offset = first + width, offset + width * own[0] * self.strategies * FIELDS
         self.tiles = np.array(tiles, _TILE)
-        self.data = np.zeros(offset + WIDTH)  # a narrow tile's spare lanes read past its end
-        fields = np.stack(
-            [np.where(steps.is_open, steps.counts, -1), steps.payoffs, steps.earned], 2
-        )
-        for first, width, longest, offset in tiles:
-            members, time = self.members[first : first + width], np.arange(longest)[:, None]
-            block = fields[steps.starts[members] + np.minimum(time, lengths[members] - 1)]
-            block[time >= lengths[members], :, COUNT] = 0
-            self.data[offset : offset + block.size] = block.transpose(0, 2, 3, 1).ravel()
+        self.data = _aligned(offset + WIDTH)  # a narrow tile's spare lanes read past its end
+        fields = steps.counts, steps.is_open, steps.payoffs, steps.earned
+        _pack(self.tiles, self.members, steps.starts, *map(np.ascontiguousarray, fields), self.data)
 
     def evaluate(
         self,
@@ -58,7 +53,7 @@ class Tiles:
         size = scratch_size(self.strategies, len(free), outputs)
 
         def add(tiles: np.ndarray, index: int) -> None:
-            shared = unit, weights[index], free, slot, out[index], np.empty(size)
+            shared = unit, weights[index], free, slot, out[index], _aligned(size)
             accumulate(self.data, tiles, self.members, parameters[index], *shared)
 
         tries = np.flatnonzero(weights.any(axis=1))
@@ -71,5 +66,36 @@ class Tiles:
         return out
 
 
+def _aligned(size: int) -> Floats:
+    """Zeros that start on a cache line, since a vector that straddles two takes twice as long."""
+    room = np.zeros(size + 8)
+    return room[-room.ctypes.data % 64 // 8 :][:size]
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@kernel
+def _pack(
+    tiles: Records,
+    members: Integers,
+    starts: Integers,
+    counts: Floats,
+    is_open: Any,
+    payoffs: Floats,
+    earned: Floats,
+    data: Floats,
+) -> None:
+    """What lies past a subject's last step stays 0, and adds nothing."""
+    size = counts.shape[1]
+    for tile in tiles:
+        for time in range(tile.steps):
+            for lane in range(tile.width):
+                subject = members[tile.first + lane]
+                step = starts[subject] + time
+                for j in range(size if step < starts[subject + 1] else 0):
+                    at = tile.offset + (time * size + j) * FIELDS * tile.width + lane
+                    data[at + COUNT * tile.width] = counts[step, j] if is_open[step, j] else -1.0
+                    data[at + PAYOFF * tile.width] = payoffs[step, j]
+                    data[at + EARNED * tile.width] = earned[step, j]
