@@ -38,7 +38,7 @@ def estimate(
     cluster: Annotated[str, _option("COLUMN", "agent, session or other columns.")] = "agent",
     endowment: Annotated[float | None, _option("X", "For costs: payoff is X - cost.")] = None,
     starts: Annotated[int, _option("N", "Starting points of the search.")] = 8,
-    intervals: Annotated[str, _option("METHOD", "wald, profile or bootstrap.")] = "wald",
+    intervals: Annotated[str | None, _option("METHOD", "profile, wald or bootstrap.")] = None,
     level: Annotated[float, _option("SHARE", "The intervals' confidence.")] = 0.95,
     compare: Annotated[
         bool,
@@ -81,7 +81,7 @@ def estimate(
     """Estimate EWA parameters from a panel by maximum likelihood."""
     from simulator.estimation.fitting import estimate as fit_panel
     from simulator.estimation.foregone import build_panel
-    from simulator.estimation.summary import as_text, summarise
+    from simulator.estimation.summary import MOST_TABLES, as_text, summarise
     from simulator.runs.result import open_run
     from simulator.scenario.yaml_text import read_yaml
 
@@ -121,12 +121,14 @@ def estimate(
     )
     table, rivals = fit.intervals(intervals, level), fit.compare() if compare else None
     if as_json:
-        print_json(_result(fit, table, rivals))
+        print_json(
+            _result(fit, table, rivals) | {"interval_method": intervals or fit.default_intervals}
+        )
     else:
         print(summarise(fit, table, intervals, level))
         if rivals is not None:
             print(f"\n{as_text(rivals.reset_index(), index=False)}")
-        if len(fit.units) <= 8:
+        if len(fit.units) <= MOST_TABLES:
             print(f"\nFor a scenario's population:\n{fit.to_yaml()}", end="")
     if agents_to:
         tell(f"Wrote {fit.write_agents(agents_to)}")

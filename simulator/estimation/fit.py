@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 
@@ -21,7 +22,7 @@ from simulator.estimation.model import CORE, START
 from simulator.estimation.objective import Data, Objective
 from simulator.estimation.panel import Panel
 from simulator.estimation.search import search
-from simulator.estimation.summary import Summary, findings, summarise
+from simulator.estimation.summary import MOST_TABLES, Summary, findings, summarise
 from simulator.scenario.data_table import plain
 
 METHODS = ("wald", "profile", "bootstrap")
@@ -92,17 +93,24 @@ class Fit:
         """What was assumed of the panel, and what a reader of the estimates must know."""
         return [*self.panel.log.notes, *findings(self)]
 
+    @property
+    def default_intervals(self) -> str:
+        """`profile`, which covers best; or `wald` where that is slow: mixtures and many fits."""
+        slow = self.inference.solution.objective.model.is_mixture or len(self.units) > MOST_TABLES
+        return "wald" if slow else "profile"
+
     def intervals(
-        self, method: str = "wald", level: float = 0.95, draws: int = 999, seed: int = 0
+        self, method: str | None = None, level: float = 0.95, draws: int = 999, seed: int = 0
     ) -> pd.DataFrame:
         """A row for each parameter: `estimate`, `standard_error`, `low`, `high` and `flag`.
 
         Parameters
         ----------
         method
-            `wald`; `profile`, which is better near a bound or where a parameter is weakly
-            identified; or `bootstrap`, which resamples clusters `draws` times from `seed`.
+            `profile`, `wald`, or `bootstrap`, which resamples clusters `draws` times from `seed`.
+            Unless given, it is `default_intervals`.
         """
+        method = method or self.default_intervals
         if method not in METHODS:
             raise InputError(f"there are no '{method}' intervals", did_you_mean(method, METHODS))
         if not 0 < level < 1:
@@ -135,7 +143,7 @@ class Fit:
         return rivals.compare_models(self.inference, holdout)
 
     def by_endowment(self, endowments: Iterable[float] | None = None) -> pd.DataFrame:
-        """The fit of a panel of costs again, for other endowments.
+        """The fit of a panel of costs again, for other endowments, with Wald intervals for δ.
 
         Unless given, they are its own, 0, and 1, 1.5, 2 and 5 times the mean cost paid.
         """
@@ -148,22 +156,13 @@ class Fit:
         for endowment in sorted(usual) if endowments is None else endowments:
             data = Data(steps.shifted(endowment - own), solution.objective.data.unit)
             found = search(Objective(solution.objective.model, data), solution.starts)
-            fit = dataclasses.replace(
-                self, inference=Inference(found, self.inference.cluster_of_subject)
-            )
-            delta = (
-                fit.intervals().xs("delta", level=-1)
-                if self.units.shape[1]
-                else fit.intervals().loc[["delta"]]
-            )
+            inference = Inference(found, self.inference.cluster_of_subject)
+            (names, values, errors, _), ends = inference.reported, intervals.wald(inference, 0.95)
+            delta = [each[:, names.index("delta")] for each in (errors, *ends)]
             tables[endowment] = pd.DataFrame(
-                {name: found.objective.model.report(found.x)[name] for name in CORE[:4]}
-                | {
-                    f"delta_{name}": delta[name].to_numpy()
-                    for name in ("standard_error", "low", "high")
-                }
-                | {"log_likelihood": found.objective.log_likelihood(found.x)},
+                np.c_[values[:, :4], *delta, found.objective.log_likelihood(found.x)],
                 _as_index(self.units.assign(endowment=endowment)),
+                [*names[:4], "delta_standard_error", "delta_low", "delta_high", "log_likelihood"],
             )
         return pd.concat(tables.values())
 
@@ -219,7 +218,7 @@ class Fit:
         options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1000}
         return yaml.safe_dump(self.population(), default_flow_style=None, **options)
 
-    def summary(self, intervals: str = "wald", level: float = 0.95) -> Summary:
+    def summary(self, intervals: str | None = None, level: float = 0.95) -> Summary:
         """The fit as text, in the manner of statsmodels."""
         return summarise(self, self.intervals(intervals, level), intervals, level)
 

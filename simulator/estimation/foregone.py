@@ -39,8 +39,8 @@ def build_panel(
     Returns
     -------
     pandas.DataFrame
-        The log in order, with the standard names for its keys. `available_<s>` marks any strategy
-        that could not always be chosen.
+        The log in order, with the standard names for its keys, and its own index or row numbers.
+        `available_<s>` comes with any strategy that was closed at times, or never chosen.
     """
     loaded, log = loading.load_scenario(scenario), read_log(open_sheet(played, reading))
     names = tuple(loaded.first.segments[0].game.strategies)
@@ -63,9 +63,14 @@ def build_panel(
     for name, values in derived.items() if check else ():
         _check_recorded(log, name, values)
     derived |= {f"payoff_{name}": payoffs[:, j] for j, name in enumerate(names)}
-    closed = np.flatnonzero(np.isnan(payoffs).any(axis=0))
+    unused = np.bincount(choice, minlength=len(names)) == 0
+    closed = np.flatnonzero(np.isnan(payoffs).any(axis=0) | unused)
     derived |= {f"available_{names[j]}": 1 - np.isnan(payoffs[:, j]) for j in closed}
-    return _with_keys(log, {"choice": pd.Categorical.from_codes(choice, names), **derived})
+    panel = _with_keys(log, {"choice": pd.Categorical.from_codes(choice, names), **derived})
+    numbers = table.frame.index.rename("row")
+    return panel.set_axis(
+        played.index[numbers - 1] if isinstance(played, pd.DataFrame) else numbers
+    )
 
 
 def _venue(log: Log, setup: Setup) -> list[str]:

@@ -131,7 +131,10 @@ class Inference:
         moves = np.eye(size)[:, None, :] * steps
         slopes = (values(x + moves) - values(x - moves)).transpose(1, 2, 0) / (2 * steps[:, None])
         estimates = values(x)
-        errors = np.sqrt(np.abs(np.einsum("nri,nij,nrj->nr", slopes, self.covariance, slopes)))
+        errors, naive = (
+            np.sqrt(np.abs(np.einsum("nri,nij,nrj->nr", slopes, covariance, slopes)))
+            for covariance in (self.covariance, self.inverse.covariance)
+        )
         depends = np.abs(slopes * steps[:, None]) > 1e-13 * np.abs(estimates)[..., None]
         flat: Any = (depends & self.inverse.flat[:, None, :]).any(axis=2)
         flags = np.full(estimates.shape, "", object)
@@ -139,7 +142,7 @@ class Inference:
             low, high = limits(name)
             # Weak: the interval is wider than the whole range or, without one, than the value.
             width = 1.0 if high == 1 else np.abs(estimates[:, index]) + (name != "lambda")
-            weak = (errors[:, index] > width / 2) & (low == 0)
+            weak = (np.maximum(errors, naive)[:, index] > width / 2) & (low == 0)
             bound = self.on_bound[:, model.names.index(name)] if name in model.names else False
             flags[:, index] = np.select(
                 [flat[:, index], bound & weak, bound & ~weak, weak],

@@ -178,7 +178,7 @@ def build_model(
         for key, prior in priors.items()
         for name in resolve(key)
     }
-    for name in penalties.keys() & stated:
+    for name in penalties.keys() & (stated.keys() | (fixed.keys() - {starts[0]})):
         raise InputError(f"{name} is fixed, so its prior would do nothing", "drop one of the two")
     shared = tuple(name for each in common for name in resolve(each))
     if classes > 1 and all(name in fixed or name in shared for name in known):

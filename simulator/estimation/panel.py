@@ -1,6 +1,7 @@
 """A panel as the likelihood needs it: what each subject did and saw in each step."""
 
 import dataclasses
+import re
 from typing import Any
 
 import numpy as np
@@ -95,11 +96,7 @@ def read_panel(sheet: Sheet, endowment: float | None, level_matters: bool) -> Pa
     if steps.lengths.max() * len(strategies) > MAX_CELLS:
         cause = f"a subject's steps times strategies are over {MAX_CELLS:,}"
         raise sheet.table.error(cause, "keep only the earlier steps")
-    if unused := np.array([*columns.values()])[~chosen.any(axis=0)].tolist():
-        log = log.noting(
-            f"Nobody chose {', '.join(unused)[:200]}. If that is no strategy, list the real ones "
-            "in the option strategies."
-        )
+    log = _check_unused(log, columns, chosen.any(axis=0))
     return Panel(log, strategies, steps, np.cumsum(new_step) - 1, endowment)
 
 
@@ -130,6 +127,32 @@ def _payoff_columns(
     return kind, columns
 
 
+def _availability(sheet: Sheet, strategy: str) -> str | None:
+    """A column that is above 0 wherever the strategy could be chosen."""
+    return sheet.find(f"available_{strategy}") or sheet.find(f"probability_{strategy}")
+
+
+def _check_unused(log: Log, columns: dict[str, str], used: Any) -> Log:
+    """A column like payoff_total must not pass for a strategy that nobody chose."""
+
+    def pattern(name: str) -> str:
+        return "?" if len(name) == 1 and name.isalpha() else re.sub(r"\d+", "0", name)
+
+    names = np.array(list(columns))
+    patterns = {*map(pattern, names[used].tolist())}
+    for name in names[~used].tolist():
+        if log.sheet.options.get("strategies") or _availability(log.sheet, name):
+            continue
+        if pattern(name) not in patterns:
+            stated = option("strategies", ",".join(names[used]))
+            fix = f"list the strategies, with {name} if it is one, like {stated}"
+            raise log.sheet.table.error(
+                "nobody chose it, so it may be no strategy", fix, columns[name]
+            )
+        log = log.noting(f"Nobody chose {name}, which is taken to have been open.")
+    return log
+
+
 def _check_blanks(log: Log, columns: dict[str, str], blank: Any, chosen: Any, new_step: Any) -> Log:
     """A blank means closed only where available_<s>, probability_<s> or the user says so."""
     table, names = log.sheet.table, list(columns.values())
@@ -146,7 +169,7 @@ def _check_blanks(log: Log, columns: dict[str, str], blank: Any, chosen: Any, ne
         return log
     doubtful = blank.copy()
     for strategy, name in enumerate(columns):
-        if column := log.sheet.find(f"available_{name}") or log.sheet.find(f"probability_{name}"):
+        if column := _availability(log.sheet, name):
             doubtful[:, strategy] &= table.numbers(column, allow_blank=True) > 0
     fix = (
         f"if it could not be chosen, use {option('blanks', 'closed')}; if its payoff went "

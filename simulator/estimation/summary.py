@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from simulator.estimation.fit import Fit
 
 _WIDTH = 92
-_MOST_TABLES = 8
+MOST_TABLES = 8
 _FEW_CLUSTERS = 10
 _ADVICE = {
     NOT_IDENTIFIED: "Other values fit just as well, so fix one of them.",
-    WEAK: "Use profile intervals, or fix a parameter.",
-    ON_BOUND: "Profile intervals are more exact there.",
+    WEAK: "Trust only profile intervals, or fix a parameter.",
+    ON_BOUND: "A standard error is only a guide there.",
 }
 
 
@@ -75,7 +75,7 @@ def findings(fit: "Fit") -> Iterator[str]:
         yield f"Payoffs are {fit.panel.endowment:g} - cost. The estimates depend on that endowment."
 
 
-def summarise(fit: "Fit", table: pd.DataFrame, method: str, level: float) -> Summary:
+def summarise(fit: "Fit", table: pd.DataFrame, method: str | None, level: float) -> Summary:
     """A heading, the estimates with the intervals in `table`, and the notes."""
     rule, size = "=" * _WIDTH, len(fit.inference.reported[0])
     lines = [
@@ -84,10 +84,10 @@ def summarise(fit: "Fit", table: pd.DataFrame, method: str, level: float) -> Sum
         *_heading(fit, method),
         rule,
     ]
-    if len(fit.units) > _MOST_TABLES:
+    if len(fit.units) > MOST_TABLES:
         spread = fit.estimates.describe().T.drop(columns="count").rename_axis(None)
         lines += [f"Over {len(fit.units):,} fits:", as_text(spread), rule]
-    for unit in range(len(fit.units) * (len(fit.units) <= _MOST_TABLES)):
+    for unit in range(len(fit.units) * (len(fit.units) <= MOST_TABLES)):
         if fit.units.shape[1]:
             lines.append(", ".join(f"{key} = {fit.units[key][unit]}" for key in fit.units))
         own = table.iloc[unit * size : (unit + 1) * size]
@@ -113,7 +113,7 @@ def _number(value: float) -> str:
     return f"{value:.2f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def _heading(fit: "Fit", method: str) -> list[str]:
+def _heading(fit: "Fit", method: str | None) -> list[str]:
     solution, steps = fit.inference.solution, fit.panel.steps
     model, clusters = solution.objective.model, fit.inference.clusters
     kinds = [f"{model.classes} classes"] * (model.classes > 1) + ["random lambda"] * (
@@ -129,7 +129,7 @@ def _heading(fit: "Fit", method: str) -> list[str]:
         "Covariance": f"{clusters.sum():,} clusters by {fit.cluster}"
         if clusters.max() > 1
         else "Hessian",
-        "Intervals": method,
+        "Intervals": method or fit.default_intervals,
     }
     right = {
         "Log-likelihood": f"{fit.log_likelihood:.4f}",
