@@ -1,7 +1,7 @@
 """What the studies of finite populations share."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 import simulator
+from simulator.runs.comparison import Comparison
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import long_run
 
@@ -25,9 +26,27 @@ def route_1(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["strategy"] == "route1"]
 
 
-def retitle(ax: Axes, title: str) -> None:
-    """Change a plot's title, and leave the room that its legend has."""
-    ax.set_title(title, pad=ax.titleOffsetTrans.get_matrix()[1, 2] * 72 / ax.figure.dpi)
+def set_titles(row: Sequence[Axes], *titles: str) -> None:
+    """Title a row of plots at one height, above the tallest of their legends."""
+    pad = max(ax.titleOffsetTrans.get_matrix()[1, 2] * 72 / ax.figure.dpi for ax in row)
+    for ax, title in zip(row, titles, strict=True):
+        ax.set_title(title, pad=pad)
+
+
+def regime_ranges(comparison: Comparison, key: str) -> pd.DataFrame:
+    """The ranges of a swept key in which the limit keeps a regime, and where populations agree."""
+    cells = comparison.table.drop_duplicates("cell")
+    regime = cells["limit_regime"]
+    ranges = cells.assign(same=cells["observed_regime"] == regime).groupby(
+        (regime != regime.shift()).cumsum().to_numpy()
+    )
+    return ranges.agg(
+        limit_regime=("limit_regime", "first"),
+        first=(key, "first"),
+        last=(key, "last"),
+        cells=("cell", "size"),
+        observed_too=("same", "sum"),
+    )
 
 
 def limit_regime(scenario: Mapping[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """The engine's work, written plainly in NumPy, Numba, JAX and Mesa.
 
 Each peer plays parallel routes with linear costs, counterfactual payoffs and double precision,
-and returns the shares [step, route]. They get every fair advantage: scalar parameters where
+and returns the shares [step, route, replicate]. They get every fair advantage: scalar parameters where
 agents agree, one exp for two routes, and no trace of probabilities, attractions or switches.
 """
 
@@ -37,9 +37,18 @@ class Job:
     def slopes(self) -> Floats:
         return 0.4 + 0.2 * np.arange(self.routes)
 
+    @property
+    def agent_axis(self) -> int:
+        """Arrays are [replicate, agent], or the other way round where that makes rows longer."""
+        return int(self.agents >= self.replicates)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (self.replicates, self.agents) if self.agent_axis else (self.agents, self.replicates)
+
     def parameters(self, rng: np.random.Generator, *shape: int) -> list[Any]:
         if self.mixed:
-            return [rng.uniform(*bounds, (*shape, self.agents)) for bounds in MIXED.values()]
+            return [rng.uniform(*bounds, shape or self.agents) for bounds in MIXED.values()]
         return list(IDENTICAL.values())
 
     def scenario(self) -> dict[str, Any]:
@@ -57,10 +66,10 @@ class Job:
         }
 
 
-def _array_step(xp: Any, state: Any, draws: Any, slopes: Any, parameters: Any) -> tuple[Any, Any]:
-    """One step for attractions [route, replicate, agent], in NumPy or JAX."""
+def _array_step(xp: Any, job: Job, state: Any, draws: Any, parameters: Any) -> tuple[Any, Any]:
+    """One step in NumPy or JAX."""
     (attractions, experience), (intensity, eta, delta, kappa) = state, parameters
-    routes, agents = len(attractions), draws.shape[-1]
+    routes, agents, slopes = job.routes, job.agents, job.slopes()
     if routes == 2:
         first = draws * (1 + xp.exp(intensity * (attractions[1] - attractions[0]))) < 1
         chosen = [first, ~first]
@@ -76,30 +85,32 @@ def _array_step(xp: Any, state: Any, draws: Any, slopes: Any, parameters: Any) -
     memory, novelty = eta * experience / aged, 1 / aged
     shares, updated = [], []
     for route in range(routes):
-        if xp is np and len(draws) == 1:
+        if xp is np and job.replicates == 1:
             share = np.full((1, 1), np.count_nonzero(chosen[route]) / agents)
         else:
-            share = chosen[route].sum(axis=-1, keepdims=True, dtype="int32") / np.float64(agents)
+            share = chosen[route].sum(
+                axis=job.agent_axis, keepdims=True, dtype="int32"
+            ) / np.float64(agents)
         own = ENDOWMENT - slopes[route] * share
         other = delta * (own - slopes[route] / agents)
         updated.append(memory * attractions[route] + novelty * xp.where(chosen[route], own, other))
-        shares.append(share[:, 0])
+        shares.append(share.ravel())
     return (updated, aged), xp.stack(shares)
 
 
 def _first_state(xp: Any, job: Job) -> tuple[Any, Any]:
-    shape = (job.replicates, job.agents)
+    shape = job.shape
     return [xp.zeros(shape) for _ in range(job.routes)], xp.ones(shape if job.mixed else ())
 
 
 def with_numpy(job: Job) -> Floats:
     rng = np.random.Generator(np.random.SFC64(1))
-    parameters, state = job.parameters(rng, job.replicates), _first_state(np, job)
-    shares, slopes = np.empty((job.steps, job.routes, job.replicates)), job.slopes()
+    parameters, state = job.parameters(rng, *job.shape), _first_state(np, job)
+    shares = np.empty((job.steps, job.routes, job.replicates))
     for step in range(job.steps):
-        draws = rng.random((job.replicates, job.agents))
-        state, shares[step] = _array_step(np, state, draws, slopes, parameters)
-    return shares.mean(axis=2)
+        draws = rng.random(job.shape)
+        state, shares[step] = _array_step(np, job, state, draws, parameters)
+    return shares
 
 
 @functools.cache
@@ -110,8 +121,8 @@ def _jax_program(job: Job) -> Any:
 
     def program(key: Any, parameters: Any) -> Any:
         def step(state: Any, key: Any) -> Any:
-            draws = jax.random.uniform(key, (job.replicates, job.agents), "float64")
-            return _array_step(jax.numpy, state, draws, job.slopes(), parameters)
+            draws = jax.random.uniform(key, job.shape, "float64")
+            return _array_step(jax.numpy, job, state, draws, parameters)
 
         keys = jax.random.split(key, job.steps)
         return jax.lax.scan(step, _first_state(jax.numpy, job), keys)[1]
@@ -123,8 +134,8 @@ def with_jax(job: Job, generator: str) -> Floats:
     import jax
 
     program = _jax_program(job)
-    parameters = job.parameters(np.random.default_rng(1), job.replicates)
-    return np.asarray(program(jax.random.key(1, impl=generator), parameters)).mean(axis=2)
+    parameters = job.parameters(np.random.default_rng(1), *job.shape)
+    return np.asarray(program(jax.random.key(1, impl=generator), parameters))
 
 
 @numba.njit(fastmath=True, error_model="numpy")
@@ -168,11 +179,14 @@ def _numba_loop(rng: Any, slopes: Floats, parameters: Floats, agents: int, share
 
 
 def with_numba(job: Job) -> Floats:
-    rng, shares = np.random.Generator(np.random.SFC64(1)), np.zeros((job.steps, job.routes))
+    rng, shares = (
+        np.random.Generator(np.random.SFC64(1)),
+        np.zeros((job.replicates, job.steps, job.routes)),
+    )
     slopes = job.slopes()
-    for _ in range(job.replicates):
-        _numba_loop(rng, slopes, np.reshape(job.parameters(rng), (4, -1)), job.agents, shares)
-    return shares / job.replicates
+    for own in shares:
+        _numba_loop(rng, slopes, np.reshape(job.parameters(rng), (4, -1)), job.agents, own)
+    return shares.transpose(1, 2, 0)
 
 
 def with_mesa(job: Job) -> Floats:
@@ -212,4 +226,16 @@ def with_mesa(job: Job) -> Floats:
     for _ in range(job.steps):
         model.step()
         shares.append(model.counts)
-    return np.array(shares) / job.agents
+    return np.array(shares)[..., None] / job.agents
+
+
+def summarise(job: Job, shares: Floats, limit: float = 0.5) -> list[Floats]:
+    """The core of ewasim's summary, from a peer's shares: time averages, variance, discounted
+    costs, and the distance and divergence from a limit."""
+    discounted, mean_discounted, settled = np.zeros(shares.shape[1:]), 0.0, job.steps // 2
+    for step, costs in enumerate(job.slopes()[:, None] * shares):
+        discounted = IDENTICAL["eta"] * discounted + costs
+        mean_discounted += discounted / (job.steps - settled) if step >= settled else 0
+    late = np.ascontiguousarray(shares[settled:].T)
+    distance, parted = np.abs(np.sort(late) - limit).mean(axis=2), np.abs(shares - limit) > 0.1
+    return [late.mean(axis=2), late.var(axis=2), mean_discounted, distance, parted.argmax(axis=0)]

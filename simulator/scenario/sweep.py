@@ -69,7 +69,7 @@ class Sweep:
                     axis.path
                 ):
                     document = document.with_value(axis.path, value, origin)
-                else:  # a case may have changed what a name means, and a mapping's spelling is still the user's
+                else:  # a case may change what a name means, and a mapping is still as typed
                     document = document.override(axis.key, value, origin)
                 continue
             for key, value in axis.values[index].items():
