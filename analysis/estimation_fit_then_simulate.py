@@ -57,6 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error("the scenario must have one group")
     if options.log:
         panel = build_panel(options.log, scenario, **({} if options.scenario else ROUTE_CHOICE))
+        panel = panel.reset_index(drop=True)
     else:
         print("No log was given, so the observed play is simulated too.")
         panel = simulator.run(scenario).panel

@@ -79,6 +79,20 @@ def test_choices_that_never_vary_are_flagged(payoffs):
     assert "identified" in fit.summary("profile")
 
 
+def test_a_start_that_the_panel_contradicts_is_pointed_out(fit):
+    """The even start raises a false alarm once in 100."""
+    overrides = {
+        "population.initial_split": [0.15, 0.85],
+        "population.learning.initial_experience": 3,
+    }
+    panel = simulator.run(roads(), overrides=overrides).panel
+    assert "attractions start unequal" in estimate(panel, FIX).notes[0]
+    assert "initial experience is not the 1" in estimate(panel, FIX).notes[1]
+    assert "first choices are uneven" in estimate(bare(panel), FIX).notes[0]
+    freed = estimate(panel, FIX, free=["initial_attractions", "initial_experience"])
+    assert "--free" not in " ".join(freed.notes + fit.notes)
+
+
 def test_the_heterogeneity_test_holds_its_level():
     """At a true level of 5%, over 12 of 100 reject about once in 700."""
     panel = bare(road_panel(300, 30))

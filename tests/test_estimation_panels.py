@@ -5,12 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 from estimation_cases import TOWN, bare, outside, road_panel, roads
-from typer.testing import CliRunner
 
 import simulator
-from simulator.cli import estimating
 from simulator.errors import InputError
 from simulator.estimation.fitting import estimate
 from simulator.estimation.foregone import build_panel
@@ -43,6 +40,13 @@ def test_an_otree_export(clean, tmp_path):
     rows = rows.rename(columns=lambda name: names.get(name, f"player.{name}"))
     rows.assign(**{"session.code": "abc", "player.id_in_group": 1}).to_excel(tmp_path / "p.xlsx")
     same_fit(tmp_path / "p.xlsx", clean)
+
+
+def test_otrees_wide_export(clean, tmp_path):
+    wide = clean.pivot(index="agent", columns="step").rename_axis("participant.code")
+    wide.columns = [f"roads.{step + 1}.player.{name}" for name, step in wide.columns]
+    wide.assign(**{"survey.1.player.age": 30}).to_csv(tmp_path / "p.csv")
+    same_fit(tmp_path / "p.csv", clean)
 
 
 @pytest.mark.parametrize("names", [("main", "side"), ("0", "1")])
@@ -156,14 +160,13 @@ def test_shocks_come_from_the_log():
     assert payoffs.to_numpy().tolist() == [[40 - 8, 40 - 18 - 19], [40 - 10, 40 - 15 - 19]]
 
 
-def test_the_command(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    app, run = typer.Typer(), simulator.run(roads(), "run")
-    app.command()(estimating.estimate)
+def test_the_command(tmp_path, ewasim):
+    run = simulator.run(roads(), "run")
 
     def command(line):
-        return CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
+        return ewasim("estimate", *line.split()).out
 
+    assert ewasim("estimate", "run", "--fix", "kappa").code == 2
     expected, printed = estimate(run.panel, FIX), json.loads(command("run --fix kappa=0 --json"))
     assert printed["log_likelihood"] == expected.log_likelihood
     assert printed["estimates"] == expected.estimates.to_dict()

@@ -33,6 +33,7 @@ ROLES = {
     "choice": ("choice",),
 }
 _BY_STRATEGY = re.compile(r"(?:player[._])?(payoff|cost|shock)(?:[_. -]+|(?=\d))(.+)", re.I)
+_WIDE = re.compile(r"(\w+)\.(\d+)\.((?:player|group|subsession)\..+)")
 _ALLOWED = {
     "repeated": ("error", "order", "first", "last"),
     "gaps": ("error", "skip"),
@@ -148,6 +149,7 @@ def open_sheet(source: Source, options: Reading) -> Sheet:
         table = _read(Path(source).expanduser(), options)
     else:
         raise InputError(f"a {type(source).__name__} is no panel", "give run.panel, or a path")
+    table = _stack_rounds(table, listed((options.get("columns") or {}).get("choice", "choice")))
     sheet = Sheet(dataclasses.replace(table, decimal=options.get("decimal")), options)
     if sheet.table.frame.empty:
         raise table.error("it has no rows", "give a row for each agent and step")
@@ -160,6 +162,25 @@ def open_sheet(source: Source, options: Reading) -> Sheet:
             raise table.error(f"no row has {name} = {value}", fix)
         sheet = sheet.take(np.isin(codes, kept))
     return sheet
+
+
+def _stack_rounds(table: Table, choice: list[str]) -> Table:
+    """oTree's wide export has columns like app.3.player.choice. Give each round its own rows."""
+    wide = [match for column in table.frame.columns.tolist() if (match := _WIDE.fullmatch(column))]
+    apps = sorted({m[1] for m in wide if plain(m[3].removeprefix("player.")) in map(plain, choice)})
+    if len(apps) > 1:
+        raise table.error(f"the apps {', '.join(apps)} each have a choice", "export one of them")
+    rounds: dict[int, dict[str, str]] = {}
+    for match in (match for match in wide if match[1] in apps):
+        rounds.setdefault(int(match[2]), {})[match[0]] = match[3]
+    if not rounds:
+        return table
+    shared = table.frame.drop(columns=[match[0] for match in wide])
+    parts = (
+        pd.concat([shared, table.frame[[*names]].rename(columns=names)], axis=1).assign(step=number)
+        for number, names in rounds.items()
+    )
+    return dataclasses.replace(table, frame=pd.concat(parts), codes=None)
 
 
 def _check(options: Reading) -> None:

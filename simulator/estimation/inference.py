@@ -136,14 +136,14 @@ class Inference:
             for covariance in (self.covariance, self.inverse.covariance)
         )
         depends = np.abs(slopes * steps[:, None]) > 1e-13 * np.abs(estimates)[..., None]
-        flat: Any = (depends & self.inverse.flat[:, None, :]).any(axis=2)
+        flat = np.array((depends & self.inverse.flat[:, None, :]).any(axis=2))
         flags = np.full(estimates.shape, "", object)
         for index, name in enumerate(names):
             low, high = limits(name)
             # Weak: the interval is wider than the whole range or, without one, than the value.
             width = 1.0 if high == 1 else np.abs(estimates[:, index]) + (name != "lambda")
             weak = (np.maximum(errors, naive)[:, index] > width / 2) & (low == 0)
-            bound = self.on_bound[:, model.names.index(name)] if name in model.names else False
+            bound: Any = self.on_bound[:, model.names.index(name)] if name in model.names else False
             flags[:, index] = np.select(
                 [flat[:, index], bound & weak, bound & ~weak, weak],
                 [NOT_IDENTIFIED, f"{ON_BOUND}, {WEAK}", ON_BOUND, WEAK],

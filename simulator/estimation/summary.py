@@ -11,6 +11,7 @@ from scipy import special
 
 from simulator.estimation.inference import NOT_IDENTIFIED, ON_BOUND, WEAK
 from simulator.estimation.model import SPREAD
+from simulator.estimation.start_check import start_warnings
 
 if TYPE_CHECKING:
     from simulator.estimation.fit import Fit
@@ -42,6 +43,7 @@ def findings(fit: "Fit") -> Iterator[str]:
     def among(count: int) -> str:
         return f" in {count:,} of {units:,} fits" if units > 1 else ""
 
+    yield from start_warnings(fit.panel, model)
     if not fit.converged:
         yield f"The search did not converge{among((~solution.converged).sum())}. Fix a parameter."
     if solution.starts > 2 and (lone := int((solution.agreeing == 1).sum())):

@@ -32,7 +32,7 @@ class Tiles:
         self.tiles = np.array(tiles, _TILE)
         self.data = _aligned(offset + WIDTH)  # a narrow tile's spare lanes read past its end
         fields = steps.counts, steps.is_open, steps.payoffs, steps.earned
-        _pack(self.tiles, self.members, steps.starts, *map(np.ascontiguousarray, fields), self.data)
+        _pack(self.tiles, self.members, steps.starts, *fields, self.data)
 
     def evaluate(
         self,

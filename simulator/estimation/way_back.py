@@ -47,7 +47,7 @@ def fitted_rows(panel: Panel, solution: Solution) -> pd.DataFrame:
         for prefix, values in (("attraction", attractions), ("probability", probabilities))
         for index, name in enumerate(panel.strategies)
     }
-    return sheet.table.frame[list(dict.fromkeys(keys))].assign(**added).sort_index()
+    return sheet.table.frame[list(dict.fromkeys(keys))].assign(**added).sort_index(kind="stable")
 
 
 def population_keys(solution: Solution, unit_names: Sequence[str]) -> dict[str, Any]:

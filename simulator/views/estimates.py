@@ -20,7 +20,7 @@ def plot_fitted_shares(fit: Fit, ax: Axes | None = None) -> Axes:
     observed = (
         pd.DataFrame(counts / counts.sum(axis=1, keepdims=True)).groupby(panel.log.step).mean()
     )
-    steps = panel.log.step[np.argsort(panel.log.sheet.table.frame.index)]
+    steps = panel.log.step[np.argsort(panel.log.sheet.table.frame.index, kind="stable")]
     fitted = fit.fitted().iloc[:, -len(panel.strategies) :].fillna(0).groupby(steps).mean()
     for index in observed.mean().nlargest(len(PALETTE)).index.sort_values():
         (line,) = ax.plot(fitted.iloc[:, index], label=literal(panel.strategies[index]))
