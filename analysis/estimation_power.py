@@ -49,9 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     for level in (0.05, 0.8):
         ax.axhline(level, color=GUIDE, linestyle="--", linewidth=0.8)
     for effect in table:
-        ax.plot(
-            table[effect], "o-", label=f"δ from {TRUTH['delta']} to {TRUTH['delta'] + effect:g}"
-        )
+        ax.plot(table[effect], "o-", label=f"δ up by {effect:g}" if effect else "no change")
     ax.set(ylim=(0, 1.02), xticks=table.index)
     finish(ax, "Power to detect a change in δ", "sessions in each arm", "share that reject at 5%")
     save(figure, "estimation_power", options)

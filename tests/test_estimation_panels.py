@@ -58,6 +58,13 @@ def test_statas_value_labels_or_their_codes(clean, tmp_path, names):
     same_fit(tmp_path / "p.dta", clean)
 
 
+@pytest.mark.parametrize("ending", ["csv", "dta", "parquet", "feather"])
+def test_an_exported_panel_gives_the_same_fit(tmp_path, ending):
+    run = simulator.run(json.loads(json.dumps(TOWN).replace('"old"', '"=Old road é"')))
+    simulator.export(run, "panel", tmp_path / f"p.{ending}")
+    same_fit(tmp_path / f"p.{ending}", run.panel)
+
+
 def test_numeric_choices_and_other_names(clean):
     rows = clean.set_axis(["who", "when", "road", "earn_route1", "earn_route2"], axis=1)
     columns = {"agent": "who", "step": "when", "choice": "road", "payoff_*": "earn_*"}

@@ -167,6 +167,6 @@ def _invert(observed: Floats, expected: Floats, scale: Floats) -> tuple[Floats, 
     # In this basis the expected information is the identity.
     basis = scale[:, :, None] * directions * (~null / np.sqrt(np.where(null, 1, sizes)))[:, None]
     within = basis.mT @ observed @ basis + identity * null[:, None, :]
-    sound = (np.linalg.eigvalsh(within) > 1e-3).all(axis=1)
+    sound: Any = (np.linalg.eigvalsh(within) > 1e-3).all(axis=1)
     within = np.where(sound[:, None, None], within, identity)
     return basis @ np.linalg.inv(within) @ basis.mT, flat, sound

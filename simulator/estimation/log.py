@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -206,4 +207,13 @@ def _match(labels: list[str], strategies: Sequence[str]) -> list[int]:
                 return same[0]
         return -1
 
-    return [position(label) for label in labels]
+    def bare(name: str) -> str:
+        return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
+
+    found = [position(label) for label in labels]
+    # Stata's column names lose accents and signs. Match without them only if nothing else could.
+    for index, label in enumerate(labels):
+        same = [i for i, name in enumerate(strategies) if bare(name) == bare(label)]
+        if found[index] < 0 and len(same) == 1 and same[0] not in found and label[:1] != "-":
+            found[index] = same[0]
+    return found
