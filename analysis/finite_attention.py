@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from _finite import report, route_1
+from _finite import report, route_1, set_titles
 from _study import save, study_parser
 from matplotlib.axes import Axes
 
@@ -36,14 +36,16 @@ def draw_shares(cells: pd.DataFrame, ax: Axes) -> None:
     limit = cells.groupby("delta")[["limit_mean_share", "growth"]].first()
     deltas = np.linspace(0, 1, 1001)
     unstable = np.interp(deltas, limit.index, limit["growth"]) > 1
-    ax.fill_between(deltas, 0, 0.36, unstable, color=GUIDE, alpha=0.2, lw=0, label="agents part")
+    ax.fill_between(
+        deltas, 0, 0.36, unstable, color=GUIDE, alpha=0.2, lw=0, label="agents drift apart"
+    )
     sewa = simulator.SEWAMap(a=A, b=B, sigma=1 - ETA).fixed_point
     ax.plot([0, 1], [sewa, sewa], color=LIMIT, lw=0.9, ls="--", label="sEWA")
     ax.plot(limit["limit_mean_share"], color=LIMIT, lw=0.9, label="mean field")
     for (batch, rows), colour in zip(cells.groupby("batch"), PALETTE, strict=False):
         look = {"fmt": "o", "ms": 2.5, "lw": 0.8, "color": colour, "label": f"B = {batch}"}
         ax.errorbar(rows["delta"], rows["mean_share"], 2 * rows["mean_share_se"], **look)
-    finish(ax, "Three answers", "Weight on foregone payoffs, δ", "Mean share on route1")
+    finish(ax, "", "Weight on foregone payoffs, δ", "Mean share on route1")
 
 
 def draw_gaps(cells: pd.DataFrame, size: str, ax: Axes) -> None:
@@ -52,8 +54,7 @@ def draw_gaps(cells: pd.DataFrame, size: str, ax: Axes) -> None:
         look = {"fmt": "o-", "ms": 3, "lw": 0.8, "color": colour, "label": f"δ = {delta}"}
         ax.errorbar(rows[size], rows["gap"], 2 * rows["mean_share_se"], **look)
     ax.set(xscale="log", ylim=(-0.015, 0.28))
-    words = {"agents": ("More agents", "Agents, N"), "batch": ("Longer batches", "Batch size, B")}
-    finish(ax, *words[size], "Gap to the mean field")
+    finish(ax, "", "Agents, N" if size == "agents" else "Batch size, B", "Gap to the mean field")
 
 
 @house_style()
@@ -72,6 +73,7 @@ def main(arguments: list[str] | None = None) -> None:
         cells = measure(base | {"sweep": sweep})
         report(cells, f"finite-attention-{size}", options)
         draw_gaps(cells, size, ax)
+    set_titles(axes, "Three answers", "More agents", "Longer batches")
     save(figure, "finite-attention", options)
 
 

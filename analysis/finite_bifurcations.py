@@ -1,7 +1,7 @@
 """How much of the limit's bifurcation diagram does a population of N show?"""
 
 import pandas as pd
-from _finite import report, retitle, route_1
+from _finite import report, route_1, set_titles
 from _study import save, study_parser
 
 import simulator
@@ -41,7 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
     figure, axes = new_figure(len(sizes) // 2, 2, panel=(4.4, 3.0), sharex=True, sharey=True)
     for ax, agents in zip(axes, sizes, strict=True):
         plot_population_bifurcation(comparison, ax, where={"agents": agents})
-        retitle(ax, f"N = {agents:,}")
+        set_titles([ax], f"N = {agents:,}")
         ax.label_outer()
     save(figure, "finite-bifurcations", options)
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 import pandas as pd
-from _finite import report, retitle, route_1
+from _finite import report, route_1, set_titles
 from _study import save, study_parser
+from matplotlib.axes import Axes
 
 import simulator
-from simulator.views.comparison import plot_whole_run
 from simulator.views.finite import plot_return_map, plot_sorting
 from simulator.views.finite_sweeps import plot_scaling
-from simulator.views.style import house_style, new_figure
+from simulator.views.style import GUIDE, POPULATION, finish, house_style, new_figure
 
 QUICK = {"run.steps": 5000, "run.replicates": 8, "sweep.population.agents": [100, 200, 400]}
-ONE_RUN = {"sweep": {}, "run.steps": 2500, "run.replicates": 1, "record.trace": True}
+ONE_RUN = {"sweep": {}, "run.steps": 2000, "run.replicates": 1, "record.trace": True}
 
 
 def census(run: simulator.Run) -> pd.DataFrame:
@@ -30,6 +30,14 @@ def census(run: simulator.Run) -> pd.DataFrame:
         )
     )
     return table.assign(per_n_log_n=table["mean_step"] / table["agents"] / np.log(table["agents"]))
+
+
+def draw_shares(run: simulator.Run, ax: Axes) -> None:
+    limit = simulator.limit_trace(run.scenario)
+    for trace, colour, label in ((limit, GUIDE, "sEWA limit"), (run.trace, POPULATION, "N = 400")):
+        ax.plot(route_1(trace)["share"].to_numpy(), "o", ms=1.3, mew=0, color=colour)
+        ax.plot([], [], "o", ms=3, color=colour, label=label)
+    finish(ax, "", "Step", "Share on route1")
 
 
 @house_style()
@@ -50,12 +58,14 @@ def main(arguments: list[str] | None = None) -> None:
     figure, axes = new_figure(2, 2, panel=(4.4, 3.1))
     sorting, alike = (
         simulator.compare(simulator.run("study-lock-in", overrides=ONE_RUN | more))
-        for more in ({"record.agents": 200}, observed)
+        for more in ({"record.agents": "all"}, observed)
     )
-    retitle(plot_whole_run(sorting, axes[0]), "Chaos ends")
-    retitle(plot_sorting(sorting, axes[1]), "200 of those agents, one by one")
-    retitle(plot_scaling(fit, axes[2]), "The last move")
-    retitle(plot_return_map(alike, axes[3]), "With observed costs it goes on")
+    draw_shares(sorting.run, axes[0])
+    plot_sorting(sorting, axes[1])
+    plot_scaling(fit, axes[2]).set_ylabel("Mean step of the last move")
+    plot_return_map(alike, axes[3])
+    set_titles(axes[:2], "Chaos ends", "The same agents, one by one")
+    set_titles(axes[2:], "It lasts longer with more agents", "With observed costs it goes on")
     save(figure, "finite-lock-in", options)
 
 

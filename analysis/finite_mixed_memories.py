@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from _finite import chaos_census, limit_regime, report, retitle, route_1
+from _finite import chaos_census, limit_regime, regime_ranges, report, set_titles
 from _study import save, study_parser
 from matplotlib.axes import Axes
 
@@ -49,7 +49,7 @@ def draw_census(census: pd.DataFrame, ax: Axes) -> None:
         ax,
         "Random mixtures",
         "Whose predictable band holds b",
-        "Share of games with a chaotic limit",
+        "Share of games in chaos",
     )
 
 
@@ -66,15 +66,15 @@ def main(arguments: list[str] | None = None) -> None:
     report(paired, "finite-mixed-memories-paired", options)
     changes = {"sweep.population.learning.a": [10, 70, 120]} if options.quick else {}
     example = simulator.compare(simulator.run("study-mixed-memories", overrides=changes))
-    shown = ["a", "limit_regime", "limit_period", "observed_regime", "observed_period"]
-    report(route_1(example.table)[shown], "finite-mixed-memories-example", options)
+    report(regime_ranges(example, "a"), "finite-mixed-memories-example", options)
 
-    figure, axes = new_figure(1, 3, panel=(3.6, 3.4), width_ratios=[1.25, 1.2, 0.8])
+    figure, axes = new_figure(1, 3, panel=(3.6, 3.4), width_ratios=[1.4, 1.2, 0.7])
     draw_census(census, axes[0])
-    retitle(plot_population_bifurcation(example, axes[1]), "Half σ = 0.1 and half σ = 0.9")
+    plot_population_bifurcation(example, axes[1])
     plot_bifurcation((2, 150), 0.45, 0.5, ax=axes[2], resolution=100 if options.quick else 600)
     axes[2].sharey(axes[1])
-    finish(axes[2], "All at σ = 0.5", axes[1].get_xlabel(), "")
+    finish(axes[2], "", axes[1].get_xlabel(), "")
+    set_titles(axes, "Random mixtures", "Half σ = 0.1 and half σ = 0.9", "All at σ = 0.5")
     save(figure, "finite-mixed-memories", options)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from _finite import report, retitle, route_1
+from _finite import report, route_1, set_titles
 from _study import save, study_parser
 from matplotlib.axes import Axes
 
@@ -39,13 +39,9 @@ def draw_variances(table: pd.DataFrame, scaled: Axes, relative: Axes) -> None:
         relative.errorbar(rows["a"], rows["ratio"], 2 * rows["ratio_se"], **look)
     scaled.set_yscale("log")
     relative.set_xlim(scaled.get_xlim())
-    finish(scaled, "Variance of the share", "Intensity of choice, a", "N × variance")
-    finish(
-        relative,
-        "Where theory makes a prediction",
-        "Intensity of choice, a",
-        "Measured ÷ predicted",
-    )
+    finish(scaled, "", "Intensity of choice, a", "N × variance")
+    finish(relative, "", "Intensity of choice, a", "Measured ÷ predicted")
+    set_titles([scaled, relative], "Variance of the share", "Where theory makes a prediction")
 
 
 @house_style()
@@ -67,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
     for ax, (title, orbit) in zip(axes[2:], ORBITS.items(), strict=True):
         single = changes | orbit | {"sweep": {}, "record.trace": True}
         comparison = simulator.compare(simulator.run("study-noise", overrides=single))
-        retitle(plot_spectrum(comparison, ax), title)
+        set_titles([plot_spectrum(comparison, ax)], title)
         found = spectrum(comparison)
         misses = found["power"] / found["predicted"] - 1
         fits.append(

@@ -19,7 +19,7 @@ PANELS = {
     "The limit": ("limit_regime", "counterfactual"),
     "Populations with observed costs": ("observed_regime", "observed"),
     "Populations with counterfactual costs": ("observed_regime", "counterfactual"),
-    "Their specialisation, and the predicted threshold": ("specialisation", "counterfactual"),
+    "Their specialisation": ("specialisation", "counterfactual"),
 }
 
 
@@ -48,7 +48,7 @@ def main(arguments: list[str] | None = None) -> None:
     cells = route_1(comparison.table)
     threshold = cells.query("foregone == 'counterfactual'").groupby("a")["sorting_threshold"].mean()
     report(census(cells, threshold), "finite-phases", options)
-    figure, axes = new_figure(2, 2, panel=(5.0, 3.1))
+    figure, axes = new_figure(2, 2, panel=(4.7, 3.0))
     for ax, (title, (column, foregone)) in zip(axes, PANELS.items(), strict=True):
         plot_phases(comparison, ax, column, "a", "agents", {"foregone": foregone})
         ax.set_title(title)

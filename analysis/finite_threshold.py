@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from _finite import report, retitle, route_1
+from _finite import report, route_1, set_titles
 from _study import save, study_parser
 from matplotlib.axes import Axes
 
@@ -60,7 +60,7 @@ def draw_collapse(table: pd.DataFrame, ax: Axes) -> None:
         ax.errorbar(
             rows["distance"], rows["scaled_sd"], 2 * rows["scaled_sd_se"], label=label, **look
         )
-    finish(ax, "One curve for every N", "", "")
+    finish(ax, "", "", "")
     ax.set(xlabel=r"$(a - a_0)\,\sqrt{N}$", ylabel="$N^{1/4}$ × standard deviation")
 
 
@@ -73,13 +73,14 @@ def main(arguments: list[str] | None = None) -> None:
     fit = simulator.scaling(run, "standard_deviation")
     laws = route_1(fit.table)[["a", "exponent", "low", "high", "prefactor", "misfit"]]
     report(laws, "finite-threshold", options)
-    distances = np.linspace(-30, 30, 3 if options.quick else 13)
+    distances = np.linspace(-30, 30, 3 if options.quick else 7)
     sizes = [10**4] if options.quick else [10**4, 10**6, 10**8]
     collapse = pd.concat(near_threshold(agents, distances, changes) for agents in sizes)
     report(collapse, "finite-threshold-collapse", options)
     figure, axes = new_figure(1, 2, panel=(4.4, 3.3))
-    retitle(plot_scaling(fit, axes[0]), "Below the threshold, and at it")
+    plot_scaling(fit, axes[0])
     draw_collapse(collapse, axes[1])
+    set_titles(axes, "Below the threshold, and at it", "One curve for every N")
     save(figure, "finite-threshold", options)
 
 

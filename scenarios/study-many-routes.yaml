@@ -1,5 +1,5 @@
-# Any two of these routes alone would settle into a cycle of period 2 once σ > 0.08. All five take
-# turns under long memory, and memory loss makes them chaotic. Drawn by analysis/finite_many_routes.py.
+# These five routes take turns while memory loss is from 0.025 to 0.3, and more of it, up to 0.875,
+# makes them chaotic. Drawn by analysis/finite_many_routes.py.
 description: On five nearly equal routes, memory loss causes chaos
 game:
   kind: congestion
@@ -17,4 +17,4 @@ population:
 run: {steps: 2000, replicates: 1, seed: 1}
 record: {last: 200, totals: false, resources: false}
 sweep:
-  population.learning.sigma: {from: 0.01, to: 1, step: 0.01}
+  population.learning.sigma: {from: 0, to: 1, step: 0.005}

@@ -11,4 +11,4 @@ population:
 run: {steps: 1500, replicates: 1, seed: 1}
 record: {last: 200, totals: false, resources: false}
 sweep:
-  population.learning.a: {from: 2, to: 150, step: 1}
+  population.learning.a: {from: 2, to: 150, step: 0.5}

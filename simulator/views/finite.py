@@ -27,7 +27,7 @@ from simulator.views.style import (
 )
 
 _SHORTEST_WINDOW, _LONGEST_WINDOW, _FEWEST_WINDOWS = 16, 64, 4
-_MOST_POINTS, _MOST_AGENTS, _STEP_BINS = 6000, 200, 250
+_MOST_POINTS, _MOST_AGENTS, _STEP_BINS = 6000, 400, 250
 
 
 def require_unthinned(setup: Setup) -> None:

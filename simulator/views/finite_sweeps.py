@@ -44,7 +44,13 @@ _PHASE_COLOURS = {
     "locked in": "black",
     "unclear": "#DDDDDD",
 }
-_AXIS_NAMES = {"agents": "Agents, N", "batch": "Batch size, B", "a": "Intensity of choice, a"}
+_AXIS_NAMES = {
+    "agents": "Agents, N",
+    "batch": "Batch size, B",
+    "a": "Intensity of choice, a",
+    "lambda": "Intensity of choice, λ",
+    "sigma": "Memory loss, σ",
+}
 _MOST_LINES, _MOST_TICKS, _STEPS_A_CELL = 6, 12, 200
 
 
@@ -109,7 +115,7 @@ def plot_phases(
     if not column.endswith("_regime"):
         grid[up, across] = rows[column]
         mesh = ax.pcolormesh(x_edges, y_edges, grid, rasterized=True)
-        ax.figure.colorbar(mesh, ax=ax, label=title_of(column))
+        ax.figure.colorbar(mesh, cax=ax.inset_axes((1.04, 0, 0.04, 1)), label=title_of(column))
         return ax
     phases = list(map(_phase, rows[column], rows[column.replace("regime", "period")]))
     found = {name: colour for name, colour in _PHASE_COLOURS.items() if name in phases}
@@ -149,14 +155,15 @@ def plot_population_bifurcation(
         for part in limit_parts(setup, kind, nudged=nudged)
     )
     limit, ax = _last_shares(map(to_arrow, parts), rows), axes_or_new(ax)
-    look: dict[str, Any] = {"ms": float(np.clip(300 / len(rows), 1, 4)), "mew": 0}
+    width = float(np.clip(250 / len(rows), 1, 4))
     layers = [
-        (own, POPULATION, "population", 1.3, 0.25),
-        (limit, LIMIT, f"{LIMIT_NAMES[rows['limit'].iloc[0]]} limit", 0.7, 0.6),
+        (own, POPULATION, "population", 1.6 * width, 0.12),
+        (limit, LIMIT, f"{LIMIT_NAMES[rows['limit'].iloc[0]]} limit", 0.7 * width, 0.5),
     ]
-    for points, colour, label, scale, alpha in layers:
-        style = look | {"ms": scale * look["ms"], "alpha": alpha, "rasterized": True}
-        ax.plot(rows.loc[points["cell"], x], points["share"], "o", color=colour, **style)
+    for points, colour, label, size, ink in layers:
+        opacity = 1 - (1 - ink) ** points["visits"].to_numpy()  # as if each visit were drawn
+        look: dict[str, Any] = {"color": colour, "alpha": opacity, "lw": 0, "rasterized": True}
+        ax.scatter(rows.loc[points["cell"], x], points["share"], size**2, **look)
         ax.plot([], [], "o", ms=3, color=colour, label=label)
     if _is_geometric(np.unique(rows[x])):
         ax.set_xscale("log")
@@ -213,7 +220,7 @@ def _cell_edges(values: pd.Series, ax: Axes, axis: str) -> tuple[Any, Floats]:
     if not numeric:
         ticks = range(0, len(levels), -(-len(levels) // _MOST_TICKS))
         getattr(ax, f"set_{axis}ticks")(ticks, [literal(str(levels[at]))[:24] for at in ticks])
-        return places, np.arange(len(levels) + 1) - 0.5
+        return places, np.arange(-0.5, len(levels), dtype=np.float64)
     geometric = _is_geometric(centres := np.array(levels, float))
     ax.set(**{f"{axis}scale": "log" if geometric else "linear"})
     padded = np.pad(np.log(centres) if geometric else centres, 1, "reflect", reflect_type="odd")
@@ -222,7 +229,7 @@ def _cell_edges(values: pd.Series, ax: Axes, axis: str) -> tuple[Any, Floats]:
 
 
 def _last_shares(pieces: Iterable[Any], rows: pd.DataFrame) -> pd.DataFrame:
-    """The distinct shares of each cell's last steps, for the slot that `rows` has for it."""
+    """How often each cell's last steps visit each share, for the slot that `rows` has for it."""
     first = np.maximum(rows["from_step"], rows["to_step"] + 1 - _STEPS_A_CELL)
     slots = rows[["group", "strategy"]].astype(str).assign(first=first).reset_index()
     wanted = (pc.field("replicate") == 0) & (pc.field("step") >= int(first.min()))
@@ -230,4 +237,4 @@ def _last_shares(pieces: Iterable[Any], rows: pd.DataFrame) -> pd.DataFrame:
     names = ["cell", "step", "group", "strategy", "share"]
     found = pa.concat_tables([piece.select(names) for piece in kept], promote_options="permissive")
     late = found.to_pandas().merge(slots).query("step >= first")
-    return late[["cell", "share"]].round(4).drop_duplicates()
+    return late[["cell", "share"]].round(3).value_counts().reset_index(name="visits")
