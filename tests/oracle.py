@@ -262,6 +262,9 @@ def _trace_rows(world, step, rounds, probabilities, discounted):
             s: mean(world.price(s, world.users(c), shocks) for c, shocks in rounds)
             for s in strategies
         }
+        paid = mean(
+            world.price(c[i], world.users(c), shocks) for c, shocks in rounds for i in members
+        )
         attractions = {s: mean(agent.attractions[s] for agent in agents) for s in strategies}
         eta, rate = mean(agent.eta for agent in agents), agents[0].rate
         alike = not any(
@@ -270,7 +273,7 @@ def _trace_rows(world, step, rounds, probabilities, discounted):
         pooled = softmax({s: rate * q for s, q in attractions.items() if s not in world.closed})
         for s in strategies:
             is_open = s not in world.closed
-            added = costs[s] if is_open else sum(shares[k] * costs[k] for k in strategies)
+            added = costs[s] if is_open else paid
             discounted[name, s] = eta * discounted.get((name, s), 0) + added
             defined = is_open and alike and rate > 0
             yield {

@@ -94,6 +94,7 @@ def test_a_runs_own_table_of_agents_can_be_played_again(scenario, tmp_path):
     [
         (AGENTS.assign(Sigma=[0, 1.5, 0]), {}, "line 3: Sigma: 1.5 is out of range"),
         (AGENTS.assign(Sigma=[0, 0, None]), {}, "line 4: Sigma: the cell is blank"),
+        (AGENTS.rename(columns={"λ": "lamda"}), {}, "did you mean 'lambda'"),
         (AGENTS.assign(eta=0.5), {}, "states the same"),
         (AGENTS.assign(delta=0.5), {}, "endowment"),
         (AGENTS.assign(initial_attraction_route3=0), {}, "no such strategy"),

@@ -209,3 +209,19 @@ def test_the_smallest_population_within_a_tolerance():
     found = simulator.smallest_population(scenario, 1e-4, overrides=COUNTS)
     assert found.agents == pytest.approx(2 * 0.7014 / np.pi * 1e8, rel=0.1)
     assert simulator.smallest_population("partial-attention", 0.05, most_agents=300).agents is None
+
+
+@pytest.mark.parametrize(
+    ("overrides", "prediction"),
+    [
+        ({"game.resources.r0": {"table": {0: 0, 0.5: 0.5, 1: 5}}}, "kink"),
+        ({"game.resources.r0": {"table": {0: 0, 0.6: 0.6, 1: 5}}}, "holds"),
+        ({"population.initial_attractions": [1000, 0], "population.learning.eta": 1}, "transient"),
+        ({"game.resources.r0.shock": {"add": 1, "probability": 0.5}}, "shocks"),
+    ],
+)
+def test_kinks_transients_and_shocks_get_no_prediction_and_are_no_chaos(overrides, prediction):
+    scenario = parallel_routes([[0, 1], [0, 1]], 10**5, 400, eta=0.75, **{"lambda": 1})
+    row = first_row(scenario, **overrides, **COUNTS)
+    assert (row["prediction"], row["observed_regime"] == "chaos") == (prediction, False)
+    assert np.isnan(row["predicted_variance"]) == (prediction != "holds")

@@ -9,6 +9,7 @@ from assertions import assert_same_run
 from random_scenarios import random_scenario, two_route
 
 import simulator
+from simulator.engine import arrays
 from simulator.runs import job, plan, worker
 
 
@@ -113,3 +114,20 @@ def test_the_callers_scenario_is_left_alone():
     before = copy.deepcopy(scenario)
     simulator.run(scenario, overrides={"population.groups.g0.foregone": "observed"})
     assert scenario == before
+
+
+@pytest.mark.parametrize("seed", range(40, 70))
+def test_packed_replicates_have_the_bits_of_single_ones(seed, monkeypatch):
+    scenario = random_scenario(seed, largest_group=80, steps=30)
+    recorded = {"agents": 0, "trace": not scenario["events"]}
+    changes = {"run.replicates": 37 + seed, "record": recorded}
+    widths, advance = set(), arrays.ArrayEngine.advance
+    monkeypatch.setattr(
+        arrays.ArrayEngine,
+        "advance",
+        lambda self, *rest: widths.add(self.width) or advance(self, *rest),
+    )
+    packed = simulator.run(scenario, overrides=changes, threads=1)
+    assert 32 in widths
+    monkeypatch.setattr(arrays, "can_pack", lambda setup: False)
+    assert_same_run(packed, simulator.run(scenario, overrides=changes))

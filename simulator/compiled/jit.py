@@ -35,6 +35,13 @@ def routine(function: Function) -> Function:
     return register_jitable(**_OPTIONS)(function)
 
 
+def overload(function: Callable[..., Any], choose: Callable[..., Any]) -> None:
+    """Make `function` a formula whose body `choose` picks from the types of its arguments."""
+    numba.extending.overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(
+        choose
+    )
+
+
 def kernel(function: Function) -> Function:
     """Compile a function for Python to call, without the GIL. It cannot allocate arrays."""
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)

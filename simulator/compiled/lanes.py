@@ -5,15 +5,19 @@ agents at once, given lanes. Each operation is one IEEE operation on each lane, 
 every processor, give the same bits. That is also why nothing is left to the auto-vectoriser.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
+
+from simulator.compiled.jit import Floats, overload
 
 WIDTH = 32
 
@@ -189,13 +193,25 @@ def rows(context: Any, array: Any, start: int) -> Any:
 
     Adding n skips n rows. Unsigned integers go in and out as doubles. Bounds are not checked.
     """
-    kind = _Rows(array.dtype)
+    return _point(_Rows(array.dtype)(array, types.intp), array, lambda arguments: arguments[1:])
 
+
+@intrinsic
+def view(context: Any, like: Real, array: Any) -> Any:
+    """A contiguous array, indexed by rows of lanes if `like` is lanes, and else by floats."""
+    kind = _Rows(array.dtype) if like == _LANES else types.CPointer(array.dtype)
+    return _point(kind(like, array), array, lambda arguments: [_INT32(0)])
+
+
+def _point(signature: Any, array: Any, start: Callable[[Any], Any]) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        return builder.bitcast(builder.gep(data, [arguments[1]]), context.get_value_type(kind))
+        data = context.make_array(array)(
+            context, builder, arguments[signature.args.index(array)]
+        ).data
+        kind = context.get_value_type(signature.return_type)
+        return builder.bitcast(builder.gep(data, start(arguments)), kind)
 
-    return (kind(array, types.intp), build) if array.layout == "C" else None
+    return (signature, build) if array.layout == "C" else None
 
 
 @type_callable(operator.getitem)
@@ -235,3 +251,29 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     value = value if stored == _DOUBLES else builder.fptoui(value, stored)
     builder.store(value, builder.gep(view, [index]), align=1)
     return context.get_dummy_value()
+
+
+def either(for_floats: Callable[..., Any], for_lanes: Callable[..., Any]) -> Callable[..., Any]:
+    """A formula that is the second one if its first argument is lanes or rows, else the first."""
+
+    def chosen(first: Any, *rest: Any) -> Any:
+        return for_floats(first, *rest)
+
+    def choose(first: Any, *rest: Any) -> Any:
+        function = for_lanes if isinstance(first, _Vector | _Rows) else for_floats
+
+        def call(first: Any, *rest: Any) -> Any:
+            return function(first, *rest)
+
+        return call
+
+    overload(chosen, choose)
+    return chosen
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line, since a vector that straddles two costs two loads."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + size].reshape(shape)

@@ -3,48 +3,66 @@
 Sums run step by step, so they do not depend on how the steps were cut into chunks.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.compiled.jit import Floats, kernel
+from simulator.compiled.jit import Floats, formula, kernel
+from simulator.compiled.lanes import Real, Row, lanes, view, where
 from simulator.games.board import Board
-from simulator.learning.choice import log_logit
+from simulator.learning.choice import logit_normaliser
 from simulator.scenario.behaviour import Behaviour
 from simulator.scenario.frames import (
     ATTRACTION,
     COST,
     DISCOUNTED_COST,
-    MIXING,
     OWN_DISCOUNTED_COST,
     PAID,
     PERTURBED_COST,
     PROBABILITY,
     SHARE,
+    SLOT_COLUMNS,
     SWITCH_RATE,
+    TOTALS,
     Frames,
+    pack,
+    slot_place,
+    unpack,
 )
 from simulator.scenario.population import draw_parameters, portions
 from simulator.scenario.setup import Segment, Setup
 
-POOLED_MIXING = PERTURBED_COST + 1  # p̄(1 - p̄), summed beside the frames' own columns
-SWITCH_STEPS = SWITCH_RATE + 1  # how many of the summed steps have a switch rate
+# A stretch's sums are the totals, then these two, then each slot's columns. There p̄(1 - p̄) takes
+# the place of the attraction, whose mean has no use.
+SWITCH_STEPS, LAST_SWITCH, _FIRST_SLOT = range(TOTALS, TOTALS + 3)
+POOLED_MIXING = ATTRACTION
+
+
+class _Books(NamedTuple):
+    """Arrays by pack, but for `intensities` (by cohort) and `shares` [replicate, slot, step]."""
+
+    mean_eta: Floats
+    intensities: Floats
+    discounted: Floats
+    sums: Floats
+    shares: Floats
+    scratch: Floats
 
 
 class Ledger:
     """Running sums for some replicates, and their shares at every step."""
 
-    def __init__(self, setup: Setup, replicates: range) -> None:
-        self.setup, self.replicates = setup, replicates
-        count, stretches, slots = len(replicates), len(setup.segments), len(setup.slots)
+    def __init__(self, setup: Setup, replicates: range, width: int = 1) -> None:
+        self.setup, self.replicates, self._width = setup, replicates, width
+        count, packs, slots = len(replicates), -(-len(replicates) // width), len(setup.slots)
         self.state: dict[str, NDArray[Any]] = {
-            "shares": np.zeros((count, slots, setup.spec.run.steps)),
-            "discounted": np.zeros((count, slots)),
+            "shares": np.empty((count, slots, setup.spec.run.steps)),
+            "discounted": np.zeros((packs, slots * width)),
             "own_discounted": np.zeros((count, sum(cohort.watched for cohort in setup.cohorts))),
-            "slot_sums": np.zeros((stretches, count, POOLED_MIXING + 1, slots)),
-            "total_sums": np.zeros((stretches, count, SWITCH_STEPS + 1)),
-            "last_switch": np.zeros((stretches, count), np.int64),
+            "sums": np.zeros(
+                (len(setup.segments), packs, (_FIRST_SLOT + SLOT_COLUMNS * slots) * width)
+            ),
         }
         self._segment: Segment | None = None
 
@@ -53,22 +71,31 @@ class Ledger:
     ) -> None:
         """Fill in the frames' derived columns, and add their steps. A limit brings its own η."""
         if segment is not self._segment:
-            self._segment = segment
-            self._mean_eta = self._drawn_mean_eta(segment) if mean_eta is None else mean_eta
-            self._intensity = np.array([_common_intensity(each) for each in segment.behaviours])
-        state, stretch = self.state, self.setup.segments.index(segment)
-        logs = np.empty(len(self.setup.slots))
-        _derive(
-            frames.slots, segment.board, self._mean_eta, self._intensity, state["discounted"], logs
-        )
-        sums = (state[name][stretch] for name in ("slot_sums", "total_sums", "last_switch"))
-        _add_up(
-            frames.slots, frames.totals, steps.start, segment.settled_step, state["shares"], *sums
-        )
-        if frames.panel.size:
-            _discount_panel(
-                frames.panel, len(steps), self._watched_eta(segment), state["own_discounted"]
+            state, stretch = self.state, self.setup.segments.index(segment)
+            self._segment, self._books = (
+                segment,
+                _Books(
+                    pack(
+                        self._drawn_mean_eta(segment) if mean_eta is None else mean_eta, self._width
+                    ),
+                    np.array([_common_intensity(each) for each in segment.behaviours]),
+                    state["discounted"],
+                    state["sums"][stretch],
+                    state["shares"],
+                    np.empty_like(state["discounted"][0]),
+                ),
             )
+        enter = _enter_replicates if self._width == 1 else _enter_packs
+        enter(frames.data, segment.board, self._books, steps.start, segment.settled_step)
+        if frames.panel.size:
+            carried = self.state["own_discounted"]
+            _discount_panel(frames.panel, len(steps), self._watched_eta(segment), carried)
+
+    def sums(self, stretch: int) -> tuple[Floats, Floats]:
+        """The totals' sums as [column, replicate, 1], and the slots' as [column, replicate, slot]."""
+        sums = unpack(self.state["sums"][stretch], self._width)[: len(self.replicates)]
+        by_slot = sums[:, _FIRST_SLOT:].reshape(len(sums), -1, SLOT_COLUMNS)
+        return sums.T[:_FIRST_SLOT, :, None], by_slot.transpose(2, 0, 1)
 
     def _drawn_mean_eta(self, segment: Segment) -> Floats:
         means = np.zeros((len(self.replicates), len(segment.cohorts)))
@@ -99,66 +126,76 @@ def _common_intensity(behaviour: Behaviour) -> float:
 
 
 @kernel
-def _derive(
-    slots: Floats, board: Board, mean_eta: Floats, intensity: Floats, carried: Floats, logs: Floats
-) -> None:
-    for replicate in range(slots.shape[1]):
-        for step in range(slots.shape[2]):
-            costs, shares = slots[COST, replicate, step], slots[SHARE, replicate, step]
-            for index in range(len(board.cohorts)):
-                first, stop = board.cohorts[index].first_slot, board.cohorts[index].stop_slot
-                eta, paid = mean_eta[replicate, index], 0.0
-                pull = (1 - eta) / intensity[index]
-                if pull > 0:
-                    attractions = slots[ATTRACTION, replicate, step, first:stop]
-                    log_logit(
-                        attractions, intensity[index], board.is_open[first:stop], logs[first:stop]
-                    )
-                for slot in range(first, stop):
-                    paid += shares[slot] * costs[slot]
-                for slot in range(first, stop):
-                    # A closed strategy has no cost, and its memory follows what the group paid.
-                    discounted = eta * carried[replicate, slot] + (
-                        costs[slot] if board.is_open[slot] else paid
-                    )
-                    carried[replicate, slot] = discounted
-                    if not board.is_open[slot]:
-                        costs[slot] = discounted = np.nan
-                    slots[DISCOUNTED_COST, replicate, step, slot] = discounted
-                    perturbation = pull * logs[slot] if pull > 0 else pull
-                    slots[PERTURBED_COST, replicate, step, slot] = costs[slot] + perturbation
+def _enter_replicates(data: Floats, board: Board, books: _Books, first: int, settled: int) -> None:
+    _enter(0.0, data, board, books, first, settled)
 
 
 @kernel
-def _add_up(
-    slots: Floats,
-    totals: Floats,
-    first_step: int,
-    settled_step: int,
-    shares: Floats,
-    slot_sums: Floats,
-    total_sums: Floats,
-    last_switch: NDArray[np.int64],
+def _enter_packs(data: Floats, board: Board, books: _Books, first: int, settled: int) -> None:
+    _enter(lanes(0.0), data, board, books, first, settled)
+
+
+@formula
+def _enter(like: Real, data: Floats, board: Board, books: _Books, first: int, settled: int) -> None:
+    width = len(books.scratch) // len(board.slots)
+    for index in range(len(data)):
+        sums, carried = view(like, books.sums[index]), view(like, books.discounted[index])
+        mean_eta, scratch = view(like, books.mean_eta[index]), view(like, books.scratch)
+        for step in range(data.shape[1]):
+            frame = view(like, data[index, step])
+            for cohort in range(len(board.cohorts)):
+                _discount(frame, board, cohort, mean_eta[cohort], carried)
+                _perturb(frame, board, cohort, mean_eta[cohort], books.intensities[cohort], scratch)
+            sums[LAST_SWITCH] = where(frame[SWITCH_RATE] > 0.0, first + step, sums[LAST_SWITCH])
+            if first + step >= settled:
+                _add_up(frame, board, sums)
+        for slot in range(len(board.slots)):
+            place = (slot_place(board, slot) + SHARE) * width
+            for lane in range(min(width, len(books.shares) - index * width)):
+                series = books.shares[index * width + lane, slot, first:]
+                for step in range(data.shape[1]):
+                    series[step] = data[index, step, place + lane]
+
+
+@formula
+def _discount(frame: Row, board: Board, cohort: int, eta: Real, carried: Row) -> None:
+    """A closed strategy shows no cost, while its memory follows what the cohort paid."""
+    for slot in range(board.cohorts[cohort].first_slot, board.cohorts[cohort].stop_slot):
+        place = slot_place(board, slot)
+        carried[slot] = eta * carried[slot] + frame[place + COST]
+        frame[place + DISCOUNTED_COST] = carried[slot]
+        if not board.is_open[slot]:
+            frame[place + COST] = frame[place + DISCOUNTED_COST] = np.nan
+
+
+@formula
+def _perturb(
+    frame: Row, board: Board, cohort: int, eta: Real, intensity: float, attractions: Row
 ) -> None:
-    for replicate in range(slots.shape[1]):
-        for step in range(slots.shape[2]):
-            switch_rate = totals[SWITCH_RATE, replicate, step]
-            if switch_rate > 0:
-                last_switch[replicate] = first_step + step
-            for slot in range(slots.shape[3]):
-                shares[replicate, slot, first_step + step] = slots[SHARE, replicate, step, slot]
-            if first_step + step < settled_step:
-                continue
-            for slot in range(slots.shape[3]):
-                for column in (PROBABILITY, MIXING, COST, DISCOUNTED_COST, PERTURBED_COST):
-                    slot_sums[replicate, column, slot] += slots[column, replicate, step, slot]
-                probability = slots[PROBABILITY, replicate, step, slot]
-                slot_sums[replicate, POOLED_MIXING, slot] += probability * (1 - probability)
-            for column in range(SWITCH_RATE):
-                total_sums[replicate, column] += totals[column, replicate, step]
-            if switch_rate >= 0:
-                total_sums[replicate, SWITCH_RATE] += switch_rate
-                total_sums[replicate, SWITCH_STEPS] += 1
+    """c + (σ/λ)·ln softmax(λQ̄), in logs, so that a vanishing share stays finite."""
+    first, stop = board.cohorts[cohort].first_slot, board.cohorts[cohort].stop_slot
+    for slot in range(first, stop):
+        attractions[slot - first] = frame[slot_place(board, slot) + ATTRACTION]
+    best = excess = np.nan
+    if intensity > 0:
+        best, log_weight = logit_normaliser(attractions, intensity, board.is_open[first:stop])
+        excess = log_weight / intensity
+    for slot in range(first, stop):
+        place, lag = slot_place(board, slot), (attractions[slot - first] - best) - excess
+        frame[place + PERTURBED_COST] = frame[place + COST] + (1.0 - eta) * lag
+
+
+@formula
+def _add_up(frame: Row, board: Board, sums: Row) -> None:
+    for column in range(SWITCH_RATE):
+        sums[column] += frame[column]
+    sums[SWITCH_RATE] += where(frame[SWITCH_RATE] >= 0.0, frame[SWITCH_RATE], 0.0)
+    sums[SWITCH_STEPS] += where(frame[SWITCH_RATE] >= 0.0, 1.0, 0.0)
+    for slot in range(len(board.slots)):
+        place, mine = slot_place(board, slot), _FIRST_SLOT + SLOT_COLUMNS * slot
+        pooled = frame[place + PROBABILITY] * (1.0 - frame[place + PROBABILITY])
+        for column in range(PROBABILITY, SLOT_COLUMNS):
+            sums[mine + column] += pooled if column == POOLED_MIXING else frame[place + column]
 
 
 @kernel

@@ -63,8 +63,9 @@ def _judge(series: Floats, sampling: float) -> tuple[int, int]:
         return UNCLEAR, 0
     mean, variance, fourth = _mean(series), 0.0, 0.0
     for value in series:
-        variance += (value - mean) ** 2 / len(series)
-        fourth += (value - mean) ** 4 / len(series)
+        variance += (value - mean) ** 2
+        fourth += (value - mean) ** 4
+    variance, fourth = variance / len(series), fourth / len(series)
     if variance <= _PLAINLY_NOISE * sampling + 1e-30:
         return FIXED_POINT, 1
     half = len(series) // 2

@@ -12,7 +12,7 @@ from simulator.deviations.ledger import Ledger
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, arrive, long_run, nudge
+from simulator.theory.long_run import LongRun, long_run, nudge
 from simulator.theory.noise import Noise, predict_noise
 from simulator.theory.orbit import observe
 from simulator.theory.sorting import sorting_threshold
@@ -79,7 +79,7 @@ class Stretch:
             self.regime.regime == "unclear" or steps < _CHAOTIC_STEPS // 8
         ):
             return [np.nan] * len(cohorts)
-        orbit = observe(arrive(end, self.regime.period)[0], steps)
+        orbit = observe(self.regime.arrived.copy(), steps)
         return [sorting_threshold(end, orbit, index) for index in range(len(cohorts))]
 
 

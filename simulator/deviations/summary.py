@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, kernel
-from simulator.deviations.ledger import POOLED_MIXING, SWITCH_STEPS, Ledger
-from simulator.deviations.observed import LOCKED_IN, UNCLEAR, classify
+from simulator.deviations.ledger import LAST_SWITCH, POOLED_MIXING, SWITCH_STEPS, Ledger
+from simulator.deviations.observed import CHAOS, LOCKED_IN, QUASIPERIODIC, UNCLEAR, classify
 from simulator.deviations.reference import Stretch
 from simulator.games.nash import is_pure_nash
 from simulator.games.prices import new_prices
@@ -73,7 +73,9 @@ def summarise(
             compared = against(stretches[index], index, ledger.state["shares"])
             prefix = "" if kind == main else kind
             found |= {limit_column(name, prefix): value for name, value in compared.items()}
-        by_stretch.append(found | _predictions(limits[main][index], ledger, segment, own_rule))
+        by_stretch.append(
+            found | _predictions(limits[main][index], ledger, segment, own_rule, found["variance"])
+        )
     return by_stretch
 
 
@@ -83,13 +85,13 @@ def against(stretch: Stretch, index: int, shares: Floats | None) -> Statistics:
     window, steps = _window(segment)
     orbit = stretch.ledger.state["shares"][:, :, window]
     mean, variance, _ = _moments(stretch.ledger, segment)
+    totals, by_slot = stretch.ledger.sums(index)
     found = {
         "mean_share": mean,
         "variance": variance,
-        "mean_discounted_cost": stretch.ledger.state["slot_sums"][index, 0, frames.DISCOUNTED_COST]
-        / steps,
-        "social_cost": stretch.ledger.state["total_sums"][index, 0, frames.SOCIAL_COST] / steps,
-        "revenue": stretch.ledger.state["total_sums"][index, 0, frames.REVENUE] / steps,
+        "mean_discounted_cost": by_slot[frames.DISCOUNTED_COST] / steps,
+        "social_cost": totals[frames.SOCIAL_COST] / steps,
+        "revenue": totals[frames.REVENUE] / steps,
         "wasserstein": np.nan,
         "divergence_step": np.nan,
         "regime": REGIMES.index(stretch.regime.regime),
@@ -115,14 +117,17 @@ def _own_statistics(ledger: Ledger, index: int) -> Statistics:
     segment, state = ledger.setup.segments[index], ledger.state
     window, steps = _window(segment)
     mean, variance, autocorrelation = _moments(ledger, segment)
-    means, totals = state["slot_sums"][index] / steps, state["total_sums"][index, :, :, None]
-    pooled, switch_steps = means[:, POOLED_MIXING], totals[:, SWITCH_STEPS]
+    totals, by_slot = ledger.sums(index)
+    means = by_slot / steps
+    pooled, switch_steps = means[POOLED_MIXING], totals[SWITCH_STEPS]
     sizes = np.array([cohort.size for cohort, _ in ledger.setup.slots], float)
     # A user's own rule may report no probabilities, and the shares then give the sampling noise.
-    mixing = np.where(np.isnan(pooled), mean * (1 - mean) - variance, means[:, frames.MIXING])
+    mixing = np.where(np.isnan(pooled), mean * (1 - mean) - variance, means[frames.MIXING])
     regimes = np.full((2, len(mean)), UNCLEAR)
     sampling = mixing / (sizes * ledger.setup.spec.population.batch)
     classify(state["shares"], window.start, window.stop, variance, sampling, regimes)
+    if segment.game.is_random:  # shocks too keep a series from repeating
+        regimes[0, (regimes[0] == CHAOS) | (regimes[0] == QUASIPERIODIC)] = UNCLEAR
     lock_in_step, nash = _lock_in(ledger, index, regimes)
     return {
         "from_step": segment.settled_step,
@@ -131,13 +136,13 @@ def _own_statistics(ledger: Ledger, index: int) -> Statistics:
         "mean_share": mean,
         "variance": variance,
         "autocorrelation": autocorrelation,
-        **{name: means[:, column] for name, column in _MEANS.items()},
+        **{name: means[column] for name, column in _MEANS.items()},
         "specialisation": np.maximum(
-            1 - means[:, frames.MIXING] / np.where(pooled > 1e-12, pooled, np.nan), 0
+            1 - means[frames.MIXING] / np.where(pooled > 1e-12, pooled, np.nan), 0
         ),
-        "social_cost": totals[:, frames.SOCIAL_COST] / steps,
-        "revenue": totals[:, frames.REVENUE] / steps,
-        "switch_rate": totals[:, frames.SWITCH_RATE] / np.where(switch_steps, switch_steps, np.nan),
+        "social_cost": totals[frames.SOCIAL_COST] / steps,
+        "revenue": totals[frames.REVENUE] / steps,
+        "switch_rate": totals[frames.SWITCH_RATE] / np.where(switch_steps, switch_steps, np.nan),
         "lock_in_step": lock_in_step[:, None],
         "nash": nash[:, None],
         "observed_regime": regimes[0, :, None],
@@ -148,7 +153,7 @@ def _own_statistics(ledger: Ledger, index: int) -> Statistics:
 def _lock_in(ledger: Ledger, index: int, regimes: Integers) -> tuple[Floats, Floats]:
     """Each replicate's last switch and whether it froze in a Nash equilibrium; marks `regimes`."""
     segment = ledger.setup.segments[index]
-    last = np.maximum(ledger.state["last_switch"][index], segment.first_step)
+    last = np.maximum(ledger.sums(index)[0][LAST_SWITCH, :, 0], segment.first_step)
     frozen = 10 * (segment.stop_step - 1 - last) >= segment.stop_step - segment.first_step
     nash = np.full(len(last), np.nan)
     if frozen.any():
@@ -161,8 +166,13 @@ def _lock_in(ledger: Ledger, index: int, regimes: Integers) -> tuple[Floats, Flo
     return np.where(frozen, last, np.nan), nash
 
 
-def _predictions(stretch: Stretch, ledger: Ledger, segment: Segment, own_rule: bool) -> Statistics:
+def _predictions(
+    stretch: Stretch, ledger: Ledger, segment: Segment, own_rule: bool, variance: Floats
+) -> Statistics:
+    period = stretch.regime.period
     noise = "own_rule" if own_rule else stretch.noise
+    if isinstance(noise, Noise) and _is_on_its_way(stretch, segment, noise):
+        noise = "transient"
     thresholds = [np.nan] * len(segment.cohorts) if own_rule else stretch.sorting_thresholds
     predicted: Statistics = dict.fromkeys(_PREDICTED, np.nan)
     if isinstance(noise, Noise):
@@ -176,11 +186,22 @@ def _predictions(stretch: Stretch, ledger: Ledger, segment: Segment, own_rule: b
         )
     return predicted | {
         "prediction": 0 if isinstance(noise, Noise) else PREDICTIONS.index(noise),
-        "noise_variance": _moments(ledger, segment, stretch.regime.period)[1]
-        if stretch.regime.period
+        "noise_variance": _moments(ledger, segment, period)[1]
+        if period > 1
+        else variance
+        if period
         else np.nan,
         "sorting_threshold": np.repeat(thresholds, [len(c.strategies) for c in segment.cohorts]),
     }
+
+
+def _is_on_its_way(stretch: Stretch, segment: Segment, noise: Noise) -> bool:
+    """Whether the limit itself moves, or lies off its attractor, by as much as the noise does."""
+    moving = _moments(stretch.ledger, segment, stretch.regime.period)[1, 0]
+    last = stretch.ledger.state["shares"][0, :, segment.stop_step - 1]
+    off = ((noise.phase_means - last) ** 2).sum(axis=1).min()
+    scale = noise.noise_variance.sum() + 1e-24
+    return bool(moving.sum() > 0.1 * scale or off > 25 * scale * len(noise.phase_means))
 
 
 def _moments(ledger: Ledger, segment: Segment, period: int = 1) -> Floats:

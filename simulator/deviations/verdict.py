@@ -20,7 +20,8 @@ _REGIMES = {
 }
 _REMEDIES = {
     "own_rule": "The limit is that of EWA agents, so the gap includes the change of rule.",
-    "delta": "With δ < 1 the gap to the mean-field limit closes with the batch size B, not with N.",
+    "delta": "With δ < 1, part of the gap to the mean-field limit closes with the batch size B, "
+    "not with N.",
     "self_reinforcement": "With δ < 1 more agents do not close the gap to the mean-field limit. "
     "Here longer batches only put it off, since each agent reinforces its own leaning.",
     "shocks": "The limit uses the shocks' mean, so their part of the gap closes with B, not N.",
@@ -28,8 +29,11 @@ _REMEDIES = {
     "sorting": "More agents would close the gap; longer batches would only put the sorting off.",
     "chaos": "More agents or longer batches would bring the distributions together, but the "
     "trajectories stay together for a time that grows as ln(NB).",
-    "holds": "More agents or longer batches would shrink them, as 1/√(NB).",
-    "": "More agents or longer batches would narrow the gap, though slowly near a threshold.",
+    "holds": "More agents or longer batches would shrink the gap, as 1/√(NB).",
+    "adiabatic": "Longer batches would narrow the gap to this limit.",
+    "none": "There is no gap to close.",
+    "threshold": "More agents or longer batches would narrow the gap, slowly near a threshold.",
+    "": "More agents or longer batches would narrow the gap.",
 }
 _MOST_STRETCHES = 6
 _SORTED = 0.2
@@ -48,7 +52,10 @@ def cell_verdict(table: pd.DataFrame, setup: Setup) -> str:
             liveliest = (rows["variance"] * rows["group_size"]).fillna(0).idxmax()
             row = next(rows.loc[[liveliest]].itertuples())
             lines += [_regime(row, setup), _gap(rows), _theory(row, rows)]
-            lines.append(_REMEDIES[_remedy(row, rows, segment)] + _other_limit(row, rows, setup))
+            remedy = _REMEDIES[_remedy(row, rows, segment)]
+            if setup.spec.game.demand == "agents" and "more agents" in remedy.lower():
+                remedy += " That is at a fixed demand: under demand: agents, N changes the game."
+            lines.append(remedy + _other_limit(row, rows, setup))
         paragraphs.append("\n".join(lines))
     if len(setup.segments) > _MOST_STRETCHES:
         paragraphs.append(f"The table has {len(setup.segments) - _MOST_STRETCHES} more stretches.")
@@ -169,7 +176,7 @@ def _noise(row: Any) -> str:
     found = f"their variance is {ratio:.2f} times the predicted one"
     if abs(ratio - 1) < leeway:
         return f"Noise theory explains the fluctuations: {found}."
-    return f"Noise theory does not explain the fluctuations: {found}. Is the burn-in too short?"
+    return f"Noise theory does not explain the fluctuations: {found}. Longer runs may tell why."
 
 
 def _sorted(rows: pd.DataFrame) -> bool:
@@ -178,13 +185,23 @@ def _sorted(rows: pd.DataFrame) -> bool:
 
 
 def _remedy(row: Any, rows: pd.DataFrame, segment: Segment) -> str:
+    if rows["wasserstein"].max() < 1e-12:
+        return "none"
     if row.prediction in ("own_rule", "shocks"):
         return row.prediction
+    endless = math.isinf(rows["sorting_threshold"].max())
     if any(behaviour.stated[2].bounds[0] < 1 for behaviour in segment.behaviours):
-        return "self_reinforcement" if math.isinf(rows["sorting_threshold"].max()) else "delta"
+        return (
+            "self_reinforcement"
+            if endless
+            else "adiabatic"
+            if row.limit == "adiabatic"
+            else "delta"
+        )
     if row.prediction == "sorting" or _sorted(rows):
-        return "endless_sorting" if math.isinf(rows["sorting_threshold"].max()) else "sorting"
-    return "chaos" if row.limit_regime == "chaos" else "holds" if row.prediction == "holds" else ""
+        return "endless_sorting" if endless else "sorting"
+    found = (row.limit_regime, row.limit, row.prediction)
+    return next((key for key in found if key in ("chaos", "adiabatic", "holds", "threshold")), "")
 
 
 def _other_limit(row: Any, rows: pd.DataFrame, setup: Setup) -> str:

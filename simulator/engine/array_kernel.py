@@ -2,28 +2,46 @@
 
 One pass over the agents lets each learn from the last round and then choose for the next, so the
 attractions cross the memory bus once a round.
+
+The lanes are normally agents of one replicate. Many small populations are *packed* instead: a block
+is then one agent in WIDTH replicates, so that pricing and recording are done in lanes as well. Both
+ways give the same bits.
 """
 
 from typing import Any, NamedTuple
 
+from numba import uint64
 from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, Integers, Records, formula, kernel
-from simulator.compiled.lanes import WIDTH, rows, total
+from simulator.compiled.lanes import WIDTH, Real, Row, either, lanes, rows, total, view
 from simulator.compiled.team import PROGRESS, meet, stopped
-from simulator.engine.layout import SUMS_PER_STRATEGY
+from simulator.engine.layout import SMALL_POPULATION, SUMS_PER_STRATEGY
 from simulator.engine.tile import Tile, age, choose, learn, note_payoffs, note_play, tally, weigh
 from simulator.games.board import Board
-from simulator.games.prices import Prices, draw_shocks, price_moves, price_slots
-from simulator.learning.draws import HEADS_PER_BLOCK, Stream, fill_heads
-from simulator.scenario.frames import SWITCH_RATE, Frames, add_round, close_step
-
-BLOCKS_IN_A_TILE = 16
-ROWS_IN_A_TILE = 64
+from simulator.games.costs import cost_at, rosenthal_sum
+from simulator.games.prices import (
+    Prices,
+    draw_shocks,
+    load_resources,
+    price_moves,
+    price_round,
+    price_slots,
+    view_prices,
+)
+from simulator.learning.draws import HEADS_PER_BLOCK, Stream, fill_heads, fill_packed_heads
+from simulator.scenario.frames import (
+    SWITCH_RATE,
+    Frames,
+    add_round,
+    close_step,
+    measure_potential,
+    slot_place,
+)
 
 
 class Agents(NamedTuple):
-    """Arrays with a row for each replicate. `gains` and `probabilities` last through a batch."""
+    """Arrays with a row for each replicate or pack. `gains` and `probabilities` last a batch."""
 
     attractions: Floats
     experience: Floats
@@ -39,9 +57,13 @@ class Agents(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """What one worker has to itself. `heads` is `head_words` seen as 16-bit numbers."""
+    """What one worker has to itself. `heads` is `head_words` seen as 16-bit numbers.
+
+    For packs, `by_users` tabulates each resource's cost and potential, as [which, resource, users].
+    """
 
     prices: Prices
+    by_users: Floats
     head_words: NDArray[Any]
     heads: NDArray[Any]
     draws: Floats
@@ -65,15 +87,16 @@ class Orders(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """One pass over the agents. `round` counts from the call's start, `run_round` from step 0."""
+    """One pass over one row of agents. `round` counts from the call's start."""
 
     stream: Stream
-    replicate: int
+    row: int
     round: int
     run_round: int
     in_batch: int
     batch: int
     play: bool
+    packed: bool
 
 
 @kernel
@@ -87,28 +110,68 @@ def advance(
     signals: Integers,
 ) -> None:
     """Play the frames' steps. Every worker of a team calls this, and worker 0 records."""
-    replicates, steps = frames.totals.shape[1:]
-    batch, meetings = orders.batch, 0
-    for replicate in range(replicates):
-        stream = Stream(orders.seed, orders.first_replicate + replicate)
+    _advance(0.0, 1, orders, board, agents, work, sums, frames, signals)
+
+
+@kernel
+def advance_packs(
+    orders: Orders,
+    board: Board,
+    agents: Agents,
+    work: Workspace,
+    sums: Floats,
+    frames: Frames,
+    signals: Integers,
+) -> None:
+    """`advance`, for packed replicates."""
+    costs, weight = board.costs, board.weight
+    for index in range(len(costs.resources)):
+        for users in range(board.agents + 2):
+            work.by_users[0, index, users] = cost_at(costs, index, users * weight)
+            work.by_users[1, index, users] = rosenthal_sum(costs, index, float(users), weight)
+    _advance(lanes(0.0), WIDTH, orders, board, agents, work, sums, frames, signals)
+
+
+@formula
+def _advance(
+    like: Real,
+    width: int,
+    orders: Orders,
+    board: Board,
+    agents: Agents,
+    work: Workspace,
+    sums: Floats,
+    frames: Frames,
+    signals: Integers,
+) -> None:
+    steps, batch, meetings = frames.data.shape[1], orders.batch, 0
+    prices = view_prices(like, work.prices)
+    for row in range(len(frames.data)):
+        stream = Stream(orders.seed, orders.first_replicate + row * width)
         step = in_batch = 0
         for round_ in range(steps * batch + 1):
             run_round = orders.first_step * batch + round_
-            now = Pass(stream, replicate, round_, run_round, in_batch, batch, step < steps)
-            partial = sums[meetings & 1]  # two sets take turns, so one meeting a round is enough
+            now = Pass(stream, row, round_, run_round, in_batch, batch, step < steps, width > 1)
+            # Two sets of sums take turns, so one meeting a round is enough.
+            partial = view(like, sums[meetings & 1])
             for index in range(orders.first_span, orders.stop_span):
                 if stopped(signals):
                     return
-                _pass_over(agents.spans[index], now, board, agents, work, partial, frames.panel)
+                _pass_over(agents.spans[index], now, board, prices, agents, work, frames.panel)
+                _keep_sums(partial, agents.spans[index], board, work.lane_sums, now.play)
             if not now.play:
                 break
             meetings += 1
             if orders.workers > 1:
                 meet(signals, orders.worker, orders.workers)
-            _price_round(now, board, agents.spans, partial, work.prices)
+            _count_users(board, agents.spans, partial, prices)
+            draw_shocks(board, work.prices.extras, stream, run_round, width)
+            _price(like, board, prices, work)
             if orders.worker == 0:
-                _record_round(now, step, board, agents.spans, partial, work.prices, frames)
-                signals[PROGRESS] += 1
+                _record(
+                    view(like, frames.data[row, step]), now, board, agents.spans, partial, prices
+                )
+                signals[PROGRESS] += min(width, frames.replicates - row * width)
             in_batch += 1
             if in_batch == batch:
                 step, in_batch = step + 1, 0
@@ -119,71 +182,62 @@ def _pass_over(
     span: Any,
     now: Pass,
     board: Board,
+    prices: Prices,
     agents: Agents,
     work: Workspace,
-    partial: Floats,
     panel: Floats,
 ) -> None:
-    cohort = board.cohorts[span.cohort]
+    cohort, lane_sums = board.cohorts[span.cohort], rows(work.lane_sums, 0)
     is_open = board.is_open[cohort.first_slot : cohort.stop_slot]
-    sums, lane_sums = SUMS_PER_STRATEGY * len(is_open) + 1, rows(work.lane_sums, 0)
-    for row in range(sums):
+    for row in range(SUMS_PER_STRATEGY * len(is_open) + 1):
         lane_sums[row] = 0.0
-    tile_agents = max(1, min(BLOCKS_IN_A_TILE, ROWS_IN_A_TILE // len(is_open))) * WIDTH
-    for done in range(0, span.agents, tile_agents):
-        tile = _tile(span, done, min(tile_agents, span.agents - done), cohort, now, agents, work)
-        kept_choices = rows(agents.choices[now.replicate], span.choices + done)
+    for done in range(0, span.agents, span.tile):
+        tile = _tile(span, done, cohort, now, agents, work)
+        kept_choices = rows(agents.choices[now.row], span.choices + done)
         for block in range(tile.blocks):
             tile.choices[block] = kept_choices[block]
-        watched, lane = (
-            min(tile.blocks, (span.watched - done + WIDTH - 1) // WIDTH),
-            span.panel + done,
-        )
+        watched = 0 if now.packed else min(tile.blocks, (span.watched - done + WIDTH - 1) // WIDTH)
         if now.round > 0:
-            note_payoffs(
-                tile, watched, board, work.prices, panel[now.replicate, now.round - 1], lane
-            )
+            if watched > 0:
+                note_payoffs(
+                    tile, watched, board, prices, panel[now.row, now.round - 1], span.panel + done
+                )
             if now.in_batch == 0 and (done == 0 or span.experience_stride):
                 age(tile)
-            learn(tile, board, work.prices, now.batch, now.in_batch or now.batch)
+            learn(tile, board, prices, now.batch, now.in_batch or now.batch)
         if not now.play:
             continue
         if now.in_batch == 0:
             weigh(tile, is_open)
-        first, skipped = tile.first_agent // HEADS_PER_BLOCK, tile.first_agent % HEADS_PER_BLOCK
-        needed = (skipped + tile.agents + HEADS_PER_BLOCK - 1) // HEADS_PER_BLOCK
-        fill_heads(now.stream, first, needed, now.run_round, work.head_words)
-        heads = rows(work.heads, skipped)
+        heads = _draw_heads(tile, now, work)
         choose(tile, is_open, heads, now.stream, now.run_round, work.draws, lane_sums)
         tally(tile, lane_sums + 1)
         for block in range(tile.blocks):
             kept_choices[block] = tile.choices[block]
-        note_play(tile, watched, panel[now.replicate, now.round], lane)
-    for row in range(sums if now.play else 0):
-        partial[span.sums + row] = total(lane_sums[row])
+        if watched > 0:
+            note_play(tile, watched, panel[now.row, now.round], span.panel + done)
 
 
 @formula
-def _tile(
-    span: Any, done: int, members: int, cohort: Any, now: Pass, agents: Agents, work: Workspace
-) -> Tile:
-    size, replicate = cohort.stop_slot - cohort.first_slot, now.replicate
+def _tile(span: Any, done: int, cohort: Any, now: Pass, agents: Agents, work: Workspace) -> Tile:
+    size, members = cohort.stop_slot - cohort.first_slot, min(span.tile, span.agents - done)
     at, in_cohort = span.attractions + done * size, span.block_in_cohort * WIDTH + done
     starts, strides = agents.parameter_starts[span.cohort], agents.parameter_strides[span.cohort]
-    parameters, own = agents.parameters[replicate], span.experience_stride
+    parameters, own = agents.parameters[now.row], span.experience_stride
     return Tile(
-        span.first_agent + done,
+        span.first_agent // WIDTH if now.packed else span.first_agent + done,
         members,
         (members + WIDTH - 1) // WIDTH,
         cohort.first_slot,
         size,
         agents.linear[span.cohort],
-        rows(agents.attractions[replicate], at),
-        rows(agents.probabilities[replicate], at) if now.batch > 1 else rows(work.probabilities, 0),
-        rows(agents.gains[replicate], at),
+        now.packed,
+        rows(agents.attractions[now.row], at),
+        rows(agents.probabilities[now.row], at) if now.batch > 1 else rows(work.probabilities, 0),
+        rows(agents.gains[now.row], at),
         rows(work.choices, 0),
         rows(work.weights, 0),
-        (rows(agents.experience[replicate], span.experience + done * own), own),
+        (rows(agents.experience[now.row], span.experience + done * own), own),
         (rows(parameters, starts[0] + in_cohort * strides[0]), strides[0]),
         (rows(parameters, starts[1] + in_cohort * strides[1]), strides[1]),
         (rows(parameters, starts[2] + in_cohort * strides[2]), strides[2]),
@@ -192,37 +246,88 @@ def _tile(
 
 
 @formula
-def _price_round(now: Pass, board: Board, spans: Records, partial: Floats, prices: Prices) -> None:
-    for slot in range(len(board.slots)):
-        prices.slots[slot].users = 0.0
-    for span in spans:
-        cohort = board.cohorts[span.cohort]
-        for strategy in range(cohort.stop_slot - cohort.first_slot):
-            users = partial[span.sums + 1 + SUMS_PER_STRATEGY * strategy]
-            prices.slots[cohort.first_slot + strategy].users += users
-    draw_shocks(board, prices, now.stream, now.run_round)
+def _draw_heads(tile: Tile, now: Pass, work: Workspace) -> Row:
+    first, skipped = tile.first_agent // HEADS_PER_BLOCK, tile.first_agent % HEADS_PER_BLOCK
+    agents = tile.blocks if now.packed else tile.agents
+    needed = (skipped + agents + HEADS_PER_BLOCK - 1) // HEADS_PER_BLOCK
+    if now.packed:
+        fill_packed_heads(now.stream, first, needed, now.run_round, work.heads)
+        return rows(work.heads, skipped * WIDTH)
+    fill_heads(now.stream, first, needed, now.run_round, work.head_words)
+    return rows(work.heads, skipped)
+
+
+@formula
+def _sums_in(span: Any, board: Board) -> int:
+    cohort = board.cohorts[span.cohort]
+    return SUMS_PER_STRATEGY * (cohort.stop_slot - cohort.first_slot) + 1
+
+
+@formula
+def _fold_sums(partial: Floats, span: Any, board: Board, lane_sums: Floats, played: bool) -> None:
+    for row in range(_sums_in(span, board) if played else 0):
+        if board.agents > SMALL_POPULATION:
+            partial[span.sums + row] = total(rows(lane_sums, 0)[row])
+            continue
+        folded = 0.0  # lane by lane, which is the order that a pack adds in
+        for lane in range(min(WIDTH, span.agents)):
+            folded += lane_sums[row * WIDTH + lane]
+        partial[span.sums + row] = folded
+
+
+@formula
+def _copy_sums(partial: Row, span: Any, board: Board, lane_sums: Floats, played: bool) -> None:
+    for row in range(_sums_in(span, board)):
+        partial[span.sums + row] = rows(lane_sums, 0)[row]
+
+
+@formula
+def _work_out_prices(like: float, board: Board, prices: Prices, work: Workspace) -> None:
+    price_round(board, prices)
+    measure_potential(board, prices)
+
+
+@formula
+def _look_up_prices(like: Real, board: Board, prices: Prices, work: Workspace) -> None:
+    load_resources(board, prices)
+    arrays = work.prices
+    for index in range(len(board.costs.resources)):
+        costs, areas = work.by_users[0, index], work.by_users[1, index]
+        for place in range(uint64(index * WIDTH), uint64((index + 1) * WIDTH)):
+            users = uint64(int(arrays.users[place]))
+            arrays.costs[place], arrays.areas[place] = costs[users], areas[users]
+            arrays.entry_costs[place] = costs[users + uint64(1)]
     price_slots(board, prices)
     price_moves(board, prices)
 
 
+_keep_sums = either(_fold_sums, _copy_sums)
+_price = either(_work_out_prices, _look_up_prices)
+
+
 @formula
-def _record_round(
-    now: Pass,
-    step: int,
-    board: Board,
-    spans: Records,
-    partial: Floats,
-    prices: Prices,
-    frames: Frames,
+def _count_users(board: Board, spans: Records, partial: Row, prices: Prices) -> None:
+    for slot in range(len(board.slots)):
+        prices.slot_users[slot] = 0.0
+    for span in spans:
+        cohort = board.cohorts[span.cohort]
+        for strategy in range(cohort.stop_slot - cohort.first_slot):
+            users = partial[span.sums + 1 + SUMS_PER_STRATEGY * strategy]
+            prices.slot_users[cohort.first_slot + strategy] += users
+
+
+@formula
+def _record(
+    frame: Row, now: Pass, board: Board, spans: Records, partial: Row, prices: Prices
 ) -> None:
     for span in spans:
         cohort = board.cohorts[span.cohort]
         if now.run_round > 0:
-            frames.totals[SWITCH_RATE, now.replicate, step] += partial[span.sums]
+            frame[SWITCH_RATE] += partial[span.sums]
         for slot in range(cohort.first_slot, cohort.stop_slot if now.in_batch == 0 else 0):
             first = span.sums + 1 + SUMS_PER_STRATEGY * (slot - cohort.first_slot)
-            for column in range(1, SUMS_PER_STRATEGY):  # in the order of the frames' columns
-                frames.slots[column, now.replicate, step, slot] += partial[first + column]
-    add_round(frames, now.replicate, step, board, prices, True)
+            for column in range(1, SUMS_PER_STRATEGY):  # in the order of the frame's columns
+                frame[slot_place(board, slot) + column] += partial[first + column]
+    add_round(frame, board, prices)
     if now.in_batch == now.batch - 1:
-        close_step(frames, now.replicate, step, board, now.batch, min(now.batch, now.run_round))
+        close_step(frame, board, now.batch, min(now.batch, now.run_round))

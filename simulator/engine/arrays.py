@@ -1,30 +1,31 @@
 """The `arrays` engine: every agent's own state, in blocks that a compiled kernel advances."""
 
 import itertools
-import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.compiled.jit import Floats, Integers
-from simulator.compiled.lanes import WIDTH, Real
+from simulator.compiled.jit import Integers
+from simulator.compiled.lanes import WIDTH, Real, aligned_zeros
 from simulator.compiled.team import STOP
 from simulator.engine import array_kernel
-from simulator.engine.array_kernel import (
-    BLOCKS_IN_A_TILE,
-    ROWS_IN_A_TILE,
-    Agents,
-    Orders,
-    Workspace,
+from simulator.engine.array_kernel import Agents, Orders, Workspace
+from simulator.engine.layout import (
+    SMALL_POPULATION,
+    CohortShape,
+    blocks_for,
+    lay_out,
+    panel_lanes,
+    share_out,
+    tile_size,
 )
-from simulator.engine.layout import CohortShape, blocks_for, lay_out, panel_lanes, share_out
 from simulator.games.board import Board
 from simulator.games.prices import new_prices
 from simulator.learning.draws import HEADS_PER_BLOCK
 from simulator.scenario.behaviour import Behaviour
-from simulator.scenario.frames import BY_STRATEGY, Frames, new_frames
+from simulator.scenario.frames import BY_STRATEGY, Frames, new_frames, pack
 from simulator.scenario.population import draw_parameters, first_attractions, portions
 from simulator.scenario.setup import Segment, Setup
 
@@ -32,19 +33,24 @@ _EXPERIENCE_DIMENSIONS = {1, 3, 4}  # η, κ and the initial experience
 
 
 class ArrayEngine:
-    """The agents of some replicates. `state` is all that a checkpoint needs."""
+    """The agents of some replicates. `state` is all that a checkpoint needs.
+
+    With a `width` of WIDTH the replicates are packed, and each agent is a block.
+    """
 
     def __init__(self, setup: Setup, replicates: range) -> None:
         self.setup, self.replicates = setup, replicates
-        self.layout = layout = lay_out(cohort_shapes(setup))
-        count = len(replicates)
+        self.width = WIDTH if len(replicates) >= WIDTH // 2 and can_pack(setup) else 1
+        self._layout = layout = lay_out(_cohort_shapes(setup), self.width)
+        self._rows = rows = -(-len(replicates) // self.width)
         self.state: dict[str, NDArray[Any]] = {
-            "attractions": _aligned(count, layout.attractions),
-            "experience": _aligned(count, layout.experience),
-            "choices": np.zeros((count, layout.choices), np.uint16),
+            "attractions": aligned_zeros(rows, layout.attractions),
+            "experience": aligned_zeros(rows, layout.experience),
+            "choices": np.zeros((rows, layout.choices), np.uint16),
         }
         for_batch = layout.attractions if setup.spec.population.batch > 1 else 0
-        self._batch_arrays = _aligned(count, for_batch), _aligned(count, for_batch)
+        self._batch_arrays = aligned_zeros(rows, for_batch), aligned_zeros(rows, for_batch)
+        self._workspaces: list[Workspace] = []
         self._enter(setup.segments[0], start=True)
 
     def advance(
@@ -53,21 +59,22 @@ class ArrayEngine:
         """Play some steps of a segment, with this many threads on each round."""
         if segment is not self._segment:
             self._enter(segment, start=False)
-        layout, board, batch = self.layout, segment.board, self.setup.spec.population.batch
+        layout, board, batch = self._layout, segment.board, self.setup.spec.population.batch
         panel = (len(steps) * batch, BY_STRATEGY + 3 * layout.most_strategies, layout.panel)
-        frames = new_frames(board, len(self.replicates), len(steps), panel)
+        frames = new_frames(board, len(self.replicates), len(steps), panel, self.width)
         state = self.state["attractions"], self.state["experience"], self.state["choices"]
         agents = Agents(*state, *self._batch_arrays, *self._parameters, layout.spans)
-        sums = _aligned(2, layout.sums)
+        sums = aligned_zeros(2, layout.sums * self.width)
         workers = min(workers, len(layout.spans))
         bounds = share_out(layout, workers).tolist() if workers > 1 else [0, len(layout.spans)]
+        self._workspaces += (self._workspace(board) for _ in range(len(self._workspaces), workers))
         when = np.uint64(self.setup.seed), self.replicates.start, steps.start, batch
+        play = array_kernel.advance if self.width == 1 else array_kernel.advance_packs
 
         def work(worker: int) -> None:
             try:
                 orders = Orders(*when, worker, workers, bounds[worker], bounds[worker + 1])
-                space = _workspace(board, layout.most_strategies)
-                array_kernel.advance(orders, board, agents, space, sums, frames, signals)
+                play(orders, board, agents, self._workspaces[worker], sums, frames, signals)
             except BaseException:
                 signals[STOP] = 1  # or the rest of the team would wait for ever
                 raise
@@ -83,23 +90,36 @@ class ArrayEngine:
             return frames
         return frames._replace(panel=frames.panel.take(panel_lanes(layout), axis=3))
 
+    def _workspace(self, board: Board) -> Workspace:
+        layout, packed = self._layout, self.width > 1
+        blocks, strategies = layout.most_blocks_in_a_tile, layout.most_strategies
+        words = np.zeros(2 * WIDTH * (blocks // HEADS_PER_BLOCK + 2), np.uint64)
+        lengths = 1, blocks, 2 * blocks, layout.most_rows_in_a_tile, 4 * strategies + 1
+        ends = [WIDTH * end for end in itertools.accumulate(lengths, initial=0)]
+        lanes = aligned_zeros(ends[-1])
+        by_users = np.empty((2, len(board.costs.resources), (board.agents + 2) * packed))
+        parts = (lanes[first:stop] for first, stop in itertools.pairwise(ends))
+        return Workspace(
+            new_prices(board, self.width), by_users, words, words.view(np.uint16), *parts
+        )
+
     def _enter(self, segment: Segment, start: bool) -> None:
         """Draw the segment's parameters and, at the start, the first attractions with them."""
         self._segment, cohorts = segment, self.setup.cohorts
         strides = np.array([varying_parameters(each) for each in segment.behaviours], np.int64)
-        blocks = np.array([[blocks_for(cohort.size)] for cohort in cohorts])
+        blocks = np.array([[blocks_for(cohort.size * self.width)] for cohort in cohorts])
         lengths = WIDTH * np.maximum(strides * blocks, 1)
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
-        parameters = _aligned(len(self.replicates), int(lengths.sum()))
+        parameters = aligned_zeros(self._rows, int(lengths.sum()))
         for index, (cohort, behaviour) in enumerate(zip(cohorts, segment.behaviours, strict=True)):
             for portion in portions(cohort):
                 drawn = draw_parameters(self.setup, behaviour, self.replicates, portion)
-                skipped = portion.start - cohort.first_agent
+                skipped, lanes = portion.start - cohort.first_agent, len(portion) * self.width
                 for values, first, varies in zip(
                     drawn, starts[index], strides[index], strict=False
                 ):
-                    width = len(portion) if varies else WIDTH
-                    parameters[:, first + skipped * varies :][:, :width] = values
+                    target = parameters[:, first + skipped * varies :]
+                    target[:, : lanes if varies else WIDTH] = self._in_lanes(values)
                 if start:
                     numbers = (
                         np.arange(portion.start, portion.stop)[None]
@@ -107,42 +127,36 @@ class ArrayEngine:
                         else None
                     )
                     attractions = first_attractions(cohort, behaviour.linear, drawn.rate, numbers)
-                    self._start(index, skipped, len(portion), attractions, drawn.experience)
+                    self._start(index, skipped, lanes, attractions, drawn.experience)
         linear = np.array([behaviour.linear for behaviour in segment.behaviours])
         self._parameters: tuple[Any, Any, Any, Any] = parameters, starts, strides, linear
 
     def _start(
-        self, cohort: int, skipped: int, agents: int, attractions: list[Real], experience: Real
+        self, cohort: int, skipped: int, lanes: int, attractions: list[Real], experience: Real
     ) -> None:
-        spans = self.layout.spans
-        span, size, blocks = (
-            spans[self.layout.first_spans[cohort]],
-            len(attractions),
-            blocks_for(agents),
-        )
+        spans, size, blocks = self._layout.spans, len(attractions), blocks_for(lanes)
+        span = spans[self._layout.first_spans[cohort]]
         target = self.state["attractions"][:, span["attractions"] + skipped * size :]
         target = target[:, : blocks * size * WIDTH].reshape(-1, blocks, size, WIDTH)
-        for strategy, values in enumerate(attractions):
+        for strategy, values in enumerate(map(self._in_lanes, attractions)):
             if np.ndim(values):
-                values = np.pad(values, ((0, 0), (0, -agents % WIDTH))).reshape(-1, blocks, WIDTH)
+                values = np.pad(values, ((0, 0), (0, -lanes % WIDTH))).reshape(-1, blocks, WIDTH)
             target[:, :, strategy] = values
         target = self.state["experience"][:, span["experience"] :]
         if span["experience_stride"]:
-            target[:, skipped : skipped + agents] = experience
+            target[:, skipped : skipped + lanes] = self._in_lanes(experience)
         else:
             target[:, : WIDTH * np.count_nonzero(spans["cohort"] == cohort)] = experience
 
+    def _in_lanes(self, values: Real) -> Real:
+        return pack(values, self.width) if isinstance(values, np.ndarray) else values
 
-def cohort_shapes(setup: Setup) -> tuple[CohortShape, ...]:
-    """What the layout needs to know of each cohort."""
-    return tuple(
-        CohortShape(
-            cohort.size,
-            len(cohort.strategies),
-            cohort.watched,
-            any(_own_experience(segment.behaviours[index]) for segment in setup.segments),
-        )
-        for index, cohort in enumerate(setup.cohorts)
+
+def can_pack(setup: Setup) -> bool:
+    """Whether packing the replicates pays, and adds each sum in the usual order."""
+    return setup.spec.population.agents <= SMALL_POPULATION and all(
+        not cohort.watched and cohort.size <= tile_size(len(cohort.strategies))
+        for cohort in setup.cohorts
     )
 
 
@@ -153,29 +167,12 @@ def varying_parameters(behaviour: Behaviour) -> list[bool]:
     return [0 in spread, 1 in spread, 2 in spread, 3 in spread or through_rho]
 
 
-def _own_experience(behaviour: Behaviour) -> bool:
-    return not _EXPERIENCE_DIMENSIONS.isdisjoint(behaviour.spread)
+def _cohort_shapes(setup: Setup) -> tuple[CohortShape, ...]:
+    def own_experience(index: int) -> bool:
+        spreads = (segment.behaviours[index].spread for segment in setup.segments)
+        return not all(map(_EXPERIENCE_DIMENSIONS.isdisjoint, spreads))
 
-
-def _workspace(board: Board, strategies: int) -> Workspace:
-    words = np.zeros(2 * (BLOCKS_IN_A_TILE * WIDTH // HEADS_PER_BLOCK + 1), np.uint64)
-    ends = [
-        0,
-        1,
-        BLOCKS_IN_A_TILE,
-        2 * BLOCKS_IN_A_TILE,
-        max(ROWS_IN_A_TILE, strategies),
-        4 * strategies + 1,
-    ]
-    ends = [WIDTH * end for end in itertools.accumulate(ends)]
-    lanes = _aligned(ends[-1])
-    parts = (lanes[first:stop] for first, stop in itertools.pairwise(ends))
-    return Workspace(new_prices(board), words, words.view(np.uint16), *parts)
-
-
-def _aligned(*shape: int) -> Floats:
-    """Zeros that start on a cache line, since a vector that straddles two costs two loads."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 8)
-    skip = -spare.__array_interface__["data"][0] % 64 // 8
-    return spare[skip : skip + size].reshape(shape)
+    return tuple(
+        CohortShape(cohort.size, len(cohort.strategies), cohort.watched, own_experience(index))
+        for index, cohort in enumerate(setup.cohorts)
+    )

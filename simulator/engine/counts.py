@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from simulator.compiled.jit import Floats, Integers, formula, kernel
 from simulator.compiled.team import PROGRESS, stopped
 from simulator.games.board import Board
-from simulator.games.prices import Prices, draw_shocks, new_prices, price_slots
+from simulator.games.prices import Prices, draw_shocks, new_prices, price_round
 from simulator.learning.binomial import binomial
 from simulator.learning.choice import logit
 from simulator.learning.draws import Stream
@@ -32,7 +32,9 @@ from simulator.scenario.frames import (
     Frames,
     add_round,
     close_step,
+    measure_potential,
     new_frames,
+    slot_place,
 )
 from simulator.scenario.population import first_attractions
 from simulator.scenario.setup import Segment, Setup
@@ -42,7 +44,7 @@ class CountsEngine:
     """The cohorts of some replicates. `state` is all that a checkpoint needs."""
 
     def __init__(self, setup: Setup, replicates: range) -> None:
-        self.setup, self.replicates = setup, replicates
+        self.setup, self.replicates, self.width = setup, replicates, 1
         attractions, experience, users = [], [], []
         for cohort, behaviour in zip(setup.cohorts, setup.segments[0].behaviours, strict=True):
             attractions += first_attractions(
@@ -94,10 +96,11 @@ def _advance(
     frames: Frames,
     signals: Integers,
 ) -> None:
-    for replicate in range(frames.totals.shape[1]):
+    for replicate in range(len(frames.data)):
         stream = Stream(seed, first_replicate + replicate)
-        for step in range(frames.totals.shape[2]):
-            _weigh(board, cohorts, frames, replicate, step)
+        for step in range(frames.data.shape[1]):
+            frame = frames.data[replicate, step]
+            _weigh(board, cohorts, frame, replicate)
             stop_round = (first_step + step + 1) * batch
             for round_ in range(stop_round - batch, stop_round):
                 if stopped(signals):
@@ -105,17 +108,18 @@ def _advance(
                 switches = _deal(
                     board, cohorts.users[replicate], cohorts.chances[1], stream, round_, prices
                 )
-                frames.totals[SWITCH_RATE, replicate, step] += switches if round_ else 0.0
-                draw_shocks(board, prices, stream, round_)
-                price_slots(board, prices)
-                add_round(frames, replicate, step, board, prices, True)
+                frame[SWITCH_RATE] += switches if round_ else 0.0
+                draw_shocks(board, prices.extras, stream, round_, 1)
+                price_round(board, prices)
+                measure_potential(board, prices)
+                add_round(frame, board, prices)
                 signals[PROGRESS] += 1
-            close_step(frames, replicate, step, board, batch, min(batch, stop_round - 1))
-            _learn(board, cohorts, replicate, frames.slots[COST, replicate, step])
+            close_step(frame, board, batch, min(batch, stop_round - 1))
+            _learn(board, cohorts, replicate, frame)
 
 
 @formula
-def _weigh(board: Board, cohorts: _Cohorts, frames: Frames, replicate: int, step: int) -> None:
+def _weigh(board: Board, cohorts: _Cohorts, frame: Floats, replicate: int) -> None:
     for index in range(len(board.cohorts)):
         first, stop, size = (
             board.cohorts[index].first_slot,
@@ -132,9 +136,9 @@ def _weigh(board: Board, cohorts: _Cohorts, frames: Frames, replicate: int, step
             probability = probabilities[slot]
             remaining += probability
             cohorts.chances[1, slot] = probability / remaining if remaining else 0.0
-            frames.slots[PROBABILITY, replicate, step, slot] = size * probability
-            frames.slots[ATTRACTION, replicate, step, slot] = size * attractions[slot]
-            frames.slots[MIXING, replicate, step, slot] = size * probability * (1 - probability)
+            frame[slot_place(board, slot) + PROBABILITY] = size * probability
+            frame[slot_place(board, slot) + ATTRACTION] = size * attractions[slot]
+            frame[slot_place(board, slot) + MIXING] = size * probability * (1 - probability)
 
 
 @formula
@@ -144,32 +148,33 @@ def _deal(
     """Move from the last round's users to this one's. Returns how many switched."""
     used, switches = 0, 0.0
     for slot in range(len(users)):
-        prices.slots[slot].users = 0.0
+        prices.slot_users[slot] = 0.0
     for cohort in board.cohorts:
         for origin in range(cohort.first_slot, cohort.stop_slot):
             left = users[origin]
             for slot in range(cohort.first_slot, cohort.stop_slot):
                 arrived, used = binomial(stream, round_, used, left, chances[slot])
-                prices.slots[slot].users += arrived
+                prices.slot_users[slot] += arrived
                 left, switches = left - arrived, switches + (arrived if slot != origin else 0.0)
     for slot in range(len(users)):
-        users[slot] = prices.slots[slot].users
+        users[slot] = prices.slot_users[slot]
     return switches
 
 
 @formula
-def _learn(board: Board, cohorts: _Cohorts, replicate: int, costs: Floats) -> None:
+def _learn(board: Board, cohorts: _Cohorts, replicate: int, frame: Floats) -> None:
     attractions, experience = cohorts.attractions[replicate], cohorts.experience[replicate]
     for index in range(len(board.cohorts)):
         first, stop = board.cohorts[index].first_slot, board.cohorts[index].stop_slot
         rate, eta, _, kappa, _ = cohorts.parameters[index]
         experience[index], memory, novelty = age_experience(experience[index], eta, kappa)
         for slot in range(first, stop):
+            cost = frame[slot_place(board, slot) + COST]
             if cohorts.linear[index]:
-                attractions[slot] = next_log_weight(attractions[slot], costs[slot], rate)
+                attractions[slot] = next_log_weight(attractions[slot], cost, rate)
             else:
                 attractions[slot] = next_attraction(
-                    attractions[slot], board.endowment - costs[slot], memory, novelty
+                    attractions[slot], board.endowment - cost, memory, novelty
                 )
         if cohorts.linear[index]:
             normalise_logs(attractions[first:stop], stop - first)

@@ -13,7 +13,9 @@ import numpy as np
 from simulator.compiled.jit import Integers, Records
 from simulator.compiled.lanes import WIDTH
 
+SMALL_POPULATION = 256  # up to here, replicates may be packed
 _BLOCKS_IN_A_SPAN = 32
+_BLOCKS_IN_A_TILE, _ROWS_IN_A_TILE = 16, 64
 _MOST_SPANS = 256
 _CACHE_LINE = 8
 
@@ -28,6 +30,7 @@ _SPAN = np.dtype(
             "first_agent",
             "agents",
             "block_in_cohort",
+            "tile",  # how many of its agents go through the short loops together
             "watched",  # how many of its agents the panel follows
             # Where its numbers start in each array:
             "attractions",
@@ -61,6 +64,8 @@ class Layout(NamedTuple):
     sums: int
     panel: int
     most_strategies: int
+    most_blocks_in_a_tile: int
+    most_rows_in_a_tile: int
 
 
 def blocks_for(agents: int) -> int:
@@ -68,32 +73,47 @@ def blocks_for(agents: int) -> int:
     return -(-agents // WIDTH)
 
 
+def tile_size(strategies: int) -> int:
+    """How many agents with this many strategies fit in the fastest cache, with their scratch."""
+    return max(1, min(_BLOCKS_IN_A_TILE, _ROWS_IN_A_TILE // strategies)) * WIDTH
+
+
 @functools.lru_cache(maxsize=32)
-def lay_out(cohorts: tuple[CohortShape, ...]) -> Layout:
-    """The layout for cohorts of these shapes."""
+def lay_out(cohorts: tuple[CohortShape, ...], width: int) -> Layout:
+    """The layout for cohorts of these shapes. In a pack of `width` replicates, each agent counts
+    that many times, and a cohort is one span and one tile."""
     spans, first_spans = list[tuple[int, ...]](), []
-    first_agent = attractions = choices = experience = sums = panel = 0
-    for index, cohort in enumerate(cohorts):
+    first_agent = attractions = choices = experience = sums = panel = tile_blocks = tile_rows = 0
+    for index, (size, strategies, all_watched, own_experience) in enumerate(cohorts):
         first_spans.append(len(spans))
-        blocks = blocks_for(cohort.agents)
-        pieces = min(1 << max(blocks // _BLOCKS_IN_A_SPAN, 1).bit_length() - 1, _MOST_SPANS)
+        blocks, tile = (
+            blocks_for(size * width),
+            size * width if width > 1 else tile_size(strategies),
+        )
+        tile_blocks, tile_rows = (
+            max(tile_blocks, tile // WIDTH),
+            max(tile_rows, tile // WIDTH * strategies),
+        )
+        pieces = min(
+            1 << max(blocks_for(size) // _BLOCKS_IN_A_SPAN, 1).bit_length() - 1, _MOST_SPANS
+        )
         for piece in range(pieces):
             first, stop = blocks * piece // pieces, blocks * (piece + 1) // pieces
-            agents = min(stop * WIDTH, cohort.agents) - first * WIDTH
-            watched = min(max(cohort.watched - first * WIDTH, 0), agents)
+            agents = min(stop * WIDTH, size * width) - first * WIDTH
+            watched = min(max(all_watched - first * WIDTH, 0), agents)
             offsets = attractions, choices, experience, sums, panel
             spans.append(
-                (index, first_agent, agents, first, watched, *offsets, cohort.own_experience)
+                (index, first_agent, agents, first, tile, watched, *offsets, own_experience)
             )
             first_agent += agents
-            attractions += (stop - first) * WIDTH * cohort.strategies
+            attractions += (stop - first) * WIDTH * strategies
             choices += (stop - first) * WIDTH
-            experience += (stop - first if cohort.own_experience else 1) * WIDTH
-            sums += (SUMS_PER_STRATEGY * cohort.strategies // _CACHE_LINE + 1) * _CACHE_LINE
+            experience += (stop - first if own_experience else 1) * WIDTH
+            sums += (SUMS_PER_STRATEGY * strategies // _CACHE_LINE + 1) * _CACHE_LINE
             panel += blocks_for(watched) * WIDTH
-    most = max(cohort.strategies for cohort in cohorts)
+    most = max(cohort.strategies for cohort in cohorts), tile_blocks, tile_rows
     sizes = attractions, choices, experience, sums, panel
-    return Layout(np.array(spans, _SPAN), tuple(first_spans), *sizes, most)
+    return Layout(np.array(spans, _SPAN), tuple(first_spans), *sizes, *most)
 
 
 def share_out(layout: Layout, workers: int) -> Integers:

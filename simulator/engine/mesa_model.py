@@ -83,6 +83,7 @@ class EWAModel(mesa.Model):
             board, 1, 1, (batch, BY_STRATEGY + 3 * widest, len(watched))
         )
         self._weigh(frames)
+        frame, switches = frames.data[0, 0], 0
         choices, costs = (
             np.empty((batch, len(agents)), np.int64),
             np.zeros((batch, len(agents), widest)),
@@ -91,17 +92,18 @@ class EWAModel(mesa.Model):
             picked = [_checked_choice(agent) for agent in agents]
             choices[round_] = picked
             one_agent.settle_round(
-                board, self._prices, self.stream, self.round, choices[round_], costs[round_], frames
+                board, self._prices, self.stream, self.round, choices[round_], costs[round_], frame
             )
             paid = np.take_along_axis(costs[round_], choices[round_, :, None], axis=1)[:, 0]
             for agent, choice, cost in zip(agents, picked, paid.tolist(), strict=True):
-                frames.totals[columns.SWITCH_RATE, 0, 0] += agent.choice not in (None, choice)
+                switches += agent.choice not in (None, choice)
                 agent.choice, agent.cost, agent.payoff = choice, cost, board.endowment - cost
             panel = frames.panel[0, round_]
             panel[columns.CHOICE], panel[columns.PAID] = choices[round_, watched], paid[watched]
             panel[BY_STRATEGY + columns.PAYOFFS :: 3] = board.endowment - costs[round_, watched].T
             self.round += round_ < batch - 1  # `learn` still belongs to the batch's last round
-        one_agent.finish_step(frames, board, batch, self.round + 1)
+        frame[columns.SWITCH_RATE] = switches
+        one_agent.finish_step(frame, board, batch, self.round + 1)
         keys = [(cohort.group, strategy) for cohort, strategy in self.setup.slots]
         self.shares = dict(zip(keys, frames.slots[columns.SHARE, 0, 0].tolist(), strict=True))
         self.costs = dict(zip(keys, frames.slots[columns.COST, 0, 0].tolist(), strict=True))
@@ -175,6 +177,7 @@ class MesaEngine:
 
     def __init__(self, setup: Setup, replicates: range, agent_class: Any) -> None:
         self.state: dict[str, NDArray[Any]] = {}
+        self.width = 1
         (replicate,) = replicates
         self.model = EWAModel(setup, replicate, agent_class or EWAAgent)
         # Mesa 3.3 numbers agents in a table that would keep the model alive for ever.
@@ -190,8 +193,10 @@ class MesaEngine:
             self.model.step()
             played.append(self.model.frames)
             signals[PROGRESS] += self.model.setup.spec.population.batch
-        parts = zip(zip(*played, strict=True), (2, 2, 2, 1), strict=True)
-        return Frames(*(np.concatenate(arrays, axis) for arrays, axis in parts))
+        data = np.concatenate([frames.data for frames in played], axis=1)
+        return played[0]._replace(
+            data=data, panel=np.concatenate([f.panel for f in played], axis=1)
+        )
 
 
 def check_agent_class(agent_class: Any) -> None:

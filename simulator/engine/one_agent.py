@@ -4,7 +4,7 @@ from typing import Any
 
 from simulator.compiled.jit import Floats, Integers, kernel
 from simulator.games.board import Board
-from simulator.games.prices import Prices, draw_shocks, price_moves, price_seen, price_slots, quote
+from simulator.games.prices import Prices, draw_shocks, price_round, price_seen, quote
 from simulator.learning.choice import last_open, logit, pick
 from simulator.learning.draws import Stream, choice_draw
 from simulator.learning.rules import (
@@ -14,7 +14,7 @@ from simulator.learning.rules import (
     normalise_logs,
     reinforcement,
 )
-from simulator.scenario.frames import Frames, add_round, close_step
+from simulator.scenario.frames import add_round, close_step, measure_potential
 
 
 @kernel
@@ -77,20 +77,20 @@ def settle_round(
     round_: int,
     choices: Integers,
     costs: Floats,
-    frames: Frames,
+    frame: Floats,
 ) -> None:
-    """Price a round of choices, fill in costs[agent, strategy], and add the round to the frames."""
+    """Price a round of choices, fill in costs[agent, strategy], and add the round to the frame."""
     for slot in range(len(board.slots)):
-        prices.slots[slot].users = 0.0
+        prices.slot_users[slot] = 0.0
     agent = 0
     for cohort in board.cohorts:
         for choice in choices[agent : agent + cohort.size]:
-            prices.slots[cohort.first_slot + choice].users += 1
+            prices.slot_users[cohort.first_slot + choice] += 1
         agent += cohort.size
-    draw_shocks(board, prices, stream, round_)
-    price_slots(board, prices)
-    price_moves(board, prices)
-    add_round(frames, 0, 0, board, prices, True)
+    draw_shocks(board, prices.extras, stream, round_, 1)
+    price_round(board, prices)
+    measure_potential(board, prices)
+    add_round(frame, board, prices)
     first = 0
     for cohort in board.cohorts:
         for strategy in range(cohort.stop_slot - cohort.first_slot):
@@ -101,6 +101,6 @@ def settle_round(
 
 
 @kernel
-def finish_step(frames: Frames, board: Board, batch: int, rounds_so_far: int) -> None:
+def finish_step(frame: Floats, board: Board, batch: int, rounds_so_far: int) -> None:
     """Turn the step's sums into means."""
-    close_step(frames, 0, 0, board, batch, min(batch, rounds_so_far - 1))
+    close_step(frame, board, batch, min(batch, rounds_so_far - 1))

@@ -39,6 +39,7 @@ class Tile(NamedTuple):
     first_slot: int
     size: int
     linear: bool
+    packed: bool
     attractions: Row
     probabilities: Row
     gains: Row
@@ -132,7 +133,9 @@ def choose(
         choice, margin = pick(probabilities, last, fma(heads[block], HEAD_STEP, HEAD_STEP / 2))
         if count(margin <= HEAD_STEP / 2):
             for lane in range(min(WIDTH, tile.agents - block * WIDTH)):
-                draws[lane] = choice_draw(stream, tile.first_agent + block * WIDTH + lane, round_)
+                agent = tile.first_agent + (block if tile.packed else block * WIDTH + lane)
+                replicate = Stream(stream.seed, stream.replicate + lane * tile.packed)
+                draws[lane] = choice_draw(replicate, agent, round_)
             choice, margin = pick(probabilities, last, rows(draws, 0)[0])
         if (block + 1) * WIDTH > tile.agents:  # padding takes a strategy that does not exist
             choice = where(_present(tile, block), choice, tile.size)
@@ -143,21 +146,40 @@ def choose(
 
 @formula
 def tally(tile: Tile, sums: Row) -> None:
-    """Add users, p, Q and p(1 - p) to four rows for each strategy."""
+    """Add users, p, Q and p(1 - p) to four rows for each strategy.
+
+    A pack first adds up the agents that would otherwise share a lane, to keep the same order.
+    """
+    stride = WIDTH if tile.packed else 1
     for strategy in range(tile.size):
         mine = sums + 4 * strategy
-        users, probabilities, attractions, mixing = mine[0], mine[1], mine[2], mine[3]
-        for block in range(tile.blocks):
-            probability = tile.probabilities[block * tile.size + strategy]
-            attraction = tile.attractions[block * tile.size + strategy]
-            if (block + 1) * WIDTH > tile.agents:
-                probability = where(_present(tile, block), probability, 0.0)
-                attraction = where(_present(tile, block), attraction, 0.0)
-            users = where(tile.choices[block] == strategy, users + 1.0, users)
-            probabilities += probability
-            attractions += attraction
-            mixing = fma(probability, 1.0 - probability, mixing)
-        mine[0], mine[1], mine[2], mine[3] = users, probabilities, attractions, mixing
+        all_users, all_probabilities, all_attractions, all_mixing = (
+            mine[0],
+            mine[1],
+            mine[2],
+            mine[3],
+        )
+        for first in range(min(stride, tile.blocks)):
+            probabilities = attractions = mixing = 0.0
+            for block in range(first, tile.blocks, stride):
+                probability = tile.probabilities[block * tile.size + strategy]
+                attraction = tile.attractions[block * tile.size + strategy]
+                if (block + 1) * WIDTH > tile.agents:
+                    probability = where(_present(tile, block), probability, 0.0)
+                    attraction = where(_present(tile, block), attraction, 0.0)
+                all_users = where(tile.choices[block] == strategy, all_users + 1.0, all_users)
+                probabilities += probability
+                attractions += attraction
+                mixing = fma(probability, 1.0 - probability, mixing)
+            all_probabilities += probabilities
+            all_attractions += attractions
+            all_mixing += mixing
+        mine[0], mine[1], mine[2], mine[3] = (
+            all_users,
+            all_probabilities,
+            all_attractions,
+            all_mixing,
+        )
 
 
 @formula

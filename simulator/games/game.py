@@ -74,6 +74,11 @@ class Game:
     endowment: float = 0.0
     pairs: tuple[Pair, ...] = ()
 
+    @property
+    def is_random(self) -> bool:
+        """Whether shocks make costs vary at the same loads."""
+        return any(each.shock and 0 < each.shock_probability < 1 for each in self.resources)
+
     def is_open(self, strategy: str) -> bool:
         """Whether none of the strategy's resources is closed."""
         return not any(self.resources[index].closed for index in self.strategies[strategy])

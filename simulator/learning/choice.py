@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from simulator.compiled.elementary import LOG2_E, exp2, maximum, minimum
-from simulator.compiled.jit import Floats, formula
+from simulator.compiled.elementary import LOG2_E, exp2, log, maximum, minimum
+from simulator.compiled.jit import formula
 from simulator.compiled.lanes import Real, Row, absolute, where
 
 
@@ -19,11 +19,7 @@ def logit(attractions: Row, intensity: Real, is_open: Any, probabilities: Row) -
         probabilities[0] = where(lead >= 0.0, likelier, odds * likelier)
         probabilities[1] = where(lead >= 0.0, odds * likelier, likelier)
         return
-    best = -math.inf
-    for strategy in range(size):
-        if is_open[strategy]:
-            best = maximum(attractions[strategy], best)
-    total_weight = 0.0
+    best, total_weight = _best(attractions, is_open), 0.0
     for strategy in range(size):
         weight = exp2(steepness * (best - attractions[strategy])) if is_open[strategy] else 0.0
         probabilities[strategy] = weight
@@ -34,20 +30,22 @@ def logit(attractions: Row, intensity: Real, is_open: Any, probabilities: Row) -
 
 
 @formula
-def log_logit(attractions: Floats, intensity: float, is_open: Any, logs: Floats) -> None:
-    """Fill in ln p for one agent, exact even where p underflows. Closed strategies get -∞."""
+def logit_normaliser(attractions: Row, intensity: Real, is_open: Any) -> tuple[Real, Real]:
+    """The best open attraction Q*, and ln Σ exp(λ(Q - Q*)). ln p is λ(Q - Q*) less the latter."""
+    best, total_weight = _best(attractions, is_open), 0.0
+    for strategy in range(len(is_open)):
+        if is_open[strategy]:
+            total_weight += exp2(intensity * LOG2_E * (attractions[strategy] - best))
+    return best, log(total_weight)
+
+
+@formula
+def _best(attractions: Row, is_open: Any) -> Real:
     best = -math.inf
     for strategy in range(len(is_open)):
         if is_open[strategy]:
-            best = max(best, attractions[strategy])
-    total_weight = 0.0
-    for strategy in range(len(is_open)):
-        lag = intensity * (attractions[strategy] - best) if is_open[strategy] else -math.inf
-        logs[strategy] = lag
-        total_weight += math.exp(lag)
-    log_weight = math.log(total_weight)
-    for strategy in range(len(is_open)):
-        logs[strategy] -= log_weight
+            best = maximum(attractions[strategy], best)
+    return best
 
 
 @formula

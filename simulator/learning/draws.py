@@ -11,6 +11,7 @@ import numpy as np
 from numba import uint64
 
 from simulator.compiled.jit import Floats, formula, kernel, routine
+from simulator.compiled.lanes import WIDTH
 
 # Purposes. Renumbering them would change every seeded result.
 CHOICE_HEAD, CHOICE_TAIL, SHOCK, COUNTS, OWN_RULE, PARAMETER = range(6)
@@ -75,6 +76,21 @@ def fill_heads(stream: Stream, first_block: int, blocks: int, round_: int, words
         low, high = random_block(stream, first_block + block, round_, CHOICE_HEAD)
         words[2 * block] = low
         words[2 * block + 1] = high
+
+
+@routine
+def fill_packed_heads(
+    stream: Stream, first_block: int, blocks: int, round_: int, heads: Any
+) -> None:
+    """`fill_heads` for WIDTH replicates from the stream's on, as heads[agent·WIDTH + replicate]."""
+    for block in range(blocks):
+        own = heads[block * HEADS_PER_BLOCK * WIDTH :]
+        for lane in range(WIDTH):
+            replicate = Stream(stream.seed, stream.replicate + lane)
+            low, high = random_block(replicate, first_block + block, round_, CHOICE_HEAD)
+            for part in range(4):
+                own[part * WIDTH + lane] = low >> uint64(16 * part)
+                own[(4 + part) * WIDTH + lane] = high >> uint64(16 * part)
 
 
 @kernel

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from simulator.compiled.lanes import WIDTH
-from simulator.engine.arrays import varying_parameters
+from simulator.engine.arrays import can_pack, varying_parameters
 from simulator.engine.layout import blocks_for
 from simulator.runs.tables import kept_steps
 from simulator.scenario.frames import BY_STRATEGY
@@ -25,6 +25,7 @@ class Footprint(NamedTuple):
     output: float
     lanes: float  # agents times strategies where threads can share a round, else 0
     rounds: float
+    pack: float  # replicates come cheapest in multiples of this
 
 
 def footprint(setup: Setup) -> Footprint:
@@ -42,7 +43,10 @@ def footprint(setup: Setup) -> Footprint:
         )
         watched += blocks_for(cohort.watched) * WIDTH
     per_round = _PER_SLOT * (slots + resources) / 2
-    if run.engine == "arrays":
+    packed = run.engine == "arrays" and run.replicates >= WIDTH and can_pack(setup)
+    if packed:
+        per_round = per_round / 8 + _PER_LANE * sum(c.size * len(c.strategies) for c in cohorts)
+    elif run.engine == "arrays":
         per_round += _PER_LANE * lanes
     elif run.engine == "counts":
         per_round, state = (
@@ -72,5 +76,11 @@ def footprint(setup: Setup) -> Footprint:
     seconds = per_round * run.steps * batch + _PER_STORED_BYTE * output
     team_lanes = lanes if run.engine == "arrays" else 0
     return Footprint(
-        seconds, state + history + 2 * step_bytes, step_bytes, output, team_lanes, run.steps * batch
+        seconds,
+        state + history + 2 * step_bytes,
+        step_bytes,
+        output,
+        team_lanes,
+        run.steps * batch,
+        WIDTH if packed else 1,
     )

@@ -21,7 +21,9 @@ from simulator.runs.footprint import footprint
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 8 * 2**20
+_UNRECORDED_CHUNK_BYTES = 2**20  # frames that are only summed can stay in the cache
+_PACK_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
 
 Part: TypeAlias = Callable[[], Columns]  # some rows of a table, built when asked for
@@ -32,6 +34,7 @@ class Engine(Protocol):
     """The contract that every engine keeps."""
 
     state: dict[str, NDArray[Any]]
+    width: int  # of its frames
 
     def advance(
         self, segment: Segment, steps: range, signals: Integers, workers: int
@@ -48,11 +51,16 @@ class Cell:
 
     @property
     def replicates_at_once(self) -> int:
-        """How many replicates fit in one chunk, whole."""
-        run = self.setup.spec.run
-        if run.engine == "mesa" or (len(self.setup.segments) > 1 and self.setup.recorded):
-            return 1  # rows go replicate by replicate
-        return max(1, int(CHUNK_BYTES / (self.needs.step_bytes * run.steps + self.needs.memory)))
+        """How many replicates go together. Rows go by replicate, so recorded ones share one chunk."""
+        setup, needs = self.setup, self.needs
+        if setup.spec.run.engine == "mesa" or (len(setup.segments) > 1 and setup.recorded):
+            return 1
+        if setup.recorded:
+            fitting = CHUNK_BYTES / (needs.step_bytes * setup.spec.run.steps + needs.memory)
+        else:
+            fitting = max(CHUNK_BYTES / needs.memory, min(needs.pack, _PACK_BYTES / needs.memory))
+            fitting = min(fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 8, needs.pack))
+        return max(1, int(fitting // needs.pack * needs.pack or fitting))
 
     def engine(self, replicates: range) -> Engine:
         """The scenario's engine, at step 0."""
@@ -78,7 +86,8 @@ class Job:
 
     def __init__(self, cell: Cell, replicates: range, snapshot: Snapshot | None = None) -> None:
         self.cell, self.replicates, self.step = cell, replicates, 0
-        self.engine, self.ledger = cell.engine(replicates), Ledger(cell.setup, replicates)
+        self.engine = cell.engine(replicates)
+        self.ledger = Ledger(cell.setup, replicates, self.engine.width)
         if snapshot:
             self.step = int(snapshot["step"])
             for name, array in self._state().items():
@@ -93,9 +102,10 @@ class Job:
         """Play one chunk, and return what is recorded of it."""
         setup, needs = self.cell.setup, self.cell.needs
         segment, length = setup.segment_at(self.step), setup.spec.run.steps
-        if len(self.replicates) == 1:
+        if len(self.replicates) == 1 or not setup.recorded:
+            room = CHUNK_BYTES if len(self.replicates) == 1 else _UNRECORDED_CHUNK_BYTES
             in_time = _CHUNK_SECONDS * length / needs.seconds
-            length = max(1, int(min(CHUNK_BYTES / needs.step_bytes, in_time)))
+            length = max(1, int(min(room / needs.step_bytes, in_time) / len(self.replicates)))
         steps = range(self.step, min(self.step + length, segment.stop_step))
         frames = self.engine.advance(segment, steps, signals, workers)
         raise_if_stopped(signals)

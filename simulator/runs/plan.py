@@ -82,7 +82,9 @@ class Plan:
             workers, seconds = self._workers(need, threads), seconds + _CELL_SECONDS
             room = min((target - seconds) / need.seconds, (PIECE_BYTES - output) / need.output)
             count = min(
-                max(math.ceil(room - 1e-6), 1), int(self.replicates[cell]) - first, gap.stop - unit
+                1 if alone else int(max(math.ceil(room / need.pack - 1e-6), 1) * need.pack),
+                int(self.replicates[cell]) - first,
+                gap.stop - unit,
             )
             jobs.append((cell, range(first, first + count)))
             unit, seconds = unit + count, seconds + count * need.seconds

@@ -127,6 +127,8 @@ class Run:
             [columns] if isinstance(columns, str) else None if columns is None else list(columns)
         )
         cells = self._cells(cells)
+        if name == "cells":
+            return self.cells.loc[sorted(cells) if cells else slice(None), wanted or slice(None)]
         if name == "agents":
             self._check_agents_fit(cells)
         pieces = list(self.pieces(name, cells, wanted))

@@ -1,5 +1,6 @@
 """`population.agents_from`: a table with a row of parameters for each agent."""
 
+import difflib
 import functools
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -71,6 +72,13 @@ def _parse(data: bytes, name: str) -> AgentFile:
         raise InputError("it lists no agent", "add a row for each", file=name)
     for dimension, family in enumerate(DIMENSIONS):
         columns = [column for column in table.frame if keyword(column) in family]
+        for column in () if columns else table.frame:
+            typed = keyword(column)
+            meant = difflib.get_close_matches(
+                typed, [key for key in family if len(key) > 4], 1, 0.79
+            )
+            if meant and abs(len(meant[0]) - len(typed)) < 2:
+                raise table.error("unknown column", f"did you mean '{meant[0]}'?", column)
         if list(map(keyword, columns)) == ["lambda", "epsilon"]:  # as the table of agents has them
             columns.pop()
         if len(columns) > 1:

@@ -91,7 +91,9 @@ def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
         if sheet is not None and sheet not in names:
             raise InputError(f"there is no sheet '{sheet}'", did_you_mean(sheet, names))
         options: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
-        grids = {each: pd.read_excel(book, each, **options) for each in ([sheet] if sheet else names)}
+        grids = {
+            each: pd.read_excel(book, each, **options) for each in ([sheet] if sheet else names)
+        }
     found = {each: _best_header(g.to_numpy()[:_HEADER_WITHIN], known) for each, g in grids.items()}
     most = max(score for score, _ in found.values())
     best = [each for each, (score, _) in found.items() if score == most]

@@ -86,21 +86,21 @@ class Document:
 
     def explain(self, bad: BadKey) -> InputError:
         """The error for users, with the line or option that the faulty value came from."""
-        for path, origin in reversed(self.overridden):
-            if bad.path[: len(path)] == path or path[:-1] == bad.path:
-                return self._error(bad.cause, bad.fix, self.dotted(bad.path), origin)
-        return self._error(bad.cause, bad.fix, self.dotted(bad.path), self.line(bad.path))
+        return self._error(bad.cause, bad.fix, self.dotted(bad.path), self.origin(bad.path))
+
+    def origin(self, path: KeyPath) -> Origin:
+        """The override that set a path, or else its line or that of the nearest thing around it."""
+        for overridden, origin in reversed(self.overridden):
+            if path[: len(overridden)] == overridden or overridden[:-1] == path:
+                return origin
+        prefixes = (path[:length] for length in range(len(path), -1, -1))
+        return next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
 
     def has(self, path: KeyPath) -> bool:
         """Whether anything stands at the path."""
         with contextlib.suppress(LookupError, TypeError):
             return functools.reduce(lambda tree, key: tree[key], path, self.tree) is not None  # type: ignore[index]
         return False
-
-    def line(self, path: KeyPath) -> int | None:
-        """The line of a path, or of the nearest thing around it."""
-        prefixes = (path[:length] for length in range(len(path), -1, -1))
-        return next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
 
     def dotted(self, path: KeyPath) -> str:
         """A path as users write it, with groups by name."""

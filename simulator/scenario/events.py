@@ -37,12 +37,15 @@ def states(document: Document, scenario: spec.Spec) -> Iterator[State]:
 
 
 def _apply(document: Document, scenario: spec.Spec, step: int) -> Document:
+    first = len(document.overridden)
     for index, event in enumerate(scenario.events):
         for key, value in event.set.items() if event.step == step else ():
             where, known = ("events", index, "set", key), len(document.overridden)
-            document = document.override(key, value, document.line(where))
+            document = document.override(key, value, document.origin(where))
             for path, _ in document.overridden[known:]:
                 _check_changeable(scenario.game, path, where)
+                if any(path == other for other, _ in document.overridden[first:known]):
+                    raise BadKey(where, f"this is set twice at step {step}", "keep one")
     return document
 
 

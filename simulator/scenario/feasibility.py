@@ -11,6 +11,7 @@ from simulator.scenario.game_section import check_costs
 from simulator.scenario.keys import BadKey
 
 _SMALLEST_RATE = 1e-100
+_LEVEL_OVER_SPREAD = 1e9  # leaves seven digits
 
 
 def check_segment(game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:
@@ -29,6 +30,26 @@ def check_segment(game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Be
     check_costs(game, reach)
     if any(behaviour.linear for behaviour in behaviours):
         _check_linear_rule(game, reach, cohorts, behaviours)
+
+
+def check_precision(game: Game, behaviours: Sequence[Behaviour], steps: int) -> None:
+    """Attractions add up payoffs, and a huge common level would round their differences away."""
+    levels, spread = [], 0.0
+    for cost, toll in ((resource.cost, resource.toll) for resource in game.resources):
+        tabled = [value for _, value in cost.knots] or [0.0]
+        levels.append(toll + tabled[0] + sum(c for c, _, power in cost.terms if not power))
+        rises = (abs(c) * min(game.demand / k, 1e9) ** power for c, k, power in cost.terms if power)
+        spread = max(spread, max(tabled) - min(tabled) + sum(rises))
+    spread = max(spread, max(levels) - min(levels))
+    level = max(abs(game.endowment), *map(abs, levels))
+    if level > 1e3 * spread > 0:
+        memory = max(each.eta(end) for each in behaviours for end in each.stated[1].bounds)
+        if level * min(steps, 1 / max(1 - memory, 1e-300)) > _LEVEL_OVER_SPREAD * spread:
+            key = "endowment" if level == abs(game.endowment) else "resources"
+            cause = f"payoffs near {level:g} that differ by {spread:g} lose too many digits in sums"
+            raise BadKey(
+                ("game", key), cause, "lower the level, which changes nothing if delta is 1"
+            )
 
 
 def check_starts(cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:

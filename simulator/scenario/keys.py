@@ -104,7 +104,7 @@ def parse_path(dotted: str, tree: dict[str, Any]) -> KeyPath:
         elif path == ["sweep"]:  # its keys are themselves dotted
             step, parts = ".".join(parts), []
         else:
-            if isinstance(here, list):
+            if isinstance(here, list) or path == ["events"]:
                 raise InputError(f"'{dotted}' reaches into a list", "set the whole list")
             here = here if isinstance(here, dict) else {}
             named = holds_names(tuple(path))

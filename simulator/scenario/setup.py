@@ -17,6 +17,7 @@ from simulator.scenario.events import State, states
 from simulator.scenario.feasibility import (
     check_counts_engine,
     check_overrides_matter,
+    check_precision,
     check_segment,
     check_starts,
 )
@@ -199,6 +200,7 @@ def _segments(
             if stop == state.step:  # an event at step 0
                 continue
             check_segment(game, cohorts, behaviours)
+            check_precision(game, by_group, run.steps)
         burn_in = (state.step + stop) // 2 if isinstance(run.burn_in, str) else run.burn_in
         yield Segment(
             state.step, min(max(burn_in, state.step), stop), stop, game, cohorts, behaviours

@@ -63,7 +63,7 @@ class Sweep:
         """The document with the cell's case applied, and then its other values."""
         for axis, index in sorted(self.positions(cell), key=lambda pair: bool(pair[0].path)):
             if axis.path:
-                origin = document.line(("sweep", axis.key))
+                origin = document.origin(("sweep", axis.key))
                 value = axis.values[index]
                 if isinstance(value, float | int | str) and {"groups", "resources"}.isdisjoint(
                     axis.path
@@ -73,7 +73,7 @@ class Sweep:
                     document = document.override(axis.key, value, origin)
                 continue
             for key, value in axis.values[index].items():
-                origin = document.line(("sweep", axis.key, axis.names[index], key))
+                origin = document.origin(("sweep", axis.key, axis.names[index], key))
                 document = document.override(key, value, origin)
         return document
 
@@ -196,10 +196,14 @@ def _check_clashes(axes: list[Axis], document: Document, pinned: set[KeyPath]) -
         for case in () if axis.path else axis.values:
             changed = document
             for key, value in case.items():
-                changed = changed.override(key, value, document.line(("sweep", axis.key)))
+                changed = changed.override(key, value, document.origin(("sweep", axis.key)))
             paths |= {path for path, _ in changed.overridden[len(document.overridden) :]}
         for path in paths:
             if _meaning(path) in taken or path[0] not in _SWEEPABLE:
-                why = "is set twice" if path[0] in _SWEEPABLE else "cannot be swept"
-                raise BadKey(("sweep", axis.key), f"{document.dotted(path)} {why}", "remove it")
+                why = (
+                    "is set twice, by a swept key, a case or an override"
+                    if path[0] in _SWEEPABLE
+                    else "cannot be swept"
+                )
+                raise BadKey(("sweep", axis.key), f"{document.dotted(path)} {why}", "keep one")
         taken |= set(map(_meaning, paths))

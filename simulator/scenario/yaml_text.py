@@ -4,6 +4,8 @@ Scalars stay text. PyYAML's own guesses would read 1e-3 as a string, 010 as 8 an
 and would let the last of two equal keys win.
 """
 
+import itertools
+import re
 from typing import Any
 
 import yaml
@@ -15,6 +17,7 @@ KeyPath = tuple[str | int, ...]
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 20
+_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+")
 _NULLS = ("null", "Null", "NULL", "~")
 _SYNTAX_FIX = "indent with spaces, close each bracket and quote, and put a space after each colon"
 
@@ -64,6 +67,21 @@ def read_yaml(text: bytes | str) -> tuple[Any, dict[KeyPath, int]]:
     return (reader.convert(nodes[0], ()) if nodes else None), reader.lines
 
 
+def _check_commas(items: list[yaml.Node]) -> None:
+    """In [1,000, 2] or [6,5, 2], a comma without a space may be part of a number."""
+    pairs = list(itertools.pairwise(items))
+    tight = [(a, b) for a, b in pairs if b.start_mark.index == a.end_mark.index + 1]
+    for before, after in tight:
+        joined = f"{before.value},{after.value}" if isinstance(before.value, str) else ""
+        if _COMMA_NUMBER.fullmatch(joined) and (
+            len(tight) < len(pairs) or re.search(r",0\d", joined)
+        ):
+            fix = "put a space after a comma between values, and write numbers like 1000 and 2.5"
+            raise InputError(
+                f"{joined} could be one number or two", fix, line=after.start_mark.line + 1
+            )
+
+
 class _Reader:
     def __init__(self) -> None:
         self.lines: dict[KeyPath, int] = {}
@@ -75,6 +93,7 @@ class _Reader:
         if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
             raise InputError(f"the tag {node.tag} is not supported", "remove it", line=line)
         if isinstance(node, yaml.SequenceNode):
+            _check_commas(node.value)
             return [self.convert(item, (*path, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             mapping = {}

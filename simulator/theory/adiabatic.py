@@ -13,19 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, formula, kernel, routine
-from simulator.compiled.lanes import WIDTH, rows
+from simulator.compiled.lanes import WIDTH, rows, total
 from simulator.games.board import Board
 from simulator.games.costs import cost_at, cost_derivative, rosenthal_sum
 from simulator.games.prices import Prices, expect_shocks, price_slots
-from simulator.scenario.frames import (
-    COST,
-    POTENTIAL,
-    RESOURCE_COST,
-    SOCIAL_COST,
-    Frames,
-    add_round,
-    close_step,
-)
+from simulator.scenario.frames import COST, SOCIAL_COST, add_round, close_step, slot_place
 from simulator.theory.node_steps import Nodes, block_rows, learn, weigh
 
 _WINDOW_DEVIATIONS, _WINDOW_MARGIN = 9.0, 24.0  # K falls outside with a chance below 1e-17
@@ -53,23 +45,47 @@ def new_workspace(nodes: Nodes, board: Board) -> Workspace:
 
 @kernel
 def advance_adiabatic(
-    nodes: Nodes, board: Board, prices: Prices, frames: Frames, work: Workspace
+    nodes: Nodes, board: Board, prices: Prices, frames: Floats, work: Workspace
 ) -> None:
     """Play the frames' steps. The recorded potential is Ψ, the expectation of Rosenthal's."""
     expect_shocks(board, prices)
-    for step in range(frames.totals.shape[2]):
-        weigh(nodes, board, prices, frames, step)
-        price_slots(board, prices)
-        add_round(frames, 0, step, board, prices, False)
+    for step in range(len(frames)):
+        weigh(nodes, board, prices, frames[step])
         for row in range(len(nodes.seen)):
             nodes.seen[row] = nodes.own[row] = 0.0
-        for resource in range(len(prices.resources)):
+        for resource in range(len(work.means)):
             _gather_chances(nodes, board, resource, work.by_node)
             _expect(nodes.agents, board, resource, work)
-            _charge(nodes, board, resource, prices.resources[resource].toll_and_shock, work.by_node)
-        _record_expectations(board, prices, work.means, frames, step)
-        close_step(frames, 0, step, board, 1, 0)
+            _charge(nodes, board, resource, prices.extras[resource], work.by_node)
+            cost, burden, prices.areas[resource] = work.means[resource]
+            prices.costs[resource] = cost
+            # Users and cost rise together, which the product of their means leaves out.
+            frames[step, SOCIAL_COST] += burden - prices.users[resource] * cost
+        price_slots(board, prices)
+        add_round(frames[step], board, prices)
+        _note_what_was_paid(nodes, board, frames[step])
+        close_step(frames[step], board, 1, 0)
         learn(nodes, board)
+
+
+@formula
+def _note_what_was_paid(nodes: Nodes, board: Board, frame: Floats) -> None:
+    """A closed slot takes what its cohort paid, and those on a strategy pay more than its mean."""
+    for index in range(len(board.cohorts)):
+        cohort, placed, paid = board.cohorts[index], nodes.cohorts[index], 0.0
+        size, agents = (
+            cohort.stop_slot - cohort.first_slot,
+            rows(nodes.agents, placed.first_block * WIDTH),
+        )
+        probabilities, own = (
+            block_rows(nodes.probabilities, nodes, index, 0, size),
+            block_rows(nodes.own, nodes, index, 0, size),
+        )
+        for row in range(placed.blocks * size):
+            paid += agents[row // size] * probabilities[row] * own[row]
+        for slot in range(cohort.first_slot, cohort.stop_slot):
+            if not board.is_open[slot]:
+                frame[slot_place(board, slot) + COST] = total(paid) / cohort.size
 
 
 @formula
@@ -197,25 +213,3 @@ def _expect_by_transform(
             cost_on += (on[k] * without_node).real
             cost_off += (off[k] * without_node).real
         work.by_node[_ON, node], work.by_node[_OFF, node] = cost_on, cost_off
-
-
-@formula
-def _record_expectations(
-    board: Board, prices: Prices, means: Floats, frames: Frames, step: int
-) -> None:
-    """Replace what `add_round` took at the expected loads by the expectations themselves."""
-    burden = potential = 0.0
-    for resource in range(len(means)):
-        priced, toll = prices.resources[resource], board.costs.resources[resource].toll
-        priced.price = means[resource, _COST] + priced.toll_and_shock
-        frames.resources[RESOURCE_COST, 0, step, resource] = priced.price - toll
-        burden += means[resource, _BURDEN] + priced.users * (priced.toll_and_shock - toll)
-        potential += (
-            means[resource, _POTENTIAL] + priced.users * board.weight * priced.toll_and_shock
-        )
-    frames.totals[SOCIAL_COST, 0, step], frames.totals[POTENTIAL, 0, step] = burden, potential
-    for slot in range(len(board.slots)):
-        price = 0.0
-        for use in range(board.slots[slot].first_use, board.slots[slot].stop_use):
-            price += prices.resources[board.uses[use]].price
-        frames.slots[COST, 0, step, slot] = price

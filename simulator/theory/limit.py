@@ -47,9 +47,11 @@ class Limit:
         if self.kind == "adiabatic":
             from simulator.theory.adiabatic import advance_adiabatic, new_workspace
 
-            advance_adiabatic(self.nodes, board, prices, frames, new_workspace(self.nodes, board))
+            advance_adiabatic(
+                self.nodes, board, prices, frames.data[0], new_workspace(self.nodes, board)
+            )
         else:
-            advance_mean_field(self.nodes, board, prices, frames)
+            advance_mean_field(self.nodes, board, prices, frames.data[0])
         return frames
 
     def copy(self, kind: str = "") -> "Limit":

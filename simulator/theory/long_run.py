@@ -22,42 +22,50 @@ _BATCHES = 8
 
 
 class LongRun(NamedTuple):
-    """`period` is 1 at a fixed point, and 0 where there is none."""
+    """`period` is 1 at a fixed point, and 0 where there is none.
+
+    `arrived` is a copy of the limit that has gone on to there.
+    """
 
     regime: str
-    period: int = 0
+    period: int
+    arrived: Limit
 
 
 def long_run(limit: Limit) -> LongRun:
     """The regime that states near the limit's own lead to. The limit itself is left as it is."""
     if found := _on_the_papers_map(limit, precise=False):
-        return LongRun(found.regime.replace("unsettled", "unclear"), found.period or 0)
+        return LongRun(
+            found.regime.replace("unsettled", "unclear"),
+            found.period or 0,
+            _placed(limit.copy(), found),
+        )
     limit = limit.copy()
     nudge(limit, 1e-6)
     budget = min(_MOST_STEPS, max(4096, 40 * limit.steps_at_once))
-    steps, ranges, spiralling = 128, [], 0
+    steps, ranges, spiralling = 64, [], 0
     while steps <= budget:
         shares, attractions = _late_orbit(limit, steps)
         period = _period(shares, attractions, _RETURN)
         spiralling = period and _period(shares, attractions, _DISTINCT)
         if period and period == spiralling:
-            return _periodic(period)
+            return _periodic(period, limit)
         ranges.append(float(np.ptp(shares, axis=0).max()))
         if steps in (2048, 32768) and not period:
             exponent, error = lyapunov_exponent(limit, steps)
             if exponent > max(4 * error, 30 / steps):
-                return LongRun("chaos")
+                return LongRun("chaos", 0, limit)
         steps *= 2
     if spiralling:
-        return _periodic(spiralling)
+        return _periodic(spiralling, limit)
     if ranges[-1] < 1e-3 and ranges[-1] < 0.8 * ranges[-2] < 0.64 * ranges[-3]:
-        return _periodic(1)  # as under fictitious play, which closes in only as 1/t
+        return _periodic(1, limit)  # as under fictitious play, which closes in only as 1/t
     exponent, error = lyapunov_exponent(limit, steps // 8)
     steady = ranges[-1] > 1e-3 and abs(ranges[-1] / ranges[-3] - 1) < 0.05
     wanders = not _period(shares, attractions, 1e-3 * ranges[-1])
     if steady and wanders and abs(exponent) < max(2 * error, 1e-3):
-        return LongRun("quasiperiodic")
-    return LongRun("unclear")
+        return LongRun("quasiperiodic", 0, limit)
+    return LongRun("unclear", 0, limit)
 
 
 def settled_exponent(limit: Limit) -> tuple[float, float]:
@@ -72,25 +80,19 @@ def settled_exponent(limit: Limit) -> tuple[float, float]:
     return (0.0, error) if exponent > 0 and long_run(limit).period else (exponent, error)
 
 
-def arrive(limit: Limit, period: int, kind: str = "") -> tuple[Limit, bool]:
-    """A copy of the limit, perhaps of another kind, that has gone on to its attractor.
-
-    Also says whether that has just this period; 0 asks for none.
-    """
-    limit = limit.copy(kind)
+def as_adiabatic(regime: LongRun) -> Limit | None:
+    """The adiabatic limit on the cycle that matches a mean field's, or None if it has none."""
+    limit = regime.arrived.copy("adiabatic")
     if found := _on_the_papers_map(limit, precise=False):
-        rate, eta, _, kappa = limit.nodes.parameters[:, 0].tolist()
-        limit.rows[:] = [[found.log_odds[-1] / rate], [0]]
-        limit.nodes.experience[:] = 1 / (1 - eta * (1 - kappa))
-        return limit, (found.period or 0) == period
+        return _placed(limit, found) if found.period == regime.period else None
     nudge(limit, 1e-7)
-    steps = 64 + 2 * period if period else 256
-    while steps <= min(_MOST_STEPS, max(40 * limit.steps_at_once, 256)):
-        shares, attractions = _late_orbit(limit, steps, 2 * period + 2)
-        if not period or _period(shares, attractions, _RETURN):
-            return limit, not period or _period(shares, attractions, _DISTINCT) == period
+    steps = 64 + 2 * regime.period
+    while steps <= min(_MOST_STEPS, 40 * limit.steps_at_once):
+        shares, attractions = _late_orbit(limit, steps, 2 * regime.period + 2)
+        if _period(shares, attractions, _RETURN):
+            return limit if _period(shares, attractions, _DISTINCT) == regime.period else None
         steps *= 4
-    return limit, False
+    return None
 
 
 def nudge(limit: Limit, size: float) -> None:
@@ -132,6 +134,13 @@ def _on_the_papers_map(limit: Limit, precise: bool) -> Attractor | None:
     )
 
 
+def _placed(limit: Limit, attractor: Attractor) -> Limit:
+    rate, eta, _, kappa = limit.nodes.parameters[:, 0].tolist()
+    limit.rows[:] = [[attractor.log_odds[-1] / rate], [0]]
+    limit.nodes.experience[:] = 1 / (1 - eta * (1 - kappa))
+    return limit
+
+
 def _pull_back(limit: Limit, twin: Limit) -> float:
     """Restore the twin's distance in log-odds, and return the log of how far it had grown."""
     blocks, _, first_rows = limit.row_index
@@ -146,8 +155,8 @@ def _pull_back(limit: Limit, twin: Limit) -> float:
     return math.log(max(growth, 1e-8))
 
 
-def _periodic(period: int) -> LongRun:
-    return LongRun("fixed_point" if period == 1 else "cycle", period)
+def _periodic(period: int, limit: Limit) -> LongRun:
+    return LongRun("fixed_point" if period == 1 else "cycle", period, limit)
 
 
 def _late_orbit(limit: Limit, steps: int, kept: int = 2 * _LONGEST_PERIOD) -> tuple[Floats, Floats]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from simulator.compiled.jit import Floats, Records, formula, kernel
 from simulator.compiled.lanes import WIDTH, Row, rows, total
 from simulator.games.board import Board
-from simulator.games.prices import Prices, expect_shocks, price_slots
+from simulator.games.costs import cost_at, cost_integral
+from simulator.games.prices import Prices, expect_shocks, load_resources, price_slots
 from simulator.learning.choice import logit
 from simulator.learning.rules import (
     age_experience,
@@ -14,7 +15,14 @@ from simulator.learning.rules import (
     next_log_weight,
     normalise_logs,
 )
-from simulator.scenario.frames import ATTRACTION, MIXING, PROBABILITY, Frames, add_round, close_step
+from simulator.scenario.frames import (
+    ATTRACTION,
+    MIXING,
+    PROBABILITY,
+    add_round,
+    close_step,
+    slot_place,
+)
 
 
 class Nodes(NamedTuple):
@@ -42,7 +50,7 @@ def block_rows(array: Floats, nodes: Nodes, cohort: int, block: int, size: int) 
 
 
 @formula
-def weigh(nodes: Nodes, board: Board, prices: Prices, frames: Frames, step: int) -> None:
+def weigh(nodes: Nodes, board: Board, prices: Prices, frame: Floats) -> None:
     """Work out the probabilities and the expected users, and note the step's sums."""
     agents, rates = rows(nodes.agents, 0), rows(nodes.parameters[0], 0)
     for index in range(len(board.cohorts)):
@@ -62,9 +70,10 @@ def weigh(nodes: Nodes, board: Board, prices: Prices, frames: Frames, step: int)
                 attraction += weight * attractions[row]
                 mixing += weight * probabilities[row] * (1.0 - probabilities[row])
             slot = cohort.first_slot + strategy
-            prices.slots[slot].users = frames.slots[PROBABILITY, 0, step, slot] = total(users)
-            frames.slots[ATTRACTION, 0, step, slot] = total(attraction)
-            frames.slots[MIXING, 0, step, slot] = total(mixing)
+            prices.slot_users[slot] = frame[slot_place(board, slot) + PROBABILITY] = total(users)
+            frame[slot_place(board, slot) + ATTRACTION] = total(attraction)
+            frame[slot_place(board, slot) + MIXING] = total(mixing)
+    load_resources(board, prices)
 
 
 @formula
@@ -102,19 +111,23 @@ def learn(nodes: Nodes, board: Board) -> None:
 
 
 @kernel
-def advance_mean_field(nodes: Nodes, board: Board, prices: Prices, frames: Frames) -> None:
+def advance_mean_field(nodes: Nodes, board: Board, prices: Prices, frames: Floats) -> None:
     """Play the frames' steps, with every cost taken at the expected loads."""
     expect_shocks(board, prices)
-    for step in range(frames.totals.shape[2]):
-        weigh(nodes, board, prices, frames, step)
+    for step in range(len(frames)):
+        weigh(nodes, board, prices, frames[step])
+        for index in range(len(board.costs.resources)):
+            load = prices.users[index] * board.weight
+            prices.costs[index] = cost_at(board.costs, index, load)
+            prices.areas[index] = cost_integral(board.costs, index, load)
         price_slots(board, prices)
-        add_round(frames, 0, step, board, prices, False)
-        close_step(frames, 0, step, board, 1, 0)
+        add_round(frames[step], board, prices)
+        close_step(frames[step], board, 1, 0)
         for index in range(len(board.cohorts)):
             cohort = board.cohorts[index]
             size = cohort.stop_slot - cohort.first_slot
             for block in range(nodes.cohorts[index].blocks):
                 seen = block_rows(nodes.seen, nodes, index, block, size)
                 for strategy in range(size):
-                    seen[strategy] = prices.slots[cohort.first_slot + strategy].price
+                    seen[strategy] = prices.slot_prices[cohort.first_slot + strategy]
         learn(nodes, board)

@@ -1,5 +1,6 @@
 """The representative agents of a limit, each standing for some of its cohort."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ _FEWEST_NODES = 4
 _MOST_NODES, _ENOUGH_NODES = 500_000, 256  # over all cohorts, and for one
 MAX_NODES = 10**7
 _TAIL = 7.0
+_gauss_legendre = functools.cache(np.polynomial.legendre.leggauss)
 
 
 class Sample(NamedTuple):
@@ -120,7 +122,7 @@ def _rule(distributions: list[Distribution], count: int) -> tuple[Floats, Floats
     """Levels in (0, 1) and weights, repeated between the jumps of any `choice`."""
     kinds = {distribution.kind for distribution in distributions}
     if kinds <= {"choice", "uniform", "loguniform"}:
-        points, weights = np.polynomial.legendre.leggauss(1 if kinds == {"choice"} else count)
+        points, weights = _gauss_legendre(1 if kinds == {"choice"} else count)
         levels = (points + 1) / 2
     else:  # these quantile functions are steep at the ends, but smooth in the normal score
         from scipy.special import ndtr

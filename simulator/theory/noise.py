@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from simulator.compiled.jit import Floats
 from simulator.scenario.behaviour import Behaviour
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, arrive
+from simulator.theory.long_run import LongRun, as_adiabatic
 from simulator.theory.noise_kernel import (
     Linearised,
     Moments,
@@ -31,10 +31,13 @@ OBSTACLES = {
     "unstable": "the limit has no stable fixed point or cycle",
     "threshold": "the noise is too large to be linear: N is small, or a threshold is near",
     "sorting": "the agents sort themselves into specialists",
+    "kink": "the noise reaches across a kink in a cost table",
+    "transient": "the limit has not reached its attractor in the summarised steps",
     "size": "there are too many strategies to work it out",
 }
 _MOST_NONLINEARITY = 0.12  # Var(log-odds) times the relaxation time; the error is about half that
 _MOST_SPECIALISATION = 0.01
+_KINK_DEVIATIONS = 2.0
 _LONGEST_CYCLE = 32
 _MOST_RESPONSE_VALUES = 2**24
 _MOST_WORK = 2**30
@@ -104,9 +107,8 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
     if obstacle := _obstacle(limit, regime):
         return obstacle
     identical = limit.distinct == len(limit.setup.cohorts)
-    base, settled = arrive(limit, regime.period, "adiabatic" if identical else "")
-    if not settled:
-        near = observe(arrive(limit, regime.period)[0], regime.period)
+    if (base := as_adiabatic(regime) if identical else regime.arrived.copy()) is None:
+        near = observe(regime.arrived.copy(), regime.period)
         return "sorting" if _sorts(limit, near) else "threshold"
     orbit = observe(base, regime.period)
     if _sorts(base, orbit):
@@ -129,6 +131,8 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
     response = response[:, :, :lasted]
     if not _nonlinearity(system, moments, response) <= _MOST_NONLINEARITY:
         return "threshold"
+    if _meets_a_kink(base, orbit, moments):
+        return "kink"
     shift = np.zeros((period, slots))
     if identical:
         shift_means(system, board, work, moments, 2 * lasted + period, shift)
@@ -140,7 +144,7 @@ def _obstacle(limit: Limit, regime: LongRun) -> str:
     found = {
         "linear_rule": any(behaviour.linear for behaviour in segment.behaviours),
         "delta": any(behaviour.stated[2].bounds[0] < 1 for behaviour in segment.behaviours),
-        "shocks": any(r.shock and 0 < r.shock_probability < 1 for r in segment.game.resources),
+        "shocks": segment.game.is_random,
         "experience": any(map(_experience_never_settles, segment.behaviours)),
         "unstable": not regime.period,
         "size": regime.period > _LONGEST_CYCLE
@@ -153,6 +157,18 @@ def _experience_never_settles(behaviour: Behaviour) -> bool:
     _, memory, _, growth, _ = behaviour.stated
     never_forgets = min(map(behaviour.eta, memory.bounds)) == 1
     return never_forgets and growth.bounds == ((1, 1) if growth.key == "rho" else (0, 0))
+
+
+def _meets_a_kink(limit: Limit, orbit: Orbit, moments: Moments) -> bool:
+    game, agents = limit.segment.game, limit.setup.spec.population.agents
+    for index, resource in enumerate(game.resources):
+        if kinks := [load for load, _ in resource.cost.knots[1:-1]]:
+            loads = orbit.loads[:, index]
+            sampling = loads * (game.demand - loads) / agents
+            reach = _KINK_DEVIATIONS * np.sqrt(np.abs(moments.load_variance[:, index] + sampling))
+            if (np.abs(np.subtract.outer(kinks, loads)) < reach).any():
+                return True
+    return False
 
 
 def _sorts(limit: Limit, orbit: Orbit) -> bool:

@@ -13,11 +13,12 @@ from simulator.theory.limit import Limit
 class Orbit(NamedTuple):
     """Arrays by step. `probabilities` has one for each cohort, as [step, node, strategy].
 
-    The last three are by resource: the cost plus toll, and its first two derivatives.
+    The last four are by resource: the load, the cost plus toll, and its first two derivatives.
     """
 
     shares: Floats
     probabilities: list[Floats]
+    loads: Floats
     prices: Floats
     slopes: Floats
     bends: Floats
@@ -28,7 +29,7 @@ def observe(limit: Limit, steps: int) -> Orbit:
     board, cohorts = limit.segment.board, range(len(limit.setup.cohorts))
     if limit.distinct == len(cohorts):  # each cohort is one node, so its shares say it all
         frames = limit.advance(limit.segment, range(steps))
-        shares, resources = frames.slots[SHARE, 0], frames.resources[:, 0]
+        shares, resources = frames.slots[SHARE, 0], frames.resources[:, 0].copy()
         probabilities = [shares[:, None, first:stop] for first, stop, *_ in board.cohorts.tolist()]
     else:
         seen = []
@@ -41,7 +42,7 @@ def observe(limit: Limit, steps: int) -> Orbit:
     derivatives = np.empty_like(resources)
     _differentiate(board.costs, resources[LOAD], derivatives)
     prices = resources[RESOURCE_COST] + board.costs.resources["toll"]
-    return Orbit(shares, probabilities, prices, *derivatives)
+    return Orbit(shares, probabilities, resources[LOAD], prices, *derivatives)
 
 
 @kernel
