@@ -1,8 +1,8 @@
 """The engine's work, written plainly in NumPy, Numba, JAX and Mesa.
 
 Each peer plays parallel routes with linear costs, counterfactual payoffs and double precision,
-and returns the shares [step, route, replicate]. They get every fair advantage: scalar parameters where
-agents agree, one exp for two routes, and no trace of probabilities, attractions or switches.
+and returns the shares [step, route, replicate]. They get every fair advantage: scalar parameters
+where agents agree, one exp for two routes, and no trace of probabilities, attractions or switches.
 """
 
 import dataclasses

@@ -12,6 +12,8 @@ from simulator.version import VERSION as __version__
 if TYPE_CHECKING:
     from simulator.engine.mesa_agent import EWAAgent
     from simulator.engine.mesa_model import EWAModel
+    from simulator.estimation.fitting import estimate
+    from simulator.estimation.foregone import build_panel
     from simulator.runs.comparison import compare
     from simulator.runs.equilibria import equilibrium
     from simulator.runs.export import export, long_panel
@@ -28,9 +30,11 @@ _HOMES = {
     "EWAModel": "engine.mesa_model",
     "Run": "runs.result",
     "SEWAMap": "theory.sewa",
+    "build_panel": "estimation.foregone",
     "chaotic_game": "theory.poster",
     "compare": "runs.comparison",
     "equilibrium": "runs.equilibria",
+    "estimate": "estimation.fitting",
     "export": "runs.export",
     "limit_trace": "runs.limits",
     "load_scenario": "scenario.loading",
@@ -52,9 +56,11 @@ __all__ = [
     "RunFolderError",
     "SEWAMap",
     "__version__",
+    "build_panel",
     "chaotic_game",
     "compare",
     "equilibrium",
+    "estimate",
     "export",
     "limit_trace",
     "load_scenario",

@@ -92,7 +92,7 @@ class Ledger:
             _discount_panel(frames.panel, len(steps), self._watched_eta(segment), carried)
 
     def sums(self, stretch: int) -> tuple[Floats, Floats]:
-        """The totals' sums as [column, replicate, 1], and the slots' as [column, replicate, slot]."""
+        """The totals' sums [column, replicate, 1], and the slots' [column, replicate, slot]."""
         sums = unpack(self.state["sums"][stretch], self._width)[: len(self.replicates)]
         by_slot = sums[:, _FIRST_SLOT:].reshape(len(sums), -1, SLOT_COLUMNS)
         return sums.T[:_FIRST_SLOT, :, None], by_slot.transpose(2, 0, 1)

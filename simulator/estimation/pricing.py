@@ -7,7 +7,7 @@ from simulator.errors import did_you_mean
 from simulator.estimation.columns import option
 from simulator.estimation.log import Log, changes
 from simulator.games.board import Board
-from simulator.games.prices import Prices, new_prices, price_moves, price_seen, price_slots, quote
+from simulator.games.prices import Prices, new_prices, price_round, price_seen, quote
 from simulator.scenario.data_table import plain
 from simulator.scenario.setup import Segment, Setup
 
@@ -86,13 +86,12 @@ def _price_rounds(
 ) -> None:
     for play in range(len(edges) - 1):
         for slot in range(len(board.slots)):
-            prices.slots[slot].users = 0.0
+            prices.slot_users[slot] = 0.0
         for row in range(edges[play], edges[play + 1]):
-            prices.slots[slots[row]].users += 1
-        for index in range(len(prices.resources)):
-            prices.resources[index].toll_and_shock = extras[play, index]
-        price_slots(board, prices)
-        price_moves(board, prices)
+            prices.slot_users[slots[row]] += 1
+        for index in range(len(prices.extras)):
+            prices.extras[index] = extras[play, index]
+        price_round(board, prices)
         for row in range(edges[play], edges[play + 1]):
             cohort = board.cohorts[cohort_of[slots[row]]]
             choice = float(slots[row] - cohort.first_slot)

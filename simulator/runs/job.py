@@ -51,7 +51,7 @@ class Cell:
 
     @property
     def replicates_at_once(self) -> int:
-        """How many replicates go together. Rows go by replicate, so recorded ones share one chunk."""
+        """How many go together. Rows go by replicate, so recorded ones must fit one chunk."""
         setup, needs = self.setup, self.needs
         if setup.spec.run.engine == "mesa" or (len(setup.segments) > 1 and setup.recorded):
             return 1

@@ -28,7 +28,7 @@ class Frames(NamedTuple):
     """The frames of some replicates, which go `width` to a pack, the last one padded.
 
     `data` is [pack, step, place in the frame and lane], and `panel` is [replicate, round, column,
-    watched agent]. The properties index the frames by column, replicate, step, and slot or resource.
+    watched agent]. The properties index them by column, replicate, step, and slot or resource.
     """
 
     data: Floats
