@@ -5,7 +5,16 @@ import sys
 
 import typer
 
-from simulator.cli import exporting, output, running, scenarios, theory
+from simulator.cli import (
+    estimating,
+    exporting,
+    output,
+    running,
+    scenarios,
+    solving,
+    theory,
+    viewing,
+)
 from simulator.errors import EwasimError
 
 app = typer.Typer(
@@ -18,10 +27,14 @@ app = typer.Typer(
 for command in (
     running.run,
     running.compare,
+    viewing.report,
+    viewing.explore,
     exporting.export,
+    estimating.estimate,
     scenarios.check,
     scenarios.examples,
     scenarios.schema,
+    solving.equilibrium,
     theory.theory,
     theory.diagram,
 ):

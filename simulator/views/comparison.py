@@ -3,26 +3,33 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from simulator.compiled.jit import Floats
 from simulator.deviations.verdict import LIMIT_NAMES
+from simulator.errors import InputError, did_you_mean
 from simulator.runs.comparison import Comparison
-from simulator.views.series import Focus, band, event_steps
+from simulator.views.loads import plot_flows, plot_loads
+from simulator.views.series import EARLY_STEPS, Focus, Series, band, event_steps
 from simulator.views.style import (
     GUIDE,
     LIMIT,
+    LIMIT_BAND,
     POPULATION,
     axes_or_new,
     finish,
     house_style,
     literal,
     new_figure,
+    shortened,
 )
-from simulator.views.sweeps import plot_means, plot_sweep
+from simulator.views.sweeps import is_spread_by_ratios, plot_means, plot_sweep
 
+MOST_MARKED_EVENTS = 50
 _QUANTITIES = {
     "share": "Share on",
     "discounted_cost": "Discounted cost of",
@@ -56,93 +63,155 @@ def plot_first_steps(
     `column` is `share`, `discounted_cost` or `perturbed_cost`; `cell`, `group` and `strategy`
     choose what to show, here and in the other plots.
     """
-    focus, ax = focus_on(subject, choice), axes_or_new(ax)
-    rows, limit = focus.population.early, focus.limit.early
-    first = rows[rows["replicate"] == 0]
-    ax.plot(limit["step"], limit[column], color=LIMIT, lw=0.9, label=limit_label(focus))
-    ax.plot(
-        first["step"],
-        first[column],
-        "o-",
-        color=POPULATION,
-        lw=0.5,
-        ms=2.5,
-        label=population_label(focus),
-    )
-    if rows["replicate"].nunique() > 1:
-        ax.fill_between(
-            *band(rows, column), color=POPULATION, alpha=0.2, lw=0, label="90% of replicates"
-        )
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return finish(ax, "The first steps", "Step", f"{_QUANTITIES[column]} {focus.name}")
+    focus = focus_on(subject, choice)
+    label = _quantity(focus, column)
+    own, limit = (s.early[s.early["step"] < EARLY_STEPS] for s in (focus.population, focus.limit))
+    if own.empty:
+        raise InputError("the record has only the last steps", "run it without record.last")
+    _require_values(own[column], label)
+    ax = axes_or_new(ax)
+    _draw_steps(ax, focus, own, limit, column)
+    _mark_events(ax, focus, EARLY_STEPS)
+    return finish(ax, "The first steps", "Step", label)
 
 
 @house_style()
 def plot_whole_run(
     subject: "Comparison | Focus", ax: Axes | None = None, column: str = "share", **choice: Any
 ) -> Axes:
-    """The range that the first replicate and the limit cover, over the whole run."""
-    focus, ax = focus_on(subject, choice), axes_or_new(ax)
-    own, limit = focus.population.whole[column], focus.limit.whole[column]
-    if focus.setup.spec.run.steps == len(limit):  # a bin for each step
-        ax.plot(own.index, own["min"], color=POPULATION, lw=0.8, label=population_label(focus))
-    else:
-        ax.fill_between(
-            own.index,
-            own["min"],
-            own["max"],
-            color=POPULATION,
-            alpha=0.6,
-            lw=0.8,
-            label=f"{population_label(focus)}, range",
-        )
-    ax.plot(limit.index, limit["min"], color=LIMIT, lw=0.7, label=limit_label(focus))
-    ax.plot(limit.index, limit["max"], color=LIMIT, lw=0.7)
-    for step in event_steps(focus.setup):
-        ax.axvline(step, color=GUIDE, lw=0.8, ls=":")
-    return finish(ax, "The whole run", "Step", f"{_QUANTITIES[column]} {focus.name}")
+    """The range that the first replicate and the limit cover, over the whole run.
+
+    A run of up to 200 steps is drawn step by step.
+    """
+    focus = focus_on(subject, choice)
+    label = _quantity(focus, column)
+    _require_values(focus.population.whole[column]["min"], label)
+    ax = _draw_run(axes_or_new(ax), focus, focus.population, focus.limit, column)
+    return finish(ax, "The whole run", "Step", label)
+
+
+@house_style()
+def plot_social_cost(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
+    """The mean cost per agent, without tolls, drawn as in `plot_whole_run`."""
+    focus = focus_on(subject, choice)
+    own, limit = focus.social_costs
+    ax = _draw_run(axes_or_new(ax), focus, own, limit, "social_cost")
+    if is_spread_by_ratios(pd.concat([s.whole["social_cost"].stack() for s in (own, limit)])):
+        ax.set_yscale("log")
+    return finish(ax, "Social cost", "Step", "Mean cost per agent")
 
 
 @house_style()
 def plot_distribution(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
     """How the share is distributed after the burn-in, in the population and in the limit."""
-    focus, ax = focus_on(subject, choice), axes_or_new(ax)
+    focus = focus_on(subject, choice)
     own, limit = (series.late["share"].to_numpy() for series in (focus.population, focus.limit))
-    cohort = next(cohort for cohort in focus.setup.cohorts if cohort.group == focus.group)
-    grain = 1 / (cohort.size * focus.setup.spec.population.batch)
+    ax = axes_or_new(ax)
+    grain = 1 / (focus.rows["group_size"].iloc[0] * focus.setup.spec.population.batch)
     # Bins hold equally many of the shares that can occur, or the bars would form a comb.
-    both = np.concatenate([own, limit, [] if len(limit) else [0, 1]])
+    both = np.concatenate([own, limit])
     width = grain * max(1, round(np.ptp(both) / grain / 60))
     first = (np.floor(both.min() / grain) - 0.5) * grain - width
     bins = first + width * np.arange((both.max() - first) // width + 3)
     shared = {"bins": bins, "stat": "probability", "element": "step", "ax": ax}
     sns.histplot(x=own, color=POPULATION, alpha=0.5, lw=0, label=population_label(focus), **shared)
-    if len(limit) and np.ptp(limit) < width / 100:
+    if np.ptp(limit) < width / 100:
         ax.axvline(limit[-1], color=LIMIT, lw=1, label=limit_label(focus))
     else:
         sns.histplot(x=limit, color=LIMIT, fill=False, lw=0.9, label=limit_label(focus), **shared)
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_locator(MaxNLocator(4))
     return finish(ax, "After the burn-in", f"Share on {focus.name}", "Fraction of steps")
 
 
 @house_style()
 def comparison_figure(comparison: Comparison) -> Figure:
     """The figure that `ewasim run` saves."""
-    scenario = comparison.run.scenario
+    scenario, setup = comparison.run.scenario, comparison.run.scenario.setup()
     if scenario.sweep.axes:
         figure, axes = new_figure(1, 2)
-        plot_sweep(comparison, axes[0], "mean_share")
+        plot_sweep(comparison, axes[0], "social_cost" if setup.roads else "mean_share")
         plot_sweep(comparison, axes[1], "wasserstein")
-    elif scenario.setup().keeps_whole_trace:
+    elif setup.roads:
+        figure, axes = new_figure(1, 2, panel=(4.8, 4.0))
+        has_totals = "totals" in setup.recorded and setup.spec.record.every == 1
+        (plot_social_cost if has_totals else plot_means)(comparison, axes[0])
+        (plot_loads if setup.roads.places is None else plot_flows)(comparison, axes[1])
+    elif setup.keeps_whole_trace:
         focus = Focus(comparison)
         figure, axes = new_figure(2, 2)
         plot_first_steps(focus, axes[0])
         plot_whole_run(focus, axes[1])
-        plot_first_steps(focus, axes[2], "discounted_cost")
+        if focus.population.early.query(f"step < {EARLY_STEPS}")["discounted_cost"].notna().any():
+            plot_first_steps(focus, axes[2], "discounted_cost")
+        else:  # the strategy opens later
+            plot_means(comparison, axes[2], "mean_discounted_cost")
         plot_distribution(focus, axes[3])
     else:  # a thinned trace could show a cycle as a fixed point
         figure, axes = new_figure(1, 2)
         plot_means(comparison, axes[0], "mean_share")
         plot_means(comparison, axes[1], "mean_discounted_cost")
-    figure.suptitle(literal(scenario.name), fontweight="bold", x=0.01, ha="left")
+    figure.suptitle(literal(shortened(scenario.name, 80)), fontweight="bold", x=0.01, ha="left")
     return figure
+
+
+def draw_steps(
+    ax: Axes, own: tuple[Any, Any], limit: tuple[Any, Any], labels: tuple[str, str]
+) -> None:
+    """A population's dots and its limit's line, each given as steps and values."""
+    ax.plot(*limit, "-" if len(limit[0]) > 1 else "_", color=LIMIT, lw=0.9, ms=20, label=labels[1])
+    ax.plot(*own, "o-", color=POPULATION, lw=0.5, ms=2.5, label=labels[0])
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def _quantity(focus: Focus, column: str) -> str:
+    if column not in _QUANTITIES:
+        raise InputError(f"cannot plot '{column}'", did_you_mean(column, _QUANTITIES))
+    return f"{_QUANTITIES[column]} {focus.name}"
+
+
+def _require_values(values: pd.Series, label: str) -> None:
+    if not np.isfinite(values).any():
+        raise InputError(
+            f"the {label[0].lower()}{label[1:]} is not defined in these steps",
+            "it needs an open strategy, and a perturbed cost needs agents with one η and one λ > 0",
+        )
+
+
+def _draw_steps(ax: Axes, focus: Focus, own: pd.DataFrame, limit: pd.DataFrame, name: str) -> None:
+    first, labels = own[own["replicate"] == 0], (population_label(focus), limit_label(focus))
+    draw_steps(ax, (first["step"], first[name]), (limit["step"], limit[name]), labels)
+    if own["replicate"].nunique() > 1:
+        ax.fill_between(
+            *band(own, name), color=POPULATION, alpha=0.2, lw=0, label="90% of replicates"
+        )
+
+
+def _draw_run(ax: Axes, focus: Focus, own: Series, limit: Series, column: str) -> Axes:
+    steps = focus.setup.spec.run.steps
+    _mark_events(ax, focus, steps)
+    if focus.bin_width == 1:
+        _draw_steps(ax, focus, own.early, limit.early, column)
+        return ax
+
+    def outline(series: Series) -> Floats:
+        """Steps, lows and highs, with both ends of each bin."""
+        bins = series.whole[column]
+        edges = np.append(bins.index, steps).repeat(2)[1:-1]
+        return np.array([edges, *bins.to_numpy().repeat(2, axis=0).T])
+
+    edges, *extremes = outline(limit)
+    # Chaos has a ragged outline, which would draw the eye if it were dark.
+    rim = GUIDE if (focus.rows["limit_regime"] == "chaos").all() else LIMIT
+    ax.fill_between(edges, *extremes, fc=LIMIT_BAND, ec=rim, lw=0.4, label=limit_label(focus))
+    ax.fill_between(
+        *outline(own), color=POPULATION, alpha=0.65, lw=0.9, label=population_label(focus)
+    )
+    ax.plot(edges, np.transpose(extremes), color=rim, lw=0.4)  # or the population would hide it
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+    return ax
+
+
+def _mark_events(ax: Axes, focus: Focus, stop: int) -> None:
+    steps = [step for step in event_steps(focus.setup) if step < stop]
+    for step in steps if len(steps) <= MOST_MARKED_EVENTS else ():
+        ax.axvline(step, color=GUIDE, lw=0.8, ls=":")

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,21 @@ from simulator.runs.columns import to_arrow
 from simulator.runs.comparison import Comparison
 from simulator.runs.limits import limit_parts
 from simulator.scenario.setup import Setup
+from simulator.views.style import shortened
 
-EARLY_STEPS = 60
-_BINS = 400
+EARLY_STEPS, MOST_REPLICATES = 60, 300
+_MOST_SINGLE_STEPS, _BINS, _NARROWEST_BIN = 200, 400, 4
 _LATE_ROWS = 60_000
 _VALUES = ("share", "discounted_cost", "perturbed_cost")
 
 
 @dataclasses.dataclass(frozen=True)
 class Series:
-    """One strategy of one group.
+    """Some columns of a table that has one row for each replicate and step.
 
     `early` and `late` have the first steps' rows and the last summarised ones. `whole` has,
-    for each bin of steps, the first replicate's least and greatest values, so no cycle is aliased.
+    for each bin of steps, the first replicate's least and greatest values, so no cycle is
+    aliased. A run that is short enough to draw step by step is all in `early`.
     """
 
     early: pd.DataFrame
@@ -45,7 +48,7 @@ class Focus:
         group: str | None = None,
         strategy: str | None = None,
     ) -> None:
-        self.comparison, self.setup = comparison, comparison.run.scenario.setup(cell)
+        self.comparison, self.setup = comparison, comparison.run.scenario.setup(int(cell))
         rows = comparison.rows(cell)
         for key, wanted in (("group", group), ("strategy", strategy)):
             if wanted is not None and not (rows[key] == wanted).any():
@@ -62,48 +65,77 @@ class Focus:
 
     @property
     def name(self) -> str:
-        """The strategy, and its group if there are several."""
-        return (
-            self.strategy
-            if len(self.setup.spec.population.groups) == 1
-            else f"{self.strategy} ({self.group})"
-        )
+        """The strategy, and its group if there are several, short enough for an axis."""
+        if len(self.setup.spec.population.groups) == 1:
+            return shortened(self.strategy)
+        return f"{shortened(self.strategy, 16)} ({shortened(self.group, 10)})"
+
+    @property
+    def bin_width(self) -> int:
+        """The steps in a bin: whole periods of the limit, or the ranges would beat against it."""
+        steps = self.setup.spec.run.steps
+        if steps <= _MOST_SINGLE_STEPS:
+            return 1
+        period = int(self.rows["limit_period"].fillna(1).max())
+        return period * math.ceil(max(steps / _BINS, _NARROWEST_BIN) / period)
 
     @functools.cached_property
     def population(self) -> Series:
         """The run's own trace."""
-        columns = ["replicate", "step", "group", "strategy", *_VALUES]
-        return self._gather(
-            self.comparison.run.pieces("trace", [self.setup.cell], columns),
-            self.setup.spec.run.replicates,
-        )
+        return self._gather(self._stored("trace", "group", "strategy", *_VALUES), _VALUES)
 
     @functools.cached_property
     def limit(self) -> Series:
         """The limit's trace; from a nearby start if the comparison needed one."""
-        parts = limit_parts(self.setup, self.kind, nudged=bool(self.rows["limit_nudged"].any()))
-        return self._gather(map(to_arrow, parts), 1)
+        return self._gather(self._of_limit("trace"), _VALUES, replicates=1)
 
-    def _gather(self, pieces: Iterable[Any], replicates: int) -> Series:
-        steps, last = self.setup.spec.run.steps, self.setup.segments[-1]
-        width, every = -(-steps // _BINS), self.setup.spec.record.every
-        late_steps = max(_LATE_ROWS // replicates, 200) * every
-        first_late = max(last.settled_step, steps - late_steps)
-        early, late, whole = [], [], []
-        for piece in pieces:
-            mine = (pc.field("group") == self.group) & (pc.field("strategy") == self.strategy)
-            rows = (
-                piece.filter(mine & (pc.field("replicate") < 300))
-                .select(["replicate", "step", *_VALUES])
-                .to_pandas()
+    @functools.cached_property
+    def social_costs(self) -> tuple[Series, Series]:
+        """The population's and the limit's."""
+        values = ["social_cost"]
+        own = self._gather(self._stored("totals", *values), values)
+        return own, self._gather(self._of_limit("totals"), values, replicates=1)
+
+    def _stored(self, table: str, *columns: str) -> Iterable[Any]:
+        if table not in self.setup.recorded:
+            raise InputError(
+                f"this run did not record {table}", f"run it with record.{table}: true"
             )
-            early.append(rows[rows["step"] < EARLY_STEPS])
-            late.append(rows[rows["step"] >= first_late])
+        require_unthinned(self.setup)
+        return self.comparison.run.pieces(table, [self.setup.cell], ["replicate", "step", *columns])
+
+    def _of_limit(self, table: str) -> Iterable[Any]:
+        nudged = bool(self.rows["limit_nudged"].any())
+        return map(to_arrow, limit_parts(self.setup, self.kind, table, nudged))
+
+    def _gather(self, pieces: Iterable[Any], values: Sequence[str], replicates: int = 0) -> Series:
+        run, width = self.setup.spec.run, self.bin_width
+        late_steps = _LATE_ROWS // min(replicates or run.replicates, MOST_REPLICATES)
+        first_late = max(self.setup.segments[-1].settled_step, run.steps - late_steps)
+        stop_early = EARLY_STEPS if width > 1 else run.steps
+        ends, bounds = [], []
+        for piece in filter(len, pieces):
+            if piece["replicate"][0].as_py() >= MOST_REPLICATES:
+                break
+            wanted = pc.field("replicate") < MOST_REPLICATES
+            if "strategy" in piece.column_names:
+                wanted &= pc.field("group") == self.group
+                wanted &= pc.field("strategy") == self.strategy
+            rows = piece.filter(wanted).select(["replicate", "step", *values]).to_pandas()
+            ends.append(rows[(rows["step"] < stop_early) | (rows["step"] >= first_late)])
             first = rows[rows["replicate"] == 0]
-            binned = first.groupby(first["step"] // width * width)[list(_VALUES)]
-            whole += [binned.min(), binned.max()]
-        bounds = pd.concat(whole).groupby(level=0).agg(["min", "max"])
-        return Series(pd.concat(early), pd.concat(late), bounds)
+            binned = first.groupby(first["step"] // width * width)[list(values)]
+            bounds += [binned.min(), binned.max()]
+        kept, whole = pd.concat(ends), pd.concat(bounds).groupby(level=0).agg(["min", "max"])
+        early, late = kept[kept["step"] < stop_early], kept[kept["step"] >= first_late]
+        return Series(early, late, whole)
+
+
+def require_unthinned(setup: Setup) -> None:
+    """Refuse thinned tables, in which a cycle can pass for a fixed point."""
+    if setup.spec.record.every > 1:
+        cause = "the record skips steps, so a cycle could pass for a fixed point"
+        raise InputError(cause, "run it with record.every: 1; record.last keeps it small")
 
 
 def band(rows: pd.DataFrame, column: str) -> tuple[Floats, Floats, Floats]:

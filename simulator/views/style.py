@@ -1,11 +1,14 @@
 """One colour-blind-safe look for every figure, applied without touching global settings."""
 
+import base64
 import contextlib
-from collections.abc import Iterator
+import io
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -25,6 +28,8 @@ PALETTE = (
     "#882255",
 )
 POPULATION, THEORY, LIMIT, GUIDE = PALETTE[0], PALETTE[1], "#222222", "#999999"
+LIMIT_BAND = "#DADADA"
+_LETTER_INCHES, _HANDLE_LETTERS, _MARGIN_INCHES = 0.066, 5, 0.6  # of a legend
 
 _SETTINGS: dict[Any, Any] = {
     **sns.axes_style("ticks"),
@@ -70,16 +75,23 @@ def literal(text: str) -> str:
     return ("\N{ZERO WIDTH SPACE}" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def shortened(text: str, most: int = 24) -> str:
+    """One line of at most so many characters. It keeps both ends, where names tend to differ."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
 def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
     """Label the axes, with the legend between them and the title, where it hides nothing."""
     ax.set(xlabel=literal(x), ylabel=literal(y))
-    entries = len(ax.get_legend_handles_labels()[0])
-    ax.set_title(title, pad=7 + 13 * -(-entries // 3))
-    if entries:
+    labels = ax.get_legend_handles_labels()[1]
+    columns = _legend_columns(ax, labels)
+    ax.set_title(title, pad=7 + 13 * -(-len(labels) // columns))
+    if labels:
         ax.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),
-            ncols=3,
+            ncols=columns,
             borderaxespad=0,
             columnspacing=1,
             handlelength=1.4,
@@ -87,6 +99,26 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
             fontsize="small",
         )
     return ax
+
+
+def _legend_columns(ax: Axes, labels: Sequence[str]) -> int:
+    """Up to three, as far as they fit the axes' part of the figure."""
+    place = ax.get_subplotspec()
+    part = len(place.colspan) / place.get_gridspec().ncols if place else ax.get_position().width
+    room = (part * ax.figure.bbox.width / ax.figure.dpi - _MARGIN_INCHES) / _LETTER_INCHES
+    for columns in (3, 2):
+        parts = np.array_split([len(label) + _HANDLE_LETTERS for label in labels], columns)
+        if sum(part.max(initial=0) for part in parts) <= room:
+            return columns
+    return 1
+
+
+@house_style()
+def data_url(figure: Figure, dpi: int, **options: Any) -> str:
+    """The figure as a PNG that a page can hold. Its size is bounded, whatever it shows."""
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=dpi, **options)
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
 
 @house_style()

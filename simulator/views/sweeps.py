@@ -1,9 +1,12 @@
 """Plots of a comparison's table."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from simulator.errors import InputError, did_you_mean
 from simulator.runs.cells import swept_names
 from simulator.runs.comparison import Comparison
 from simulator.views.style import (
@@ -14,6 +17,7 @@ from simulator.views.style import (
     finish,
     house_style,
     literal,
+    shortened,
 )
 
 _TITLES = {
@@ -22,7 +26,9 @@ _TITLES = {
     "wasserstein": "Wasserstein distance",
     "variance": "Variance of the share",
 }
-_MOST_ROWS, _MOST_LINES = 16, 6
+_OF_EVERYONE = ("social_cost", "revenue", "switch_rate", "lock_in_step", "locked_in")
+MOST_LINES = 6
+_MOST_ROWS, _MOST_TICKS = 16, 12
 
 
 def title_of(column: str) -> str:
@@ -47,29 +53,65 @@ def is_spread_by_ratios(values: pd.Series) -> bool:
     )
 
 
+def busiest(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The rows whose strategies have the most agents, in the table's order."""
+    return rows.loc[(rows["mean_share"] * rows["group_size"]).nlargest(most).index].sort_index()
+
+
+def spread_out(items: list[Any], most: int) -> list[Any]:
+    """Up to so many of the items, evenly from the first to the last."""
+    return [items[at] for at in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))]
+
+
+def value_text(value: Any) -> str:
+    """A swept value, short enough for a label."""
+    return f"{value:.4g}" if isinstance(value, float) else shortened(str(value))
+
+
 @house_style()
 def plot_means(
     comparison: Comparison, ax: Axes | None = None, column: str = "mean_share", cell: int = 0
 ) -> Axes:
-    """Each strategy's time average, with two standard errors, beside the limit's."""
-    ax, rows = axes_or_new(ax), comparison.rows(cell).head(_MOST_ROWS)
-    keys = [key for key in ("stretch", "group") if rows[key].nunique() > 1]
-    names = [
-        literal(", ".join(map(str, parts)))[:30] for parts in rows[[*keys, "strategy"]].to_numpy()
-    ]
+    """Each strategy's time average, with two standard errors, beside the limit's.
+
+    Of more than 16, it shows those with the most agents.
+    """
+    every = comparison.rows(cell).dropna(subset="mean_share")
+    _require_column(every, column)
+    ax, rows = axes_or_new(ax), busiest(every, _MOST_ROWS)
+    parts = [rows["strategy"].astype(str).map(shortened)]
+    if every["group"].nunique() > 1:
+        parts.append(rows["group"].astype(str).map(lambda name: shortened(name, 12)))
+    if every["stretch"].nunique() > 1:
+        parts.append(rows["to_step"].map("to step {:,}".format))
     places = np.arange(len(rows))
     ax.errorbar(
         rows[column],
         places,
-        xerr=2 * rows[f"{column}_se"].fillna(0),
+        xerr=_errors(rows, column),
         fmt="o",
+        ms=4,
         color=POPULATION,
         label="population",
     )
-    ax.plot(rows[f"limit_{column}"], places, "|", color=LIMIT, ms=14, label="limit")
-    ax.set_yticks(places, names)
+    if f"limit_{column}" in rows:
+        ax.plot(rows[f"limit_{column}"], places, "|", color=LIMIT, ms=10, label="limit")
+    names = [literal(", ".join(words)) for words in zip(*parts, strict=True)]
+    ax.set_yticks(places, names, fontsize="x-small" if max(map(len, names)) > 24 else None)
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    return finish(ax, "Time averages", title_of(column), "")
+    ax.locator_params(axis="x", nbins=4)
+    title = "Time averages" if len(rows) == len(every) else f"Busiest {len(rows)} of {len(every):,}"
+    return finish(ax, title, title_of(column), "")
+
+
+def main_key(comparison: Comparison) -> str:
+    """The swept key that suits an axis best: a number if any varies, with the most values."""
+    table, swept = comparison.table, swept_names(comparison.run.scenario)
+    if not swept:
+        raise InputError("this run is not a sweep", "add a sweep to its scenario")
+    counts = {name: table[name].nunique() for name in swept}
+    numeric = pd.api.types.is_numeric_dtype
+    return max(swept, key=lambda name: (counts[name] > 1, numeric(table[name]), counts[name]))
 
 
 @house_style()
@@ -81,61 +123,71 @@ def plot_sweep(
 ) -> Axes:
     """A column for the first strategy against one swept key, a line for each of the others.
 
-    Bars are two standard errors. Dashes show the limit's value, or the predicted one.
+    Bars are two standard errors. Dashes show the limit's value, or the predicted one. Of more than
+    six lines, it shows six from the first to the last.
     """
-    ax, rows = axes_or_new(ax), first_slot(comparison.table)
-    swept = swept_names(comparison.run.scenario)
-    x = x or max(
-        swept, key=lambda name: (pd.api.types.is_numeric_dtype(rows[name]), rows[name].nunique())
-    )
-    others = [name for name in swept if name != x]
+    rows, swept = first_slot(comparison.table), swept_names(comparison.run.scenario)
+    _require_column(rows, column)
+    if (x := x or main_key(comparison)) not in swept:
+        raise InputError(f"'{x}' is not swept", did_you_mean(x, swept))
+    ax, numeric = axes_or_new(ax), pd.api.types.is_numeric_dtype(rows[x])
+    rows = rows.assign(place=rows[x] if numeric else _name_places(ax, rows[x]))
+    others = [name for name in swept if name != x and rows[name].nunique() > 1]
     lines = list(rows.groupby(others, observed=True, sort=False)) if others else [((), rows)]
-    shown = [
-        lines[index]
-        for index in np.unique(np.linspace(0, len(lines) - 1, _MOST_LINES).round().astype(int))
-    ]
-    numeric = pd.api.types.is_numeric_dtype(rows[x])
-    beside = next(
-        (
-            name
-            for name in (f"predicted_{column}", f"limit_{column}")[
-                :: 1 if column == "variance" else -1
-            ]
-            if name in rows
-        ),
-        None,
-    )
-    for (values, line), colour in zip(shown, PALETTE, strict=False):
-        line = line.sort_values(x) if numeric else line
-        places = line[x] if numeric else [literal(str(value))[:24] for value in line[x]]
+    beside = f"{'predicted' if column == 'variance' else 'limit'}_{column}"
+    has_beside = beside in rows and rows[beside].notna().any()
+    for (values, line), colour in zip(spread_out(lines, MOST_LINES), PALETTE, strict=False):
+        line = line.sort_values("place")
         label = ", ".join(
-            f"{name} = {f'{value:.4g}' if isinstance(value, float) else value}"
+            f"{shortened(name, 16)} = {value_text(value)}"
             for name, value in zip(others, values, strict=True)
         )
-        errors = 2 * line[f"{column}_se"].fillna(0) if f"{column}_se" in line else None
         ax.errorbar(
-            places,
+            line["place"],
             line[column],
-            errors,
+            _errors(line, column),
             fmt="o-" if numeric else "o",
-            ms=3,
+            ms=3 if len(line) < 60 else 1,
             lw=0.8,
             color=colour,
-            label=literal(label[:40] or "population"),
+            label=literal(shortened(label, 54) or "population"),
         )
-        if beside:
-            ax.plot(
-                places,
-                line[beside],
-                "--" if numeric else "_",
-                lw=1,
-                ms=14,
-                color=colour if others else LIMIT,
-            )
-    if beside:
+        if has_beside:
+            style, shade = "--_" if len(line) < 30 else "--", colour if others else LIMIT
+            ax.plot(line["place"], line[beside], style if numeric else "_", lw=1, ms=9, color=shade)
+    if has_beside:
         ax.plot([], [], "--", lw=1, color=LIMIT, label=beside.split("_")[0])
-    for values, set_scale in ((rows[x], ax.set_xscale), (rows[column], ax.set_yscale)):
-        if is_spread_by_ratios(values):
-            set_scale("log")
-    named = f" of {rows['strategy'].iloc[0]}" if rows["strategy"].nunique() == 1 else ""
-    return finish(ax, literal(title_of(column) + named), x, title_of(column))
+    if is_spread_by_ratios(rows[x]):
+        ax.set_xscale("log")
+    if column != "mean_share" and is_spread_by_ratios(rows[column]):
+        ax.set_yscale("log")
+    title = title_of(column) + ("" if column in _OF_EVERYONE else _slot_name(comparison, rows))
+    return finish(ax, literal(title), shortened(x, 40), title_of(column))
+
+
+def _slot_name(comparison: Comparison, rows: pd.DataFrame) -> str:
+    if len(rows[["group", "strategy"]].drop_duplicates()) > 1:
+        return ": each cell's first strategy"
+    group, strategy = (shortened(str(rows[key].iloc[0]), 16) for key in ("group", "strategy"))
+    return f": {strategy}" + f" ({group})" * (comparison.table["group"].nunique() > 1)
+
+
+def _name_places(ax: Axes, values: pd.Series) -> Any:
+    """Each value's place on an axis of names, which this sets up."""
+    places, names = pd.factorize(values)
+    ticks = spread_out(list(range(len(names))), _MOST_TICKS)
+    labels = [literal(value_text(names[at])) for at in ticks]
+    crowded = len(labels) * max(map(len, labels)) > 40
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(ticks, labels, **slant if crowded else {})
+    ax.set_xlim(-0.5, len(names) - 0.5)
+    return places
+
+
+def _errors(rows: pd.DataFrame, column: str) -> pd.Series | None:
+    return 2 * rows[f"{column}_se"].fillna(0) if f"{column}_se" in rows else None
+
+
+def _require_column(rows: pd.DataFrame, column: str) -> None:
+    if column not in rows:
+        raise InputError(f"the table has no column '{column}'", did_you_mean(column, list(rows)))

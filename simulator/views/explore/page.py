@@ -1,0 +1,120 @@
+"""The page that Solara serves: SolaraViz's controls, the sliders, and the figures."""
+
+import asyncio
+from typing import Any
+
+import solara
+import solara.lab
+from mesa.visualization import SolaraViz
+from mesa.visualization.utils import update_counter
+
+from simulator.errors import InputError
+from simulator.scenario.loading import Scenario
+from simulator.views.explore.dials import Dial, Dials
+from simulator.views.explore.live import LiveModel
+from simulator.views.explore.panels import panels
+
+served: list[Dials] = []  # Solara finds Page by name, so `serve` leaves its argument here
+_PAUSE_SECONDS = 0.15  # a slider in motion reports every stop that it passes
+_PLAY_MILLISECONDS = 21
+_STYLE = """
+.v-navigation-drawer { min-width: 0 !important; width: min(350px, 88vw) !important }
+.v-navigation-drawer .v-card { margin: 0 0 8px !important }
+.v-navigation-drawer .v-card__title, .v-navigation-drawer .v-messages { display: none }
+.v-navigation-drawer .v-card__text { padding: 8px 12px }
+.v-navigation-drawer .v-card__text > div { row-gap: 2px !important }
+.v-navigation-drawer .v-card:not(:has(input, span)) { display: none }
+.v-navigation-drawer .v-input__slot { margin: 0 }
+.v-navigation-drawer .v-input--checkbox { margin: 0 0 6px }
+.v-navigation-drawer .v-label { font-size: 14px }
+main .d-flex { row-gap: 0 !important }
+.dial .v-input__slot { display: block }
+.dial .v-slider { min-height: 22px }
+.panels { display: grid; gap: 8px 24px; max-width: 1300px;
+  grid-template-columns: repeat(auto-fit, minmax(min(max(340px, 45%), 100%), 1fr)) }
+.panels img { display: block; width: 100% }
+.panels figcaption, .note { font-size: 13px; line-height: 1.35; overflow-wrap: anywhere }
+"""
+
+
+@solara.component
+def Page() -> None:
+    """One visitor's explorer. Moving a slider starts again from step 0."""
+    dials = served[-1]
+    values, problem = solara.use_reactive(dials.start), solara.use_reactive("")
+    chosen = solara.use_memo(lambda: [dials.scenario(dials.start)], [])
+    model_class = solara.use_memo(lambda: _resettable(chosen), [])
+    model = solara.use_memo(lambda: solara.reactive(model_class()), [])
+    applied = solara.use_ref(dials.start)
+
+    async def restart() -> None:
+        if (wanted := values.value) == applied.current:
+            return problem.set("")
+        await asyncio.sleep(_PAUSE_SECONDS)  # in which a newer value cancels this task
+        try:
+            chosen[0] = dials.scenario(wanted)
+        except InputError as error:
+            return problem.set(f"These settings cannot be played: {error.cause}.")
+        applied.current = wanted
+        problem.set("")
+        return model.set(model_class())
+
+    solara.lab.use_task(restart, dependencies=[values.value], prefer_threaded=False)
+    name = model.value.source.name
+    solara.Style(_STYLE)
+    solara.Title(name)
+    SolaraViz(model, name=name, play_interval=_PLAY_MILLISECONDS)
+    with solara.Sidebar(), solara.Card():
+        for dial in dials.dials:
+            _Slider(dial, values)
+        if not problem.value:
+            _Save(model.value.source)
+    if problem.value:
+        solara.Error(children=[solara.Text(problem.value)])
+    endowment = dials.supplied_endowment(applied.current)
+    supplied = [f"With δ < 1 the endowment matters. It is {endowment:g} here."] if endowment else []
+    if notes := dials.notes + supplied:
+        solara.Text(" ".join(notes), classes=["note"])
+    _Figures(model)
+
+
+def _resettable(chosen: list[Scenario]) -> type[Any]:
+    """SolaraViz's Reset calls the model's class, which must therefore know the present settings."""
+
+    class Explored(LiveModel):
+        def __init__(self) -> None:
+            super().__init__(chosen[0])
+
+    return Explored
+
+
+@solara.component
+def _Slider(dial: Dial, values: Any) -> None:
+    value = values.value[dial.key]
+    solara.v.Slider(
+        label=dial.label(value),
+        v_model=dial.stops.index(value),
+        on_v_model=lambda stop: values.set(values.value | {dial.key: dial.stops[stop]}),
+        min=0,
+        max=len(dial.stops) - 1,
+        dense=True,
+        hide_details=True,
+        class_="dial",
+    )
+
+
+@solara.component
+def _Save(scenario: Scenario) -> None:
+    text = solara.use_memo(scenario.to_yaml, [id(scenario)])
+    solara.FileDownload(text, "explored.yaml", "Save as a scenario", mime_type="application/yaml")
+
+
+@solara.component
+def _Figures(model: Any) -> None:
+    update_counter.get()  # which SolaraViz raises after each step
+    with solara.Div(classes=["panels"]):
+        for panel in panels(model.value):
+            with solara.v.Html(tag="figure"):
+                if panel.image:
+                    solara.v.Html(tag="img", attributes={"src": panel.image, "alt": panel.name})
+                solara.v.Html(tag="figcaption", children=[panel.caption])

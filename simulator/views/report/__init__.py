@@ -1,0 +1,56 @@
+"""A run as one self-contained HTML page."""
+
+import os
+from pathlib import Path
+
+from simulator.errors import InputError
+from simulator.runs.comparison import compare
+from simulator.runs.folder import replacing
+from simulator.runs.result import Run, open_run
+from simulator.views.report.page import page
+
+__all__ = ["report"]
+_NAME = "report.html"
+
+
+def report(
+    run: "Run | str | os.PathLike[str]",
+    to: "str | os.PathLike[str] | None" = None,
+    *,
+    limit: str | None = None,
+    cell: int | None = None,
+) -> Path:
+    """Write a run's verdict, figures and scenario to one HTML file, and return its path.
+
+    A figure that the run's record cannot support is left out, and the page says why.
+
+    Parameters
+    ----------
+    run
+        A run, or its folder.
+    to
+        An .html file, or a folder to put report.html in. By default the run's own folder.
+    limit
+        The limit to compare with, as in `compare`.
+    cell
+        The cell of a sweep to show in detail. By default the one farthest from its limit.
+    """
+    run = run if isinstance(run, Run) else open_run(run)
+    path = _destination(run, to)
+    if cell is not None:
+        run.scenario.setup(cell)  # which refuses a wrong one before any work is done
+    text = page(compare(run, limit), cell)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(text.encode())
+    return path
+
+
+def _destination(run: Run, to: "str | os.PathLike[str] | None") -> Path:
+    if (place := run.path if to is None else to) is None:
+        raise InputError("this run has no folder to hold its report", f'give to="{_NAME}"')
+    if (path := Path(place).expanduser()).is_dir():
+        return path / _NAME
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"cannot write a report to '{path.name}'", "end the name in .html")
+    return path

@@ -1,0 +1,211 @@
+"""The figures of one run, or of one cell of a sweep."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from simulator.errors import InputError
+from simulator.runs.comparison import Comparison
+from simulator.views.comparison import (
+    MOST_MARKED_EVENTS,
+    plot_distribution,
+    plot_first_steps,
+    plot_social_cost,
+    plot_whole_run,
+)
+from simulator.views.finite import plot_return_map, plot_sorting, plot_spectrum
+from simulator.views.loads import plot_flows, plot_loads
+from simulator.views.report.parts import Plate, Section
+from simulator.views.series import MOST_REPLICATES, Focus, require_unthinned
+from simulator.views.style import POPULATION
+from simulator.views.sweeps import busiest, plot_means
+
+_FURTHER_STRATEGIES = 2
+_MOST_ROWS_TO_READ_AGAIN = 10**7
+_MAP = (4.4, 4.2)
+
+
+def run_sections(comparison: Comparison, cell: int) -> list[Section]:
+    """Shares, costs, the long run and loads; for a network, the loads and costs come first."""
+    focus = Focus(comparison, cell)
+    shares = Section("Shares", list(_shares(focus)), _subject(focus))
+    costs = Section("Costs", list(_costs(focus)))
+    late = Section("The long run", list(_long_run(focus)))
+    loads = Section("Link flows" if focus.setup.roads else "Loads", list(_loads(focus)))
+    return [loads, costs, shares, late] if focus.setup.roads else [shares, costs, late, loads]
+
+
+def _subject(focus: Focus) -> str:
+    if len(focus.setup.slots) <= 2 or "trace" not in focus.setup.recorded:
+        return ""
+    return (
+        f"Unless they name another, the figures follow strategy {focus.strategy} in group "
+        f"{focus.group}, whose share varies most for the group's size."
+    )
+
+
+def _shares(focus: Focus) -> Iterator[Plate]:
+    yield Plate(
+        "first steps",
+        partial(plot_first_steps, focus),
+        f"{_steps_key(focus)} Where dots and line part, chance has taken over from the limit.",
+    )
+    yield Plate("whole run", partial(plot_whole_run, focus), _run_key(focus))
+    for other in _further(focus):
+        caption = f"The same for strategy {other.strategy} in group {other.group}."
+        yield Plate("whole run", partial(plot_whole_run, other), caption)
+    yield Plate(
+        "distribution",
+        partial(plot_distribution, focus),
+        "How often the share takes each value late in the run, with replicates pooled, and in "
+        "black the same for the limit. This comparison still holds when the paths have parted.",
+    )
+    yield Plate(
+        "mean shares",
+        partial(plot_means, focus.comparison, column="mean_share", cell=focus.setup.cell),
+        f"Each strategy's share of its group. {_means_key(focus)}",
+    )
+
+
+def _further(focus: Focus) -> Iterator[Focus]:
+    """The busiest other strategies, but for one that only mirrors a strategy already shown."""
+    setup, run = focus.setup, focus.setup.spec.run
+    if run.steps * run.replicates * len(setup.slots) > _MOST_ROWS_TO_READ_AGAIN:
+        return
+    shown = focus.group, focus.strategy
+    fresh = set[tuple[str, str]]()
+    for cohort in setup.cohorts:
+        slots = [(cohort.group, name) for name in cohort.strategies]
+        fresh.update(slots if len(slots) > 2 else [] if shown in slots else slots[:-1])
+    fresh.discard(shown)
+    rows = focus.comparison.rows(setup.cell).drop_duplicates(["group", "strategy"], keep="last")
+    rows = rows[[slot in fresh for slot in zip(rows["group"], rows["strategy"], strict=True)]]
+    for group, strategy in busiest(rows, _FURTHER_STRATEGIES)[["group", "strategy"]].to_numpy():
+        yield Focus(focus.comparison, setup.cell, group, strategy)
+
+
+def _costs(focus: Focus) -> Iterator[Plate]:
+    yield Plate(
+        "social cost",
+        partial(plot_social_cost, focus),
+        f"What the average agent pays, without tolls. {_run_key(focus)}",
+    )
+    yield Plate(
+        "mean discounted costs",
+        partial(plot_means, focus.comparison, column="mean_discounted_cost", cell=focus.setup.cell),
+        f"Past costs, summed with a weight that falls by η each step. {_means_key(focus)}",
+    )
+    yield Plate(
+        "discounted cost",
+        partial(plot_first_steps, focus, column="discounted_cost"),
+        f"The discounted cost step by step. Without memory loss it only grows. {_steps_key(focus)}",
+    )
+    yield Plate(
+        "perturbed cost",
+        partial(plot_first_steps, focus, column="perturbed_cost"),
+        "The cost plus (σ/λ)·ln p, which memory loss adds. In the sEWA limit, the strategies in use "
+        f"have equal perturbed costs on average, even in chaos. {_steps_key(focus)}",
+    )
+
+
+def _long_run(focus: Focus) -> Iterator[Plate]:
+    yield Plate(
+        "return map",
+        partial(_visible_return_map, focus),
+        "Each blue dot is a late share and the one that followed it. Black is the limit: its map "
+        "if it has one, else its orbit. One cloud on the diagonal is a fixed point, a few clouds "
+        "are a cycle, and dots all along the curve are chaos.",
+    )
+    yield Plate(
+        "spectrum",
+        partial(_moving_spectrum, focus),
+        "The share's late fluctuations by frequency; power at π is a swing from each step to the "
+        "next. An orange curve is noise theory's prediction, where it makes one; around a cycle, "
+        "the cycle itself is then taken out. Any bars are two standard errors.",
+    )
+    yield Plate(
+        "agents one by one",
+        partial(_unthinned_sorting, focus),
+        "A row for each recorded agent of the first replicate, up to 200, ordered by how it ends. "
+        "Rows of one colour are agents that stay alike. A split into dark and light rows is "
+        "agents sorting into specialists.",
+    )
+
+
+def _visible_return_map(focus: Focus, ax: Axes) -> None:
+    plot_return_map(focus, ax)
+    shares = focus.population.late["share"].unique()
+    if _is_frozen(focus):  # all dots coincide, and the curve would hide them
+        ax.plot(shares, shares, "o", color=POPULATION, ms=5)
+
+
+def _is_frozen(focus: Focus) -> bool:
+    late = focus.population.late
+    return late["step"].nunique() > 1 and late.groupby("replicate")["share"].nunique().max() == 1
+
+
+def _moving_spectrum(focus: Focus, ax: Axes) -> None:
+    if _is_frozen(focus):
+        raise InputError("the share no longer moves after the burn-in")
+    plot_spectrum(focus, ax)
+
+
+def _unthinned_sorting(focus: Focus, ax: Axes) -> None:
+    if "panel" not in focus.setup.recorded:
+        raise InputError("this run followed no agents", "run it with record.agents: 200")
+    require_unthinned(focus.setup)
+    plot_sorting(focus, ax)
+
+
+def _loads(focus: Focus) -> Iterator[Plate]:
+    setup, comparison = focus.setup, focus.comparison
+    if setup.roads:
+        yield Plate(
+            "map",
+            partial(plot_flows, comparison, cell=setup.cell),
+            "Each link lies to the right of its direction of travel. Wider and darker links carry "
+            "more, on average over these steps and the replicates.",
+            _MAP,
+        )
+    summarised = [at for at, s in enumerate(setup.segments) if s.settled_step < s.stop_step]
+    if setup.roads and len(summarised) > 1:
+        yield Plate(
+            "map of changes",
+            partial(plot_flows, comparison, cell=setup.cell, since=summarised[0]),
+            "What the events did. Red links carry more at the end than before, and blue ones less.",
+            _MAP,
+        )
+    if any(len(used) > 1 for used in setup.segments[0].game.strategies.values()) or setup.roads:
+        yield Plate(
+            "loads",
+            partial(plot_loads, comparison, cell=setup.cell),
+            "A dot for each resource. On the diagonal, the population loads it as the limit does.",
+        )
+
+
+def _steps_key(focus: Focus) -> str:
+    replicates = focus.setup.spec.run.replicates
+    if replicates == 1:
+        return "Blue dots are the population, and the black line is the limit."
+    among = f"the first {MOST_REPLICATES}" if replicates > MOST_REPLICATES else f"the {replicates}"
+    return (
+        f"Blue dots are the first replicate, the pale band holds the middle 90% of {among}, and "
+        "the black line is the limit."
+    )
+
+
+def _run_key(focus: Focus) -> str:
+    marked = 0 < len(focus.setup.segments) - 1 <= MOST_MARKED_EVENTS
+    ranges = (
+        f"Blue spans the least and greatest value in each {focus.bin_width:,} steps of the first "
+        "replicate, and grey does so for the limit. A cycle or chaos is a wide band, and rest is "
+        "a line."
+    )
+    key = _steps_key(focus) if focus.bin_width == 1 else ranges
+    return key + " Dotted lines mark events." * marked
+
+
+def _means_key(focus: Focus) -> str:
+    bars = ", with bars of two standard errors" * (focus.setup.spec.run.replicates > 1)
+    return f"Dots are averages over every step after the burn-in{bars}. Strokes are the limit's."

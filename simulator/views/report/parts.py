@@ -1,0 +1,23 @@
+"""What a report is made of."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+
+
+class Plate(NamedTuple):
+    """A figure, and how to read it. `draw` raises InputError if the run cannot support it."""
+
+    name: str
+    draw: Callable[[Axes], object]
+    caption: str
+    inches: tuple[float, float] = (4.4, 3.2)
+
+
+class Section(NamedTuple):
+    """Plates under a heading, after any text."""
+
+    heading: str
+    plates: list[Plate]
+    text: str = ""

@@ -1,0 +1,160 @@
+"""The figures of a sweep as a whole."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Iterator
+from functools import partial
+
+import pandas as pd
+import pyarrow as pa
+from matplotlib.axes import Axes
+
+from simulator.errors import InputError
+from simulator.runs.cells import swept_names
+from simulator.runs.comparison import Comparison
+from simulator.runs.result import Run
+from simulator.runs.studies import scaling
+from simulator.views.finite_sweeps import plot_phases, plot_population_bifurcation, plot_scaling
+from simulator.views.report.parts import Plate, Section
+from simulator.views.sweeps import (
+    MOST_LINES,
+    first_slot,
+    main_key,
+    plot_sweep,
+    spread_out,
+    value_text,
+)
+
+_SIZES = {("population", "agents"): "agents", ("population", "batch"): "batch"}
+_TRENDS = {
+    "mean_share": "The first strategy's average share; dashes are the limit's.",
+    "wasserstein": "How far the share's distribution lies from the limit's; 0 is a perfect match.",
+    "variance": "How much the share moves over time. Any dashes are noise theory's prediction.",
+    "social_cost": "What the average agent pays, without tolls; dashes are the limit's.",
+}
+_LAWS = {
+    "wasserstein": "Plain sampling noise gives a slope of −0.5, and a gap that more agents or "
+    "longer batches do not close gives 0.",
+    "variance": "Noise around a stable fixed point gives a slope of −1; cycles and chaos give 0.",
+    "lock_in_step": "A slope of 1 means that twice the size takes twice as long to freeze.",
+}
+_MOST_SLICES = 3
+_FEWEST_BIFURCATION_CELLS, _MOST_BIFURCATION_CELLS, _MOST_LIMIT_STEPS = 8, 1000, 2 * 10**7
+_WITH_LEGEND = (5.0, 3.4)
+
+
+def sweep_sections(comparison: Comparison) -> list[Section]:
+    """Trends along one key, power laws in N and B, and regimes over two keys."""
+    rows = first_slot(comparison.table)
+    counts = {name: rows[name].nunique() for name in swept_names(comparison.run.scenario)}
+    varied = sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
+    subject = "Each cell stands for its first strategy, after the burn-in and any events."
+    return [
+        Section("Across the sweep", list(_trends(comparison, rows, counts)), subject),
+        Section("Scaling", list(_power_laws(comparison, rows, varied))),
+        Section("Phases", list(_phases(comparison, rows, varied))),
+    ]
+
+
+def _trends(comparison: Comparison, rows: pd.DataFrame, counts: dict[str, int]) -> Iterator[Plate]:
+    x = main_key(comparison)
+    lines = math.prod(count for name, count in counts.items() if name != x)
+    key = " Bars are two standard errors." * bool(rows["replicates"].max() > 1)
+    key += f" These are {MOST_LINES} of {lines:,} lines." * (lines > MOST_LINES)
+    inches = (4.4, 3.2 + 0.1 * min(lines, MOST_LINES))
+    for column, caption in _TRENDS.items():
+        if rows[column].notna().any():
+            draw = partial(plot_sweep, comparison, column=column)
+            yield Plate(f"{column.replace('_', ' ')} by {x}", draw, caption + key, inches)
+    if pd.api.types.is_numeric_dtype(rows[x]) and counts[x] >= _FEWEST_BIFURCATION_CELLS:
+        yield Plate(
+            "long-run shares",
+            partial(_affordable_bifurcation, comparison, x, counts[x]),
+            "The shares of each cell's last 200 steps, for the first replicate and, in black, the "
+            "limit. One branch is a fixed point, a few are a cycle, and a smear is chaos or noise.",
+        )
+
+
+def _affordable_bifurcation(comparison: Comparison, x: str, cells: int, ax: Axes) -> None:
+    """It plays each cell's limit again."""
+    steps = cells * comparison.table["to_step"].max()
+    if cells > _MOST_BIFURCATION_CELLS or steps > _MOST_LIMIT_STEPS:
+        raise InputError("it would take long to draw", "call plot_population_bifurcation in Python")
+    plot_population_bifurcation(comparison, ax, x)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Excerpt:
+    """Some rows of a summary, as the source of a run."""
+
+    rows: pd.DataFrame
+
+    def pieces(
+        self, table: str, cells: Collection[int] | None, columns: Collection[str] | None
+    ) -> Iterator[pa.Table]:
+        yield pa.Table.from_pandas(self.rows, preserve_index=False)
+
+
+def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> Iterator[Plate]:
+    run = comparison.run
+    axes = zip(swept_names(run.scenario), run.scenario.sweep.axes, strict=True)
+    if not (sizes := [name for name, axis in axes if axis.path in _SIZES and name in varied]):
+        return
+    # Only the lines that are drawn are fitted, since each fit is resampled many times.
+    if others := [name for name in varied if name not in sizes]:
+        lines = rows.groupby(others, observed=True, sort=False).ngroup()
+        rows = rows[lines.isin(spread_out(list(lines.unique()), MOST_LINES))]
+    summary = comparison.summary.merge(rows[["cell", "stretch", "group", "strategy"]])
+    excerpt = Run(run.scenario, _Excerpt(summary), run.metadata)
+    for measure, meaning in _LAWS.items():
+        if (summary[measure] > 0).groupby(summary["cell"]).all().sum() < 2:
+            continue
+        for size in sizes:
+            yield Plate(
+                f"scaling of {measure.replace('_', ' ')} with {size}",
+                partial(_plot_law, excerpt, measure, size),
+                "A power law is a straight line here, so trust a slope only if its dots follow "
+                f"it. Any bars are 95% intervals. {meaning}",
+                (4.4, 3.6),
+            )
+
+
+def _plot_law(run: Run, measure: str, size: str, ax: Axes) -> None:
+    plot_scaling(scaling(run, measure), ax, size)
+
+
+def _phases(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> Iterator[Plate]:
+    if len(varied) < 2:
+        return
+    y, x = varied[1::-1]
+    slices = rows[varied[2:]].drop_duplicates().to_dict("records") if varied[2:] else [{}]
+    among = f" The sweep has {len(slices):,} such slices." * (len(slices) > _MOST_SLICES)
+    for where in spread_out(slices, _MOST_SLICES):
+        held = ", ".join(f"{name} = {value_text(value)}" for name, value in where.items())
+        held = f" Here {held}.{among}" if held else ""
+        draw = partial(_plot_slice, comparison, x, y, where)
+        yield Plate(
+            "observed regimes",
+            partial(draw, "observed_regime", "The populations"),
+            f"A patch for each cell, coloured by what most of its replicates do.{held}",
+            _WITH_LEGEND,
+        )
+        yield Plate(
+            "the limit's regimes",
+            partial(draw, "limit_regime", "Their limits"),
+            "Where a colour differs from the populations', the limit misleads about the kind of "
+            f"motion.{held}",
+            _WITH_LEGEND,
+        )
+
+
+def _plot_slice(
+    comparison: Comparison,
+    x: str,
+    y: str,
+    where: dict[str, object],
+    column: str,
+    title: str,
+    ax: Axes,
+) -> None:
+    plot_phases(comparison, ax, column, x, y, where).set_title(title)
