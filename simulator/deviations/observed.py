@@ -7,6 +7,7 @@ FIXED_POINT, CYCLE, QUASIPERIODIC, CHAOS, LOCKED_IN, UNCLEAR = range(len(REGIMES
 
 _FEWEST_STEPS, _MOST_STEPS = 32, 1024
 _LONGEST_PERIOD = 32
+_WIDEST_SWING = 0.35  # of the largest variance that a share with its mean can have
 # Multiples of the variance that independent choices alone would give a share:
 _PLAINLY_NOISE, _AMPLIFIED_NOISE = 8.0, 200.0
 
@@ -66,7 +67,9 @@ def _judge(series: Floats, sampling: float) -> tuple[int, int]:
         variance += (value - mean) ** 2
         fourth += (value - mean) ** 4
     variance, fourth = variance / len(series), fourth / len(series)
-    if variance <= _PLAINLY_NOISE * sampling + 1e-30:
+    # A few agents that swing from end to end are no further above their own noise than this.
+    widest = max(_WIDEST_SWING * mean * (1 - mean), 2 * sampling)
+    if variance <= min(_PLAINLY_NOISE * sampling, widest) + 1e-30:
         return FIXED_POINT, 1
     half = len(series) // 2
     if (_mean(series[:half]) - _mean(series[half:])) ** 2 > variance:  # still on its way

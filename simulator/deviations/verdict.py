@@ -37,6 +37,7 @@ _REMEDIES = {
 }
 _MOST_STRETCHES = 6
 _SORTED = 0.2
+_ESCAPED = 2.0
 
 
 def cell_verdict(table: pd.DataFrame, setup: Setup) -> str:
@@ -116,6 +117,8 @@ def _regime(row: Any, setup: Setup) -> str:
         f"{_in_words(row.observed_regime, row.observed_period)}"
         f"{_in_replicates(row.observed_agreement, row.replicates)}."
     )
+    if row.observed_regime == "chaos" and row.limit_period > 0:
+        text += " Sampling noise can do that to a cycle with a narrow basin."
     if row.limit_nudged:
         text += (
             " The limit starts exactly on an unstable state, where no population stays,"
@@ -153,7 +156,7 @@ def _gap(rows: pd.DataFrame) -> str:
 
 def _theory(row: Any, rows: pd.DataFrame) -> str:
     threshold, specialisation = rows["sorting_threshold"].max(), rows["specialisation"].max()
-    expected = f"theory expects that below N = {threshold:,.0f}"
+    expected = f"small differences grow below N = {threshold:,.0f}, and large ones can above it"
     expected = "theory expects that at any N" if math.isinf(threshold) else expected
     if row.observed_regime == "locked_in":
         states = {1: "a pure Nash equilibrium", 0: "a state that is no Nash equilibrium"}
@@ -176,7 +179,8 @@ def _noise(row: Any) -> str:
     found = f"their variance is {ratio:.2f} times the predicted one"
     if abs(ratio - 1) < leeway:
         return f"Noise theory explains the fluctuations: {found}."
-    return f"Noise theory does not explain the fluctuations: {found}. Longer runs may tell why."
+    why = " The population has left the limit's attractor." * (ratio > _ESCAPED)
+    return f"Noise theory does not explain the fluctuations: {found}.{why}"
 
 
 def _sorted(rows: pd.DataFrame) -> bool:
@@ -198,9 +202,10 @@ def _remedy(row: Any, rows: pd.DataFrame, segment: Segment) -> str:
             if row.limit == "adiabatic"
             else "delta"
         )
-    if row.prediction == "sorting" or _sorted(rows):
+    if _sorted(rows) or (row.prediction == "sorting" and endless):
         return "endless_sorting" if endless else "sorting"
-    found = (row.limit_regime, row.limit, row.prediction)
+    escaped = row.noise_variance > _ESCAPED * row.predicted_noise_variance
+    found = (row.limit_regime, row.limit, "" if escaped else row.prediction)
     return next((key for key in found if key in ("chaos", "adiabatic", "holds", "threshold")), "")
 
 

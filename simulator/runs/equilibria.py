@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from simulator.compiled.jit import Floats
+from simulator.deviations.reference import reference
 from simulator.errors import EwasimError, InputError
 from simulator.games import equilibrium as solve
 from simulator.games.equilibrium import DemandClass, Flows
 from simulator.scenario.loading import Source, load_single
 from simulator.scenario.setup import Setup
-from simulator.theory.limit import Limit
-from simulator.theory.long_run import settled_exponent
+from simulator.theory.long_run import LongRun, settled_exponent
 from simulator.theory.nodes import quadrature
 
 _MOST_CLASSES = 50_000
@@ -87,13 +87,12 @@ class Equilibrium:
     @functools.cached_property
     def lyapunov(self) -> tuple[float, float]:
         """The mean-field limit's largest Lyapunov exponent, and its standard error."""
-        limit = Limit(self.setup, "mean_field")
-        for segment in self.setup.segments[: self.stretch + 1]:
-            for first in range(segment.first_step, segment.stop_step, limit.steps_at_once):
-                limit.advance(
-                    segment, range(first, min(first + limit.steps_at_once, segment.stop_step))
-                )
-        return settled_exponent(limit)
+        return settled_exponent(self._long_run)
+
+    @property
+    def regime(self) -> tuple[str, int | None]:
+        """Where the mean-field limit ends up, as `compare` names it, and its period."""
+        return self._long_run.regime, self._long_run.period or None
 
     @property
     def resources(self) -> pd.DataFrame:
@@ -135,6 +134,7 @@ class Equilibrium:
         return found | {
             "logit_social_cost": self._logit and self._logit.social_cost,
             "critical_lambda": self.critical_lambda,
+            **dict(zip(("limit_regime", "limit_period"), self.regime, strict=True)),
             **dict(zip(("lyapunov", "lyapunov_se"), self.lyapunov, strict=True)),
         }
 
@@ -143,6 +143,10 @@ class Equilibrium:
 
     def _repr_html_(self) -> str:
         return f"<p>{html.escape(repr(self)[1:-1])}</p>{self.resources.to_html(max_rows=20)}"
+
+    @functools.cached_property
+    def _long_run(self) -> LongRun:
+        return reference(self.setup, "mean_field")[self.stretch].regime
 
     @property
     def _resources(self) -> Any:

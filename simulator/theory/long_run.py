@@ -68,16 +68,14 @@ def long_run(limit: Limit) -> LongRun:
     return LongRun("unclear", 0, limit)
 
 
-def settled_exponent(limit: Limit) -> tuple[float, float]:
-    """The largest Lyapunov exponent of the limit's attractor, and its standard error."""
+def settled_exponent(regime: LongRun) -> tuple[float, float]:
+    """The largest Lyapunov exponent on the attractor, and its standard error."""
+    limit = regime.arrived.copy()
     if found := _on_the_papers_map(limit, precise=True):
         return found.lyapunov, found.lyapunov_error
-    limit, steps = limit.copy(), min(2**14, max(2048, 20 * limit.steps_at_once))
-    nudge(limit, 1e-6)
-    _late_orbit(limit, steps // 2, 1)
-    exponent, error = lyapunov_exponent(limit, steps)
+    exponent, error = lyapunov_exponent(limit, min(2**14, max(2048, 20 * limit.steps_at_once)))
     # Routes that die out without memory loss drift apart linearly, which is not growth.
-    return (0.0, error) if exponent > 0 and long_run(limit).period else (exponent, error)
+    return min(exponent, 0.0) if regime.period else exponent, error
 
 
 def as_adiabatic(regime: LongRun) -> Limit | None:

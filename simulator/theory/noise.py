@@ -30,12 +30,11 @@ OBSTACLES = {
     "experience": "experience grows without bound, so the noise never settles",
     "unstable": "the limit has no stable fixed point or cycle",
     "threshold": "the noise is too large to be linear: N is small, or a threshold is near",
-    "sorting": "the agents sort themselves into specialists",
+    "sorting": "each agent's own weight drives the agents apart",
     "kink": "the noise reaches across a kink in a cost table",
     "transient": "the limit has not reached its attractor in the summarised steps",
     "size": "there are too many strategies to work it out",
 }
-_MOST_NONLINEARITY = 0.12  # Var(log-odds) times the relaxation time; the error is about half that
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0
 _LONGEST_CYCLE = 32
@@ -129,7 +128,7 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
         place_impulses(system, board, limit.setup.spec.population.batch, response)
         lasted, length = respond(system, board, work, response, moments), 8 * length
     response = response[:, :, :lasted]
-    if not _nonlinearity(system, moments, response) <= _MOST_NONLINEARITY:
+    if not _is_linear(system, moments, response):
         return "threshold"
     if _meets_a_kink(base, orbit, moments):
         return "kink"
@@ -191,10 +190,14 @@ def _linearise(limit: Limit, orbit: Orbit) -> Linearised:
     )
 
 
-def _nonlinearity(system: Linearised, moments: Moments, response: Floats) -> float:
-    """Var(log-odds) at its worst phase, times the steps over which a disturbance lasts."""
+def _is_linear(system: Linearised, moments: Moments, response: Floats) -> bool:
+    """The variance errs by about 0.6 of Var(log-odds) times the steps that a disturbance lasts.
+
+    That is kept to 3% near a threshold, and to 8% for a small population far from one.
+    """
     squares = np.add.reduceat(system.probabilities**2, system.nodes["first_entry"], axis=1)
     weights = system.nodes["weight"]
     variance = 2 * (moments.wobble @ weights) / np.maximum((1 - squares) @ weights, 1e-6)
     echo = np.einsum("pits,pits->t", response[:, :, 1:], response[:, :, 1:])
-    return float(variance.max() * echo.sum() / max(echo.max(initial=0), 1e-300))
+    lasts = max(echo.sum() / max(echo.max(initial=0), 1e-300), 1)
+    return bool(variance.max() * lasts <= 0.04 + 0.1 / lasts**2)
