@@ -203,6 +203,22 @@ def view(context: Any, like: Real, array: Any) -> Any:
     return _point(kind(like, array), array, lambda arguments: [_INT32(0)])
 
 
+@intrinsic
+def prefetch(context: Any, view: Row, index: int) -> Any:
+    """Start fetching a row of doubles into the cache. The row need not exist."""
+
+    def build(builder: Any, rows: Any, index: Any) -> None:
+        pointer = ir.IntType(8).as_pointer()
+        signature = ir.FunctionType(ir.VoidType(), [pointer, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        row = builder.bitcast(builder.gep(rows, [index]), pointer)
+        for_reading = _INT32(0), _INT32(3), _INT32(1)  # data, into every level of the cache
+        for line in range(0, 8 * WIDTH, 64):
+            builder.call(function, [builder.gep(row, [_INT32(line)]), *for_reading])
+
+    return _emit(types.void(view, types.intp), build)
+
+
 def _point(signature: Any, array: Any, start: Callable[[Any], Any]) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(

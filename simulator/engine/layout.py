@@ -15,7 +15,7 @@ from simulator.compiled.lanes import WIDTH
 
 SMALL_POPULATION = 256  # up to here, replicates may be packed
 _BLOCKS_IN_A_SPAN = 32
-_BLOCKS_IN_A_TILE, _ROWS_IN_A_TILE = 16, 64
+_BLOCKS_IN_A_TILE, _ROWS_IN_A_TILE = 16, 48
 _MOST_SPANS = 256
 _CACHE_LINE = 8
 

@@ -7,7 +7,18 @@ block and strategy. A parameter is a pair: its rows, and 1 if agents differ in i
 from typing import Any, NamedTuple
 
 from simulator.compiled.jit import Floats, formula
-from simulator.compiled.lanes import WIDTH, Mask, Real, Row, count, fma, lane_numbers, rows, where
+from simulator.compiled.lanes import (
+    WIDTH,
+    Mask,
+    Real,
+    Row,
+    count,
+    fma,
+    lane_numbers,
+    prefetch,
+    rows,
+    where,
+)
 from simulator.games.board import Board
 from simulator.games.prices import Prices, price_paid, price_seen, quote
 from simulator.learning.choice import last_open, logit, pick
@@ -119,6 +130,12 @@ def weigh(tile: Tile, is_open: Any) -> None:
     """Turn the attractions into probabilities."""
     for block in range(tile.blocks):
         intensity, first = 1.0 if tile.linear else _of(tile.rate, block), block * tile.size
+        # The next tile's numbers arrive while this one waits for its arithmetic.
+        for row in range(first, first + tile.size):
+            prefetch(tile.attractions, tile.blocks * tile.size + row)
+        for values, varies in (tile.experience, tile.rate, tile.eta, tile.delta, tile.kappa):
+            if varies:
+                prefetch(values, tile.blocks + block)
         logit(tile.attractions + first, intensity, is_open, tile.probabilities + first)
 
 

@@ -1,0 +1,69 @@
+"""Timing and memory, as the benchmarks share them. They need Linux, and a quiet machine."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+CORES = sorted(os.sched_getaffinity(0))
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def best_time(work: Callable[[], Any], repeats: int = 3) -> float:
+    """The least of several wall times, after a first call that compiles."""
+    times = []
+    for _ in range(repeats + 1):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return min(times[1:])
+
+
+def command(*arguments: Any, **environment: str) -> Usage:
+    """The wall time and the peak memory of one `ewasim` command."""
+    line, quiet = [sys.executable, "-m", "simulator", *map(str, arguments)], subprocess.DEVNULL
+    began = time.perf_counter()
+    with subprocess.Popen(
+        line, stdout=quiet, stderr=quiet, env=os.environ | environment
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{line} failed")
+    return Usage(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6)
+
+
+@contextlib.contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Confine every thread of this process, and any that it starts, to so many cores."""
+
+    def confine(cores: Sequence[int]) -> None:
+        for thread in os.listdir("/proc/self/task"):  # noqa: PTH208
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cores)
+
+    confine(CORES[:count])
+    try:
+        yield
+    finally:
+        confine(CORES)
+
+
+def heading(title: str, *columns: str) -> None:
+    """Start a Markdown table."""
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: Any) -> None:
+    print(
+        "| " + " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells) + " |",
+        flush=True,
+    )
