@@ -119,6 +119,11 @@ def test_a_limit_that_rests_on_something_unstable_gives_way_to_its_neighbours(sc
     assert "nearby starts" in comparison.verdict
 
 
+def test_a_start_far_out_on_one_route_is_not_taken_for_a_resting_point():
+    scenario = two_route(1000, steps=600, start=None, a=5, sigma=0)
+    assert not first_row(scenario, **{"population.initial_attractions": [50, 0]})["limit_nudged"]
+
+
 def test_a_limit_that_rests_on_something_stable_is_kept():
     row = first_row(two_route(1000, 0.5, start=None, a=5, sigma=0.25))
     assert (row["limit_nudged"], row["limit_mean_share"], row["limit_variance"]) == (0, 0.5, 0)

@@ -114,11 +114,16 @@ def _coincidences(path: Floats) -> Integers | None:
     if path.shape[1] < 2:
         return None
     if np.abs(path[:, 1:3] - path[:, :1]).max() < _EXACT:
-        return np.zeros((2, 0), np.int64)
+        # A share too small to see may be moving all along.
+        hidden = (path[:, 0] < 1e-9) & (path.max(axis=1) > 1e-9)
+        return None if hidden.any() else np.zeros((2, 0), np.int64)
     order = np.argsort(path[:, :8].sum(axis=1))
     pairs = np.array([order[:-1], order[1:]])
-    tied = np.abs(path[pairs[0], :8] - path[pairs[1], :8]).max(axis=1, initial=0) < _EXACT
-    return pairs[:, tied] if tied.any() else None
+    for steps in (8, None):  # the first look spares most paths the second
+        pairs = pairs[
+            :, np.abs(path[pairs[0], :steps] - path[pairs[1], :steps]).max(axis=1) < _EXACT
+        ]
+    return pairs if pairs.size else None
 
 
 def _departs(nearby: Floats, path: Floats, ties: Integers) -> bool:

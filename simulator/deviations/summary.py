@@ -68,7 +68,7 @@ def summarise(
     """The statistics of each stretch. The first of the limits is the main one."""
     main, by_stretch = next(iter(limits)), []
     for index, segment in enumerate(ledger.setup.segments):
-        found = _own_statistics(ledger, index) | {"limit": LIMITS.index(main)}
+        found: Statistics = _own_statistics(ledger, index) | {"limit": LIMITS.index(main)}
         for kind, stretches in limits.items():
             compared = against(stretches[index], index, ledger.state["shares"])
             prefix = "" if kind == main else kind

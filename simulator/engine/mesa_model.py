@@ -1,21 +1,21 @@
-"""The `mesa` engine: real agents, with the same choices and attractions as `arrays`."""
+"""A Mesa model of real agents, with the same choices and attractions as `arrays`."""
 
-import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import mesa
 import numpy as np
-from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.compiled.team import PROGRESS, raise_if_stopped
 from simulator.engine import one_agent
 from simulator.engine.mesa_agent import EWAAgent
 from simulator.errors import InputError
 from simulator.games.prices import new_prices
 from simulator.learning.draws import Stream
 from simulator.scenario import frames as columns
-from simulator.scenario.frames import BY_STRATEGY, Frames, new_frames
+from simulator.scenario.behaviour import Behaviour, Parameters
+from simulator.scenario.cohorts import Cohort
+from simulator.scenario.frames import BY_STRATEGY, new_frames
 from simulator.scenario.loading import Source, load_single
 from simulator.scenario.population import draw_parameters, first_attractions
 from simulator.scenario.setup import Segment, Setup
@@ -49,154 +49,105 @@ class EWAModel(mesa.Model):
         self.datacollector: Any = None
         self.shares: dict[tuple[str, str], float] = {}
         self.costs: dict[tuple[str, str], float] = {}
+        own_choice = agent_class.choose is not EWAAgent.choose
+        self._own_probabilities = (
+            agent_class.choice_probabilities is not EWAAgent.choice_probabilities
+        )
         # Probabilities say nothing of an agent that chooses in some other way.
-        own = {
-            name
-            for name in ("choose", "choice_probabilities")
-            if getattr(agent_class, name) is not getattr(EWAAgent, name)
-        }
-        self._shows_probabilities, self._checks_probabilities = own != {"choose"}, bool(own)
+        self._shows_probabilities = self._own_probabilities or not own_choice
+        self._in_panel = [c.first_agent + i for c in setup.cohorts for i in range(c.watched)]
+        self._widest = max(len(cohort.strategies) for cohort in setup.cohorts)
         self.learners: list[EWAAgent] = []
         for cohort, behaviour, drawn in self._draw(setup.segments[0]):
-            starts = np.broadcast_arrays(
-                *first_attractions(
-                    cohort, behaviour.linear, drawn[0], cohort.first_agent + np.arange(cohort.size)
-                ),
-                drawn[4],
-            )
-            for *attractions, experience in np.transpose(starts).tolist():
+            numbers = cohort.first_agent + np.arange(cohort.size)
+            starts = first_attractions(cohort, behaviour.linear, drawn.rate, numbers)
+            by_agent = np.transpose(np.broadcast_arrays(*starts, drawn.experience))
+            for *attractions, experience in by_agent.tolist():
                 traits = len(self.learners), cohort.group, cohort.strategies
                 self.learners.append(agent_class(self, *traits, np.array(attractions), experience))
-        self._segment: Any = None
-        self._enter(setup.segments[0])
+        self._segment = setup.segments[0]
+        self._enter(self._segment)
 
     def step(self) -> None:
         """Play one batch of rounds, and let every agent learn from it."""
         if (segment := self.setup.segment_at(self.steps_played)) is not self._segment:
             self._enter(segment)
-        board, batch, agents = segment.board, self.setup.spec.population.batch, self.learners
-        widest = max(len(cohort.strategies) for cohort in segment.cohorts)
-        watched = [
-            i for c in segment.cohorts for i in range(c.first_agent, c.first_agent + c.watched)
-        ]
-        self.frames = frames = new_frames(
-            board, 1, 1, (batch, BY_STRATEGY + 3 * widest, len(watched))
-        )
-        self._weigh(frames)
-        frame, switches = frames.data[0, 0], 0
-        choices, costs = (
-            np.empty((batch, len(agents)), np.int64),
-            np.zeros((batch, len(agents), widest)),
-        )
-        for round_ in range(batch):
-            picked = [_checked_choice(agent) for agent in agents]
-            choices[round_] = picked
-            one_agent.settle_round(
-                board, self._prices, self.stream, self.round, choices[round_], costs[round_], frame
-            )
-            paid = np.take_along_axis(costs[round_], choices[round_, :, None], axis=1)[:, 0]
-            for agent, choice, cost in zip(agents, picked, paid.tolist(), strict=True):
-                switches += agent.choice not in (None, choice)
-                agent.choice, agent.cost, agent.payoff = choice, cost, board.endowment - cost
-            panel = frames.panel[0, round_]
-            panel[columns.CHOICE], panel[columns.PAID] = choices[round_, watched], paid[watched]
-            panel[BY_STRATEGY + columns.PAYOFFS :: 3] = board.endowment - costs[round_, watched].T
-            self.round += round_ < batch - 1  # `learn` still belongs to the batch's last round
-        frame[columns.SWITCH_RATE] = switches
-        one_agent.finish_step(frame, board, batch, self.round + 1)
-        keys = [(cohort.group, strategy) for cohort, strategy in self.setup.slots]
-        self.shares = dict(zip(keys, frames.slots[columns.SHARE, 0, 0].tolist(), strict=True))
-        self.costs = dict(zip(keys, frames.slots[columns.COST, 0, 0].tolist(), strict=True))
+        batch, agents = self.setup.spec.population.batch, self.learners
+        panel = batch, BY_STRATEGY + 3 * self._widest, len(self._in_panel)
+        self.frames = frames = new_frames(segment.board, 1, 1, panel)
+        self._weigh()
+        choices = np.empty((batch, len(agents)), np.int64)
+        costs = np.zeros((batch, len(agents), self._widest))
+        for in_batch in range(batch):
+            self.round = self.steps_played * batch + in_batch
+            self._play(choices[in_batch], costs[in_batch], frames.panel[0, in_batch])
+        one_agent.finish_step(frames.data[0, 0], segment.board, batch, self.round + 1)
+        keys, slots = [(cohort.group, name) for cohort, name in self.setup.slots], frames.slots
+        self.shares = dict(zip(keys, slots[columns.SHARE, 0, 0].tolist(), strict=True))
+        costs_if_open = np.where(segment.board.is_open, slots[columns.COST, 0, 0], np.nan)
+        self.costs = dict(zip(keys, costs_if_open.tolist(), strict=True))
         for agent in agents:
             own_costs = costs[:, agent.index, : len(agent.strategies)].copy()
             agent.learn(choices[:, agent.index].copy(), own_costs)
-        self.round, self.steps_played = self.round + 1, self.steps_played + 1
+        self.round += 1
+        self.steps_played += 1
         self.running = self.steps_played < self.setup.spec.run.steps
         if self.datacollector is not None:
             self.datacollector.collect(self)
 
-    def _weigh(self, frames: Frames) -> None:
+    def _weigh(self) -> None:
         """Fix every agent's probabilities for the step, and note what it is played with."""
         for agent in self.learners:
             agent.probabilities = np.array(agent.choice_probabilities(), float)
-            if self._checks_probabilities:
+            if self._own_probabilities:
                 _check_probabilities(agent)
-        lane = 0
-        for cohort, (first, stop, *_) in zip(
-            self.setup.cohorts, self._segment.board.cohorts.tolist(), strict=True
-        ):
+        slots, panel = self.frames.slots[:, 0, 0], self.frames.panel[0]
+        for cohort in self.setup.cohorts:
+            size, watched = len(cohort.strategies), cohort.watched
             members = self.learners[cohort.first_agent : cohort.first_agent + cohort.size]
             attractions = np.array([agent.attractions for agent in members], float).T
             probabilities = np.array([agent.probabilities for agent in members]).T
             probabilities *= 1.0 if self._shows_probabilities else np.nan
-            sums = {
-                columns.PROBABILITY: probabilities,
-                columns.ATTRACTION: attractions,
-                columns.MIXING: probabilities * (1 - probabilities),
-            }
-            for column, values in sums.items():
-                frames.slots[column, 0, 0, first:stop] = values.sum(axis=1)
-            panel = frames.panel[
-                0, :, : BY_STRATEGY + 3 * (stop - first), lane : lane + cohort.watched
-            ]
-            panel[:, columns.EXPERIENCE] = [agent.experience for agent in members[: cohort.watched]]
-            panel[:, BY_STRATEGY + columns.ATTRACTIONS :: 3] = attractions[:, : cohort.watched]
-            panel[:, BY_STRATEGY + columns.PROBABILITIES :: 3] = probabilities[:, : cohort.watched]
-            lane += cohort.watched
+            slots[columns.PROBABILITY, :size] = probabilities.sum(axis=1)
+            slots[columns.ATTRACTION, :size] = attractions.sum(axis=1)
+            slots[columns.MIXING, :size] = (probabilities * (1 - probabilities)).sum(axis=1)
+            own = panel[:, : BY_STRATEGY + 3 * size, :watched]
+            own[:, columns.EXPERIENCE] = [agent.experience for agent in members[:watched]]
+            own[:, BY_STRATEGY + columns.ATTRACTIONS :: 3] = attractions[:, :watched]
+            own[:, BY_STRATEGY + columns.PROBABILITIES :: 3] = probabilities[:, :watched]
+            slots, panel = slots[:, size:], panel[:, :, watched:]
 
-    def _draw(self, segment: Segment) -> list[tuple[Any, Any, Floats]]:
-        """Each cohort with its behaviour and its parameters [parameter, agent]."""
-        replicate, drawn = self.stream.replicate, []
+    def _play(self, choices: Integers, costs: Floats, panel: Floats) -> None:
+        """One round, which fills in the three arrays."""
+        board, frame, watched = self._segment.board, self.frames.data[0, 0], self._in_panel
+        choices[:] = picked = [_checked_choice(agent) for agent in self.learners]
+        one_agent.settle_round(board, self._prices, self.stream, self.round, choices, costs, frame)
+        paid, switches = costs[np.arange(len(choices)), choices], 0
+        for agent, choice, cost in zip(self.learners, picked, paid.tolist(), strict=True):
+            switches += agent.choice not in (None, choice)
+            agent.choice, agent.cost, agent.payoff = choice, cost, board.endowment - cost
+        frame[columns.SWITCH_RATE] += switches
+        panel[columns.CHOICE], panel[columns.PAID] = choices[watched], paid[watched]
+        panel[BY_STRATEGY + columns.PAYOFFS :: 3] = board.endowment - costs[watched].T
+
+    def _draw(self, segment: Segment) -> Iterator[tuple[Cohort, Behaviour, Parameters]]:
+        """Each cohort, with its behaviour and an array over its agents for each parameter."""
+        replicates = range(self.stream.replicate, self.stream.replicate + 1)
         for cohort, behaviour in zip(segment.cohorts, segment.behaviours, strict=True):
             agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
-            values = draw_parameters(self.setup, behaviour, range(replicate, replicate + 1), agents)
-            drawn.append(
-                (
-                    cohort,
-                    behaviour,
-                    np.vstack([np.broadcast_to(v, (1, cohort.size)) for v in values]),
-                )
-            )
-        return drawn
+            drawn = draw_parameters(self.setup, behaviour, replicates, agents)
+            by_agent = (np.broadcast_to(values, (1, cohort.size))[0] for values in drawn)
+            yield cohort, behaviour, Parameters(*by_agent)
 
     def _enter(self, segment: Segment) -> None:
         self._segment, self.game, self._prices = segment, segment.game, new_prices(segment.board)
-        agents = iter(self.learners)
         for cohort, behaviour, drawn in self._draw(segment):
             is_open = np.array([self.game.is_open(name) for name in cohort.strategies])
-            for agent, values in zip(
-                itertools.islice(agents, cohort.size), drawn.T.tolist(), strict=True
-            ):
+            for index, values in enumerate(np.transpose(drawn).tolist(), cohort.first_agent):
+                agent = self.learners[index]
                 rate, agent.eta, agent.delta, agent.kappa, _ = values
                 agent.lambda_, agent.epsilon = (1.0, rate) if behaviour.linear else (rate, None)
                 agent.is_open = is_open
-
-
-class MesaEngine:
-    """A model behind the engines' contract. An agent may hold anything, so it has no checkpoint."""
-
-    def __init__(self, setup: Setup, replicates: range, agent_class: Any) -> None:
-        self.state: dict[str, NDArray[Any]] = {}
-        self.width = 1
-        (replicate,) = replicates
-        self.model = EWAModel(setup, replicate, agent_class or EWAAgent)
-        # Mesa 3.3 numbers agents in a table that would keep the model alive for ever.
-        getattr(mesa.Agent, "_ids", {}).pop(self.model, None)
-
-    def advance(
-        self, segment: Segment, steps: range, signals: Integers, workers: int = 1
-    ) -> Frames:
-        """Play some steps of a segment."""
-        played = []
-        for _ in steps:
-            raise_if_stopped(signals)
-            self.model.step()
-            played.append(self.model.frames)
-            signals[PROGRESS] += self.model.setup.spec.population.batch
-        data = np.concatenate([frames.data for frames in played], axis=1)
-        return played[0]._replace(
-            data=data, panel=np.concatenate([f.panel for f in played], axis=1)
-        )
 
 
 def check_agent_class(agent_class: Any) -> None:

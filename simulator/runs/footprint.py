@@ -6,14 +6,18 @@ from simulator.compiled.lanes import WIDTH
 from simulator.engine.arrays import can_pack, varying_parameters
 from simulator.engine.layout import blocks_for
 from simulator.runs.tables import kept_steps
-from simulator.scenario.frames import BY_STRATEGY
+from simulator.scenario.frames import BY_STRATEGY, RESOURCE_COLUMNS, SLOT_COLUMNS, TOTALS
 from simulator.scenario.setup import Setup
 
+CHUNK_BYTES = 8 * 2**20  # of frames at a time
+
 # Seconds on one recent core. They size the pieces of work and the estimates, and nothing else.
-_PER_LANE, _PER_SLOT, _PER_DRAW, _PER_MESA_AGENT, _PER_STORED_BYTE = 7.5e-10, 6e-8, 6e-8, 6e-6, 3e-9
+_PER_LANE, _PER_SLOT, _PER_DRAW, _PER_MESA_AGENT = 7.5e-10, 6e-8, 6e-8, 6e-6
+_PER_STORED_BYTE, _PER_CELL = 3e-9, 2e-3
 _MESA_AGENT_BYTES = 1500
 _SUMMARY_COLUMNS = 50
-_COPIES_TO_SUMMARISE = 2  # the shares, and both sorted windows
+_COPIES_TO_SUMMARISE = 2  # the shares, and the sorted halves of theirs and the limit's
+_STEPS_TO_SETTLE = 500
 
 
 class Footprint(NamedTuple):
@@ -25,62 +29,76 @@ class Footprint(NamedTuple):
     output: float
     lanes: float  # agents times strategies where threads can share a round, else 0
     rounds: float
+    limit_seconds: float  # once for the cell
     pack: float  # replicates come cheapest in multiples of this
 
 
 def footprint(setup: Setup) -> Footprint:
     """The needs of one replicate of the setup."""
-    run, batch, cohorts = setup.spec.run, setup.spec.population.batch, setup.cohorts
-    slots, resources = len(setup.slots), len(setup.segments[0].game.resources)
-    lanes = state = watched = 0
-    for index, cohort in enumerate(cohorts):
-        padded, size = blocks_for(cohort.size) * WIDTH, len(cohort.strategies)
-        varying = max(sum(varying_parameters(s.behaviours[index])) for s in setup.segments)
-        lanes += padded * size
-        state += (
-            padded * (8 * size * (3 if batch > 1 else 1) + 2 + 8 * (varying + bool(varying)))
-            + 5 * 8 * WIDTH
-        )
-        watched += blocks_for(cohort.watched) * WIDTH
-    per_round = _PER_SLOT * (slots + resources) / 2
+    run, batch, slots = setup.spec.run, setup.spec.population.batch, len(setup.slots)
+    resources, agents = len(setup.segments[0].game.resources), setup.spec.population.agents
+    step_bytes, output = _step_bytes(setup, resources), _output(setup, resources)
+    lanes, state, node_lanes = _sizes(setup)
+    fits = len(setup.segments) == 1 and WIDTH * step_bytes * run.steps < CHUNK_BYTES / 2
     packed = run.engine == "arrays" and run.replicates >= WIDTH and can_pack(setup)
+    packed = packed and (fits or not setup.recorded)
+    per_round = _PER_SLOT * (slots + resources) / 2
     if packed:
-        per_round = per_round / 8 + _PER_LANE * sum(c.size * len(c.strategies) for c in cohorts)
+        per_round = per_round / 8 + _PER_LANE * sum(c.size for c, _ in setup.slots)
     elif run.engine == "arrays":
         per_round += _PER_LANE * lanes
     elif run.engine == "counts":
-        per_round, state = (
-            per_round + _PER_DRAW * sum(len(c.strategies) ** 2 for c in cohorts) / 2,
-            0,
-        )
+        per_round += _PER_DRAW * sum(len(c.strategies) ** 2 for c in setup.cohorts) / 2
+        state = 0
     else:
-        agents = setup.spec.population.agents
-        per_round, state = (
-            1e-4 + _PER_MESA_AGENT * agents,
-            agents * (_MESA_AGENT_BYTES + 8 * batch * (1 + slots)),
-        )
-    widest = max(len(cohort.strategies) for cohort in cohorts)
-    step_bytes = 8 * (
-        7 * slots + 4 + 2 * resources + 2 * batch * watched * (BY_STRATEGY + 3 * widest)
-    )
-    values = {"trace": 10 * slots, "totals": 7, "resources": 7 * resources}
-    if watched:
-        strategies = len(
-            {name for cohort in cohorts if cohort.watched for name in cohort.strategies}
-        )
-        values["panel"] = batch * sum(c.watched for c in cohorts) * (10 + 3 * strategies)
-    kept = len(range(run.steps)[kept_steps(setup, range(run.steps))])
-    output = 8 * kept * sum(values[name] for name in setup.recorded)
-    output += 8 * _SUMMARY_COLUMNS * slots * len(setup.segments)
-    history = 8 * run.steps * slots * (1 + _COPIES_TO_SUMMARISE + (not setup.is_sewa))
-    seconds = per_round * run.steps * batch + _PER_STORED_BYTE * output
-    team_lanes = lanes if run.engine == "arrays" else 0
+        per_round = 1e-4 + _PER_MESA_AGENT * agents
+        state = agents * (_MESA_AGENT_BYTES + 8 * batch * (1 + slots))
+    limits = 2 - setup.is_sewa
+    history = 8 * run.steps * slots * (_COPIES_TO_SUMMARISE + limits)
+    limit_steps = limits * (run.steps + _STEPS_TO_SETTLE * len(setup.segments))
     return Footprint(
-        seconds,
-        state + history + 2 * step_bytes,
-        step_bytes,
-        output,
-        team_lanes,
-        run.steps * batch,
-        WIDTH if packed else 1,
+        seconds=per_round * run.steps * batch + _PER_STORED_BYTE * output,
+        memory=state + history + 2 * step_bytes,
+        step_bytes=step_bytes,
+        output=output,
+        lanes=lanes if run.engine == "arrays" else 0,
+        rounds=run.steps * batch,
+        limit_seconds=_PER_CELL * limits * len(setup.segments)
+        + 2 * _PER_LANE * node_lanes * limit_steps,
+        pack=WIDTH if packed else 1,
     )
+
+
+def _sizes(setup: Setup) -> tuple[int, int, int]:
+    """The agents' lanes and bytes in the `arrays` engine, and the lanes of a limit."""
+    lanes = state = node_lanes = 0
+    copies = 3 if setup.spec.population.batch > 1 else 1
+    for index, cohort in enumerate(setup.cohorts):
+        padded, size = blocks_for(cohort.size) * WIDTH, len(cohort.strategies)
+        varying = max(sum(varying_parameters(s.behaviours[index])) for s in setup.segments)
+        lanes += padded * size
+        state += padded * (8 * size * copies + 2 + 8 * (varying + bool(varying))) + 5 * 8 * WIDTH
+        node_lanes += min(WIDTH * 10**varying, 10_000) * size
+    return lanes, state, node_lanes
+
+
+def _step_bytes(setup: Setup, resources: int) -> int:
+    watched = sum(blocks_for(cohort.watched) * WIDTH for cohort in setup.cohorts)
+    columns = BY_STRATEGY + 3 * max(len(cohort.strategies) for cohort in setup.cohorts)
+    frame = TOTALS + RESOURCE_COLUMNS * resources + SLOT_COLUMNS * len(setup.slots)
+    return 8 * (frame + 2 * setup.spec.population.batch * watched * columns)
+
+
+def _output(setup: Setup, resources: int) -> int:
+    slots, steps = len(setup.slots), range(setup.spec.run.steps)
+    followed = [cohort for cohort in setup.cohorts if cohort.watched]
+    panel_rows = setup.spec.population.batch * sum(cohort.watched for cohort in followed)
+    panel_columns = 10 + 3 * len({name for cohort in followed for name in cohort.strategies})
+    values = {
+        "trace": 10 * slots,
+        "totals": 7,
+        "resources": 7 * resources,
+        "panel": panel_rows * panel_columns,
+    }
+    by_step = len(steps[kept_steps(setup, steps)]) * sum(values[name] for name in setup.recorded)
+    return 8 * (by_step + _SUMMARY_COLUMNS * slots * len(setup.segments))

@@ -17,11 +17,10 @@ from simulator.engine.arrays import ArrayEngine
 from simulator.engine.counts import CountsEngine
 from simulator.runs import tables
 from simulator.runs.columns import Columns
-from simulator.runs.footprint import footprint
+from simulator.runs.footprint import CHUNK_BYTES, footprint
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
 
-CHUNK_BYTES = 8 * 2**20
 _UNRECORDED_CHUNK_BYTES = 2**20  # frames that are only summed can stay in the cache
 _PACK_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
@@ -66,7 +65,7 @@ class Cell:
         """The scenario's engine, at step 0."""
         kind = self.setup.spec.run.engine
         if kind == "mesa":
-            from simulator.engine.mesa_model import MesaEngine
+            from simulator.engine.mesa_engine import MesaEngine
 
             return MesaEngine(self.setup, replicates, self.agent_class)
         return (CountsEngine if kind == "counts" else ArrayEngine)(self.setup, replicates)

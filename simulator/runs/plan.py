@@ -16,7 +16,6 @@ from simulator.scenario.loading import Scenario
 from simulator.scenario.setup import Setup
 
 PIECE_BYTES = 32 * 2**20
-_CELL_SECONDS = 2e-3
 _LONGEST_TASK, _SHORTEST_TASK = 1.0, 0.005
 _LANES_FOR_A_WORKER = 8192
 _ALWAYS_A_TEAM = 2**21  # lanes that overflow the cache: hold one such population at a time
@@ -50,7 +49,7 @@ class Plan:
         self.first_units = np.concatenate([[0], np.cumsum(self.replicates)])
         self.units = int(self.first_units[-1])
         self.total = Footprint(*(self.replicates @ self.needs).tolist())
-        self.seconds = self.total.seconds + _CELL_SECONDS * len(table)
+        self.seconds = self.total.seconds + float(np.sum(Footprint(*self.needs.T).limit_seconds))
 
     def working_memory(self, threads: int) -> float:
         """The most bytes that the replicates in hand take at once."""
@@ -79,7 +78,10 @@ class Plan:
             alone |= bool(jobs) and self._shapes[cell] != self._shapes[jobs[0][0]]
             if jobs and (alone or self._workers(need, threads) != workers):
                 break
-            workers, seconds = self._workers(need, threads), seconds + _CELL_SECONDS
+            workers, seconds = (
+                self._workers(need, threads),
+                seconds + need.limit_seconds * (first == 0),
+            )
             room = min((target - seconds) / need.seconds, (PIECE_BYTES - output) / need.output)
             count = min(
                 1 if alone else int(max(math.ceil(room / need.pack - 1e-6), 1) * need.pack),

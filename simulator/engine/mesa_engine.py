@@ -1,0 +1,41 @@
+"""The Mesa model behind the engines' contract."""
+
+from typing import Any
+
+import mesa
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.compiled.jit import Integers
+from simulator.compiled.team import PROGRESS, raise_if_stopped
+from simulator.engine.mesa_agent import EWAAgent
+from simulator.engine.mesa_model import EWAModel
+from simulator.scenario.frames import Frames
+from simulator.scenario.setup import Segment, Setup
+
+
+class MesaEngine:
+    """One replicate. An agent may hold anything, so there is no state to checkpoint."""
+
+    width = 1
+
+    def __init__(self, setup: Setup, replicates: range, agent_class: Any) -> None:
+        self.state: dict[str, NDArray[Any]] = {}
+        (replicate,) = replicates
+        self._model = EWAModel(setup, replicate, agent_class or EWAAgent)
+        # Mesa 3.3 numbers agents in a table that would keep the model alive for ever.
+        getattr(mesa.Agent, "_ids", {}).pop(self._model, None)
+
+    def advance(
+        self, segment: Segment, steps: range, signals: Integers, workers: int = 1
+    ) -> Frames:
+        """Play some steps of a segment."""
+        played = []
+        for _ in steps:
+            raise_if_stopped(signals)
+            self._model.step()
+            played.append(self._model.frames)
+            signals[PROGRESS] += self._model.setup.spec.population.batch
+        data = np.concatenate([frames.data for frames in played], axis=1)
+        panel = np.concatenate([frames.panel for frames in played], axis=1)
+        return played[0]._replace(data=data, panel=panel)
