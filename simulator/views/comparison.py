@@ -201,7 +201,7 @@ def _draw_run(ax: Axes, focus: Focus, own: Series, limit: Series, column: str) -
 
     edges, *extremes = outline(limit)
     # Chaos has a ragged outline, which would draw the eye if it were dark.
-    rim = GUIDE if (focus.rows["limit_regime"] == "chaos").all() else LIMIT
+    rim = GUIDE if focus.is_chaotic else LIMIT
     ax.fill_between(edges, *extremes, fc=LIMIT_BAND, ec=rim, lw=0.4, label=limit_label(focus))
     ax.fill_between(
         *outline(own), color=POPULATION, alpha=0.65, lw=0.9, label=population_label(focus)

@@ -57,6 +57,8 @@ class Focus:
                 )
             rows = rows if wanted is None else rows[rows[key] == wanted]
         spread = (rows["variance"] * rows["group_size"]).fillna(0)
+        last = spread.where(rows["stretch"] == rows["stretch"].max(), 0)
+        spread = last if last.any() else spread  # an earlier favourite may since have closed
         best = rows.loc[(spread >= 0.999 * spread.max()).idxmax()]
         self.group, self.strategy, self.kind = (
             str(best[key]) for key in ("group", "strategy", "limit")
@@ -69,6 +71,11 @@ class Focus:
         if len(self.setup.spec.population.groups) == 1:
             return shortened(self.strategy)
         return f"{shortened(self.strategy, 16)} ({shortened(self.group, 10)})"
+
+    @property
+    def is_chaotic(self) -> bool:
+        """Whether the limit ends in chaos."""
+        return bool(self.rows["limit_regime"].iloc[-1] == "chaos")
 
     @property
     def bin_width(self) -> int:
@@ -87,14 +94,14 @@ class Focus:
     @functools.cached_property
     def limit(self) -> Series:
         """The limit's trace; from a nearby start if the comparison needed one."""
-        return self._gather(self._of_limit("trace"), _VALUES, replicates=1)
+        return self._gather(self._of_limit("trace"), _VALUES, longer=self.is_chaotic)
 
     @functools.cached_property
     def social_costs(self) -> tuple[Series, Series]:
         """The population's and the limit's."""
         values = ["social_cost"]
         own = self._gather(self._stored("totals", *values), values)
-        return own, self._gather(self._of_limit("totals"), values, replicates=1)
+        return own, self._gather(self._of_limit("totals"), values)
 
     def _stored(self, table: str, *columns: str) -> Iterable[Any]:
         if table not in self.setup.recorded:
@@ -108,9 +115,12 @@ class Focus:
         nudged = bool(self.rows["limit_nudged"].any())
         return map(to_arrow, limit_parts(self.setup, self.kind, table, nudged))
 
-    def _gather(self, pieces: Iterable[Any], values: Sequence[str], replicates: int = 0) -> Series:
+    def _gather(self, pieces: Iterable[Any], values: Sequence[str], longer: bool = False) -> Series:
+        """`longer` takes more late steps: a chaotic limit has no replicates to fill its range."""
         run, width = self.setup.spec.run, self.bin_width
-        late_steps = _LATE_ROWS // min(replicates or run.replicates, MOST_REPLICATES)
+        recorded = self.setup.spec.record.last or run.steps
+        late_steps = min(_LATE_ROWS // min(run.replicates, MOST_REPLICATES), recorded)
+        late_steps = _LATE_ROWS if longer else late_steps
         first_late = max(self.setup.segments[-1].settled_step, run.steps - late_steps)
         stop_early = EARLY_STEPS if width > 1 else run.steps
         ends, bounds = [], []

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ PALETTE = (
 )
 POPULATION, THEORY, LIMIT, GUIDE = PALETTE[0], PALETTE[1], "#222222", "#999999"
 LIMIT_BAND = "#DADADA"
+_LONGEST_Y_LABEL = 34
 _LETTER_INCHES, _HANDLE_LETTERS, _MARGIN_INCHES = 0.066, 5, 0.6  # of a legend
 
 _SETTINGS: dict[Any, Any] = {
@@ -83,7 +85,7 @@ def shortened(text: str, most: int = 24) -> str:
 
 def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
     """Label the axes, with the legend between them and the title, where it hides nothing."""
-    ax.set(xlabel=literal(x), ylabel=literal(y))
+    ax.set(xlabel=literal(x), ylabel=literal(textwrap.fill(y, _LONGEST_Y_LABEL)))
     labels = ax.get_legend_handles_labels()[1]
     columns = _legend_columns(ax, labels)
     ax.set_title(title, pad=7 + 13 * -(-len(labels) // columns))

@@ -37,7 +37,15 @@ def title_of(column: str) -> str:
 
 
 def first_slot(table: pd.DataFrame) -> pd.DataFrame:
-    """Each cell's row for its first group and strategy, in its last stretch."""
+    """Each cell's row for its first group and strategy, in its last stretch.
+
+    A network's first path is often unused, so there it is the path whose flow varies most.
+    """
+    if "pair" in table:
+        spread = (table["variance"] * table["group_size"] ** 2).groupby(
+            [table["group"], table["strategy"]], observed=True
+        )
+        table = table.iloc[np.argsort(-spread.transform("sum").to_numpy(), kind="stable")]
     return table.sort_values(
         ["cell", "stretch"], ascending=[True, False], kind="stable"
     ).drop_duplicates("cell")
@@ -49,7 +57,7 @@ def is_spread_by_ratios(values: pd.Series) -> bool:
     return (
         pd.api.types.is_numeric_dtype(values)
         and values.min() > 0
-        and values.max() > 30 * values.min()
+        and values.max() >= 30 * values.min()
     )
 
 
@@ -157,7 +165,7 @@ def plot_sweep(
             ax.plot(line["place"], line[beside], style if numeric else "_", lw=1, ms=9, color=shade)
     if has_beside:
         ax.plot([], [], "--", lw=1, color=LIMIT, label=beside.split("_")[0])
-    if is_spread_by_ratios(rows[x]):
+    if is_spread_by_ratios(rows[x]) and rows[x].median() < rows[x].max() / 3:
         ax.set_xscale("log")
     if column != "mean_share" and is_spread_by_ratios(rows[column]):
         ax.set_yscale("log")

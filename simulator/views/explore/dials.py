@@ -14,7 +14,7 @@ _LEARNING = "population.learning."
 _AGENTS, _DELTA = "population.agents", f"{_LEARNING}delta"
 _SIZES = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000, 2000, 3000, 5000, MOST_AGENTS)
 _HUNDREDTHS = np.arange(101) / 100
-_FRACTIONS = {  # by position in Behaviour.stated
+_FRACTIONS: dict[int, tuple[str, str, str, Iterable[float]]] = {  # by position in Behaviour.stated
     1: ("sigma", "σ", "memory loss", [0.002, 0.005, *_HUNDREDTHS]),
     2: ("delta", "δ", "weight on foregone payoffs", _HUNDREDTHS[::5]),
     3: ("kappa", "κ", "cumulation", _HUNDREDTHS[::5]),
@@ -106,7 +106,7 @@ class Dials:
 
     def _add_rate(self) -> None:
         behaviour = self._behaviour
-        key, value, _ = behaviour.stated[0]
+        key, value = behaviour.stated[0].key, behaviour.stated[0].bounds[0]
         symbol = {"a": "a", "lambda": "λ", "epsilon": "ε"}[key]
         if not self._is_shared(symbol, 0):
             return
@@ -127,11 +127,12 @@ class Dials:
         if key == "delta" and game.endowment is None and game.kind != "two_route":
             self.notes.append("δ has no slider, since δ < 1 needs game.endowment to be stated.")
             return
-        value = stated.value
+        value = stated.bounds[0]
         if key == "sigma" and stated.key != "sigma":
             value = 1 - value
         elif stated.key == "rho":
-            value = max(1 - value / max(behaviour.eta(behaviour.stated[1].value), 1e-300), 0.0)
+            eta = float(behaviour.eta(behaviour.stated[1].bounds[0]))
+            value = max(1 - value / eta, 0.0) if eta else 1.0
         self._add(_LEARNING + key, symbol, meaning, stops, float(value))
 
     def _is_shared(self, symbol: str, *dimensions: int) -> bool:

@@ -25,7 +25,7 @@ _STYLE = """
 .v-navigation-drawer .v-card__text > div { row-gap: 2px !important }
 .v-navigation-drawer .v-card:not(:has(input, span)) { display: none }
 .v-navigation-drawer .v-input__slot { margin: 0 }
-.v-navigation-drawer .v-input--checkbox { margin: 0 0 6px }
+.v-navigation-drawer .v-input--checkbox { display: none }  /* threads only drop frames here */
 .v-navigation-drawer .v-label { font-size: 14px }
 main .d-flex { row-gap: 0 !important }
 .dial .v-input__slot { display: block }

@@ -7,7 +7,7 @@ from simulator.errors import InputError
 from simulator.runs.comparison import compare
 from simulator.runs.folder import replacing
 from simulator.runs.result import Run, open_run
-from simulator.views.report.page import page
+from simulator.views.report.page import document
 
 __all__ = ["report"]
 _NAME = "report.html"
@@ -39,7 +39,7 @@ def report(
     path = _destination(run, to)
     if cell is not None:
         run.scenario.setup(cell)  # which refuses a wrong one before any work is done
-    text = page(compare(run, limit), cell)
+    text = document(compare(run, limit), cell)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(text.encode())

@@ -17,7 +17,7 @@ from simulator.views.comparison import (
 from simulator.views.finite import plot_return_map, plot_sorting, plot_spectrum
 from simulator.views.loads import plot_flows, plot_loads
 from simulator.views.report.parts import Plate, Section
-from simulator.views.series import MOST_REPLICATES, Focus, require_unthinned
+from simulator.views.series import EARLY_STEPS, MOST_REPLICATES, Focus, require_unthinned
 from simulator.views.style import POPULATION
 from simulator.views.sweeps import busiest, plot_means
 
@@ -51,9 +51,10 @@ def _shares(focus: Focus) -> Iterator[Plate]:
         partial(plot_first_steps, focus),
         f"{_steps_key(focus)} Where dots and line part, chance has taken over from the limit.",
     )
-    yield Plate("whole run", partial(plot_whole_run, focus), _run_key(focus))
+    if focus.setup.spec.run.steps > EARLY_STEPS or focus.setup.spec.record.last:
+        yield Plate("whole run", partial(plot_whole_run, focus), _run_key(focus))
     for other in _further(focus):
-        caption = f"The same for strategy {other.strategy} in group {other.group}."
+        caption = f"Strategy {other.strategy} in group {other.group}. {_run_key(other)}"
         yield Plate("whole run", partial(plot_whole_run, other), caption)
     yield Plate(
         "distribution",
@@ -104,8 +105,8 @@ def _costs(focus: Focus) -> Iterator[Plate]:
     yield Plate(
         "perturbed cost",
         partial(plot_first_steps, focus, column="perturbed_cost"),
-        "The cost plus (σ/λ)·ln p, which memory loss adds. In the sEWA limit, the strategies in use "
-        f"have equal perturbed costs on average, even in chaos. {_steps_key(focus)}",
+        "The cost plus (σ/λ)·ln p, which memory loss adds. In the sEWA limit, the strategies in "
+        f"use have equal perturbed costs on average, even in chaos. {_steps_key(focus)}",
     )
 
 
@@ -155,7 +156,11 @@ def _unthinned_sorting(focus: Focus, ax: Axes) -> None:
     if "panel" not in focus.setup.recorded:
         raise InputError("this run followed no agents", "run it with record.agents: 200")
     require_unthinned(focus.setup)
-    plot_sorting(focus, ax)
+    watched = [cohort for cohort in focus.setup.cohorts if cohort.watched]
+    if not any(c.group == focus.group and focus.strategy in c.strategies for c in watched):
+        cohort = max(watched, key=lambda each: (len(each.strategies) > 1, each.watched))
+        focus = Focus(focus.comparison, focus.setup.cell, cohort.group, cohort.strategies[0])
+    plot_sorting(focus, ax).locator_params(integer=True, nbins=5)
 
 
 def _loads(focus: Focus) -> Iterator[Plate]:
@@ -203,6 +208,8 @@ def _run_key(focus: Focus) -> str:
         "a line."
     )
     key = _steps_key(focus) if focus.bin_width == 1 else ranges
+    if last := focus.setup.spec.record.last:
+        key += f" The population was recorded only in the last {last:,} steps."
     return key + " Dotted lines mark events." * marked
 
 

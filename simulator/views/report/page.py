@@ -13,7 +13,7 @@ from simulator.runs.result import Run
 from simulator.views.report.one_run import run_sections
 from simulator.views.report.parts import Plate, Section
 from simulator.views.report.sweep import sweep_sections
-from simulator.views.style import POPULATION, data_url, new_figure
+from simulator.views.style import POPULATION, data_url, house_style, new_figure
 from simulator.views.sweeps import busiest, first_slot, spread_out, value_text
 
 _DPI, _MOST_ROWS = 170, 24
@@ -61,7 +61,7 @@ pre {{ padding: 1rem; background: #f6f6f6; white-space: pre-wrap }}
 _Omissions = dict[tuple[str, str], list[str]]  # the names of figures, by cause and fix
 
 
-def page(comparison: Comparison, cell: int | None) -> str:
+def document(comparison: Comparison, cell: int | None) -> str:
     """The whole document."""
     run, omitted = comparison.run, _Omissions()
     description = run.scenario.setup().spec.description
@@ -119,6 +119,7 @@ def _sections(sections: Iterable[Section], omitted: _Omissions) -> Iterator[str]
             yield f'<div class="plates">{"".join(figures)}</div>'
 
 
+@house_style()
 def _figure(plate: Plate) -> str:
     figure, (ax,) = new_figure(panel=plate.inches)
     plate.draw(ax)

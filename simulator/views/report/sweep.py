@@ -27,7 +27,7 @@ from simulator.views.sweeps import (
 
 _SIZES = {("population", "agents"): "agents", ("population", "batch"): "batch"}
 _TRENDS = {
-    "mean_share": "The first strategy's average share; dashes are the limit's.",
+    "mean_share": "The strategy's average share; dashes are the limit's.",
     "wasserstein": "How far the share's distribution lies from the limit's; 0 is a perfect match.",
     "variance": "How much the share moves over time. Any dashes are noise theory's prediction.",
     "social_cost": "What the average agent pays, without tolls; dashes are the limit's.",
@@ -48,7 +48,9 @@ def sweep_sections(comparison: Comparison) -> list[Section]:
     rows = first_slot(comparison.table)
     counts = {name: rows[name].nunique() for name in swept_names(comparison.run.scenario)}
     varied = sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
-    subject = "Each cell stands for its first strategy, after the burn-in and any events."
+    subject = (
+        "Shares are those of one strategy, which the titles name, after the burn-in and any events."
+    )
     return [
         Section("Across the sweep", list(_trends(comparison, rows, counts)), subject),
         Section("Scaling", list(_power_laws(comparison, rows, varied))),
@@ -120,7 +122,10 @@ def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -
 
 
 def _plot_law(run: Run, measure: str, size: str, ax: Axes) -> None:
-    plot_scaling(scaling(run, measure), ax, size)
+    fitted = scaling(run, measure)
+    if fitted.table["exponent"].isna().all():
+        raise InputError("the measure is zero or missing in some cells, so no power law fits")
+    plot_scaling(fitted, ax, size)
 
 
 def _phases(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> Iterator[Plate]:
