@@ -255,3 +255,8 @@ def test_learning_on_the_grid_turns_unstable_at_the_critical_lambda():
             .reshape(3000, -1)
         )
         assert (np.abs(cost[-1] - cost[-2]).max() < 1e-3) == stable
+
+
+def test_a_closed_strategy_is_no_direction_of_the_dynamics():
+    """Two routes with slope 11 and a demand of 6 have the multiplier η - λ·6·22/4."""
+    assert simulator.equilibrium("braess").lyapunov[0] == pytest.approx(math.log(0.33), abs=1e-4)

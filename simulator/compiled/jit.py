@@ -37,9 +37,8 @@ def routine(function: Function) -> Function:
 
 def overload(function: Callable[..., Any], choose: Callable[..., Any]) -> None:
     """Make `function` a formula whose body `choose` picks from the types of its arguments."""
-    numba.extending.overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(
-        choose
-    )
+    options: Any = {"forceinline": True, **_OPTIONS}
+    numba.extending.overload(function, jit_options=options, strict=False)(choose)
 
 
 def kernel(function: Function) -> Function:

@@ -52,7 +52,11 @@ def cell_verdict(table: pd.DataFrame, setup: Setup) -> str:
         else:
             liveliest = (rows["variance"] * rows["group_size"]).fillna(0).idxmax()
             row = next(rows.loc[[liveliest]].itertuples())
-            lines += [_regime(row, setup), _gap(rows), _theory(row, rows)]
+            gap = _gap(rows)
+            if setup.roads:  # on a pair with a few agents, any share is far from the limit's
+                busiest = rows[rows["group_size"] >= rows["group_size"].max() / 2]
+                gap = f"On the busiest pairs: {_gap(busiest)}"
+            lines += [_regime(row, setup), gap, _theory(row, rows)]
             remedy = _REMEDIES[_remedy(row, rows, segment)]
             if setup.spec.game.demand == "agents" and "more agents" in remedy.lower():
                 remedy += " That is at a fixed demand: under demand: agents, N changes the game."

@@ -76,9 +76,9 @@ def run(
             drive(order, tasks, store, seats, executor, report)
 
     if folder is None:
-        memory, whole = Memory(), loaded.setup().keeps_whole_trace
+        memory = Memory()
         tasks = plan.tasks([range(plan.units)], seats, teams=executor is None)
-        carry_out("lazy" if whole and executor is None else "arrow", tasks, memory)
+        carry_out("lazy" if plan.frames_can_wait and executor is None else "arrow", tasks, memory)
         return Run(
             loaded, memory, {"seed": loaded.seed, "versions": versions(), "agent_rule": rule}
         )

@@ -44,8 +44,10 @@ def limit_trace(
         load_scenario(scenario, overrides),
         word("trace", "totals", "resources").read(table),
     )
-    setups = [loaded.setup(cell) for cell in range(loaded.sweep.size)]
-    needed = _BYTES_PER_ROW * sum(setup.spec.run.steps * len(setup.slots) for setup in setups)
+    setups, needed = [loaded.setup(cell) for cell in range(loaded.sweep.size)], 0
+    for setup in setups:
+        rows = {"trace": len(setup.slots), "resources": len(setup.segments[0].game.resources)}
+        needed += _BYTES_PER_ROW * setup.spec.run.steps * rows.get(table, 1)
     if needed > free_memory():
         raise InputError(
             f"the limit's table needs about {in_bytes(needed)} of memory", "use fewer steps"

@@ -65,19 +65,15 @@ def kept_steps(setup: Setup, steps: range) -> slice:
 
 def trace(chunk: Chunk) -> Columns:
     """A row for each replicate, step, group and strategy."""
-    columns, shape = chunk.keys(len(chunk.setup.slots))
+    (columns, shape), slots = chunk.keys(len(chunk.setup.slots)), chunk.frames.slots
     columns |= {name: spread(values, shape) for name, values in _slot_labels(chunk.setup).items()}
-    return columns | {
-        name: chunk.frames.slots[i, :, chunk.kept].ravel() for name, i in _TRACE.items()
-    }
+    return columns | {name: slots[i, :, chunk.kept].flatten() for name, i in _TRACE.items()}
 
 
 def totals(chunk: Chunk) -> Columns:
     """A row for each replicate and step."""
-    columns, _ = chunk.keys()
-    return columns | {
-        name: chunk.frames.totals[i, :, chunk.kept].ravel() for name, i in _TOTALS.items()
-    }
+    (columns, _), values = chunk.keys(), chunk.frames.totals
+    return columns | {name: values[i, :, chunk.kept].flatten() for name, i in _TOTALS.items()}
 
 
 def resources(chunk: Chunk) -> Columns:
@@ -87,7 +83,7 @@ def resources(chunk: Chunk) -> Columns:
     closed = np.array([resource.closed for resource in stated])
     return columns | {
         "resource": spread(labels([resource.name for resource in stated]), shape),
-        "load": values[at.LOAD].ravel(),
+        "load": values[at.LOAD].flatten(),
         "cost": np.where(closed, np.nan, values[at.RESOURCE_COST]).ravel(),
         "toll": spread([resource.toll for resource in stated], shape),
     }
@@ -114,7 +110,7 @@ def panel(chunk: Chunk) -> Columns:
                 if kind != at.PAYOFFS or game.is_open(name):
                     column = recorded[..., BY_STRATEGY + 3 * strategy + kind, members]
                     values[kind, positions[name], ..., members] = column
-    paid = recorded[..., at.PAID, :].ravel()
+    paid = recorded[..., at.PAID, :].flatten()
     agents = np.concatenate([np.arange(c.first_agent, c.first_agent + c.watched) for c in cohorts])
     return {
         "cell": index["cell"],
@@ -126,8 +122,8 @@ def panel(chunk: Chunk) -> Columns:
         "choice": Labels(choices.ravel(), names),
         "cost": paid,
         "payoff": game.endowment - paid,
-        "discounted_cost": recorded[..., at.OWN_DISCOUNTED_COST, :].ravel(),
-        "experience": recorded[..., at.EXPERIENCE, :].ravel(),
+        "discounted_cost": recorded[..., at.OWN_DISCOUNTED_COST, :].flatten(),
+        "experience": recorded[..., at.EXPERIENCE, :].flatten(),
         **{
             f"{prefix}_{name}": values[kind, position].ravel()
             for prefix, kind in _BY_STRATEGY.items()

@@ -42,7 +42,7 @@ def long_run(limit: Limit) -> LongRun:
         )
     limit = limit.copy()
     nudge(limit, 1e-6)
-    budget = min(_MOST_STEPS, max(4096, 40 * limit.steps_at_once))
+    budget = min(_MOST_STEPS, max(1024, 40 * limit.steps_at_once))
     steps, ranges, spiralling = 64, [], 0
     while steps <= budget:
         shares, attractions = _late_orbit(limit, steps)
@@ -51,7 +51,8 @@ def long_run(limit: Limit) -> LongRun:
         if period and period == spiralling:
             return _periodic(period, limit)
         ranges.append(float(np.ptp(shares, axis=0).max()))
-        if steps in (2048, 32768) and not period:
+        due = steps in (2048, 32768) or budget < min(2 * steps, 2048)
+        if due and not period and ranges[-1] > 0.8 * ranges[-2]:
             exponent, error = lyapunov_exponent(limit, steps)
             if exponent > max(4 * error, 30 / steps):
                 return LongRun("chaos", 0, limit)
@@ -141,9 +142,11 @@ def _placed(limit: Limit, attractor: Attractor) -> Limit:
 
 def _pull_back(limit: Limit, twin: Limit) -> float:
     """Restore the twin's distance in log-odds, and return the log of how far it had grown."""
-    blocks, _, first_rows = limit.row_index
-    apart = twin.rows - limit.rows
-    apart -= (np.add.reduceat(apart, first_rows) / np.bincount(blocks)[:, None])[blocks]
+    blocks, slots, first_rows = limit.row_index
+    is_open = limit.segment.board.is_open[slots, None]  # a closed strategy is no direction
+    apart = (twin.rows - limit.rows) * is_open
+    centres = np.add.reduceat(apart, first_rows) / np.add.reduceat(is_open * 1.0, first_rows)
+    apart -= centres[blocks] * is_open
     # The attractions' level changes nothing, but costs precision.
     limit.rows[:] -= np.maximum.reduceat(limit.rows, first_rows)[blocks]
     growth = math.sqrt(np.mean((apart * limit.intensities()) ** 2)) / _SEPARATION

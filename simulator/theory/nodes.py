@@ -76,7 +76,7 @@ def distinct_agents(setup: Setup, cohort: int) -> Sample:
     return Sample(
         counts.astype(float),
         [Parameters(*rows) for rows in by_segment],
-        first + float(agents.start),
+        (first + agents.start).astype(np.float64),
     )
 
 

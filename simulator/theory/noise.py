@@ -28,7 +28,7 @@ OBSTACLES = {
     "own_rule": "the agents follow a rule of their own",
     "shocks": "shocks do not shrink as N grows",
     "experience": "experience grows without bound, so the noise never settles",
-    "unstable": "the limit has no stable fixed point or cycle",
+    "unstable": "the limit shows no stable fixed point or cycle",
     "threshold": "the noise is too large to be linear: N is small, or a threshold is near",
     "sorting": "each agent's own weight drives the agents apart",
     "kink": "the noise reaches across a kink in a cost table",
@@ -37,6 +37,7 @@ OBSTACLES = {
 }
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0
+_MOST_SLOTS_FOR_THE_SHIFT = 50
 _LONGEST_CYCLE = 32
 _MOST_RESPONSE_VALUES = 2**24
 _MOST_WORK = 2**30
@@ -54,7 +55,7 @@ class Noise:
     ----------
     phase_means
         The mean share at each phase of the cycle, to order 1/N. Where agents differ within a
-        group it is the limit's, and `has_mean_shift` is false.
+        group, or have over 50 strategies in all, it is the limit's, and `has_mean_shift` is false.
     """
 
     phase_means: Floats
@@ -106,6 +107,7 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
     if obstacle := _obstacle(limit, regime):
         return obstacle
     identical = limit.distinct == len(limit.setup.cohorts)
+    identical &= len(limit.setup.slots) <= _MOST_SLOTS_FOR_THE_SHIFT
     if (base := as_adiabatic(regime) if identical else regime.arrived.copy()) is None:
         near = observe(regime.arrived.copy(), regime.period)
         return "sorting" if _sorts(limit, near) else "threshold"
