@@ -11,6 +11,7 @@ import dataclasses
 import io
 import json
 import re
+import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -24,6 +25,10 @@ import pyarrow.parquet
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.data_table import Table, plain
 
+MAX_COLUMNS = 50_000
+MAX_CELLS = 10**9
+MAX_WORKBOOK_BYTES = 2 * 10**9  # unpacked
+_MAX_MISSING_CELLS = 5 * 10**7  # those that short rows leave out
 _HEADER_WITHIN = 100  # rows
 _SEPARATORS = ";\t,|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
@@ -54,6 +59,8 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _workbook(data, name, known, sheet)
         if data.startswith(b"PAR1"):
+            stated = pyarrow.parquet.read_metadata(pa.BufferReader(data))
+            _check_size(stated.num_rows, stated.num_columns)
             return Table.of(pyarrow.parquet.read_table(pa.BufferReader(data)).to_pandas(), name)
         if data.startswith(b"ARROW1"):
             return Table.of(pyarrow.feather.read_table(pa.BufferReader(data)).to_pandas(), name)
@@ -66,10 +73,16 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
     except InputError as error:
         raise InputError(error.cause, error.fix, error.key, name, error.line) from None
     except MemoryError:
-        raise
+        raise InputError("it does not fit in memory", "give a part of it", file=name) from None
     except Exception as error:  # each format's library has its own kinds, for a damaged file
         fix = "save it again as CSV, Excel, Stata, Parquet or Feather"
         raise InputError(f"it cannot be read as a table: {error}", fix, file=name) from None
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        fix = f"keep it to {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
+        raise InputError(f"it has {rows:,} rows of {columns:,} columns", fix)
 
 
 def _best_header(rows: Iterable[Sequence[Any]], known: Known) -> tuple[int, int]:
@@ -86,6 +99,9 @@ def _no_header(first_row: str) -> InputError:
 
 
 def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
+    parts = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
+    if sum(part.file_size for part in parts) > MAX_WORKBOOK_BYTES:
+        raise InputError("it unpacks to over 2 GB", "save it as CSV")
     with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
         names = [str(each) for each in book.sheet_names]
         if sheet is not None and sheet not in names:
@@ -108,8 +124,9 @@ def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
 
 def _text(text: str, name: str, known: Known) -> Table:
     lines = [line for _, line in zip(range(_HEADER_WITHIN), _LINE.finditer(text), strict=False)]
+    starts = [line[0][: csv.field_size_limit()] for line in lines]
     found = {
-        mark: _best_header((_cells(line[0], mark) for line in lines), known)
+        mark: _best_header((_cells(start, mark) for start in starts), known)
         for mark in _SEPARATORS + " "
     }
     separator = max(_SEPARATORS, key=lambda mark: found[mark][0])
@@ -118,6 +135,11 @@ def _text(text: str, name: str, known: Known) -> Table:
         raise _no_header(next((line[0] for line in lines if line[0].strip()), ""))
     top = found[separator][1]
     header, body = _cells(lines[top][0], separator), text[lines[top].end() :]
+    rows = max(body.count("\n"), body.count("\r"))
+    _check_size(rows, len(header))
+    if rows * len(header) > len(body) + _MAX_MISSING_CELLS:
+        cause = f"the header has {len(header):,} columns, and most rows have far fewer"
+        raise InputError(cause, "remove the empty rows and columns", line=top + 1)
     if separator == " " or separator + ' "' in body:
         body = re.sub(rf"(^|{re.escape(separator)}) +", r"\1", body, flags=re.MULTILINE)
     table = _tidy(_records(body, separator, len(header), top + 2), header, name)
@@ -125,10 +147,7 @@ def _text(text: str, name: str, known: Known) -> Table:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    reader = csv.reader(
-        [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
-    )
-    return next(reader, [])
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _records(body: str, separator: str, width: int, first_row: int) -> pd.DataFrame:

@@ -57,10 +57,17 @@ class Table:
         codes = None if self.codes is None else self.codes.iloc[kept]
         return dataclasses.replace(self, frame=self.frame.iloc[kept], codes=codes)
 
+    @functools.cached_property
+    def _by_plain_name(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for column in self.frame.columns.tolist():
+            columns.setdefault(plain(column), []).append(column)
+        return columns
+
     def find(self, name: str) -> str | None:
         """The column with this name, or else with this `plain` name. Two are an error."""
-        columns = self.frame.columns.tolist()
-        found = [c for c in columns if c == name] or [c for c in columns if plain(c) == plain(name)]
+        alike = self._by_plain_name.get(plain(name), [])
+        found = [column for column in alike if column == name] or alike
         if len(found) > 1:
             raise self.error(f"{len(found)} columns have this name", "keep one of them", name)
         return found[0] if found else None
@@ -76,7 +83,7 @@ class Table:
 
     def numbers(self, column: str, allow_blank: bool = False) -> Floats:
         """A column as finite floats, with NaN for a blank where that is allowed."""
-        cells = (self.frame if self.codes is None else self.codes)[column]
+        cells = self._checked(column, self.frame if self.codes is None else self.codes)
         if pd.api.types.is_numeric_dtype(cells):
             values = cells.to_numpy(np.float64, na_value=np.nan)
         else:
@@ -93,7 +100,7 @@ class Table:
 
         They are integers if all are whole numbers, however written, and otherwise text.
         """
-        codes, distinct = pd.factorize(self.frame[column])
+        codes, distinct = pd.factorize(self._checked(column, self.frame))
         values = distinct.tolist()
         if not pd.api.types.is_numeric_dtype(distinct) or pd.api.types.is_bool_dtype(distinct):
             values = [str(value).strip() or None for value in values]
@@ -103,6 +110,19 @@ class Table:
         names = sorted({value for value in values if value is not None})
         position = {name: index for index, name in enumerate(names)}
         return np.array([*(position.get(value, -1) for value in values), -1])[codes], names
+
+    def _checked(self, column: str, frame: pd.DataFrame) -> pd.Series:
+        """A column, unless it holds what only a frame can: lists, say, or complex numbers."""
+        cells = frame[column]
+        try:
+            if pd.api.types.is_complex_dtype(cells):
+                raise TypeError("complex numbers")
+            if cells.dtype == object:
+                "".join(map(str, {*cells.tolist()})).encode()
+        except (TypeError, UnicodeError) as error:
+            cause = f"it holds something other than text and real numbers ({error})"
+            raise self.error(cause, "correct it", column) from None
+        return cells
 
     def _parse(self, column: str, texts: pd.Series) -> Floats:
         original, decimal = texts, self._decimal(column, texts)

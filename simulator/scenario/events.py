@@ -29,23 +29,24 @@ def states(document: Document, scenario: spec.Spec) -> Iterator[State]:
             raise BadKey(("events", index, "step"), cause, "move it earlier, or raise run.steps")
     yield (state := State(0, document, scenario))
     for step in sorted({event.step for event in scenario.events if event.step < steps}):
-        changed = _apply(state.document, scenario, step)
+        changed = _apply(state.document, document, scenario, step)
         paths = tuple(path for path, _ in changed.overridden[len(state.document.overridden) :])
         with changed.explaining():
             state = State(step, changed, validate(changed.tree), paths)
         yield state
 
 
-def _apply(document: Document, scenario: spec.Spec, step: int) -> Document:
-    first = len(document.overridden)
+def _apply(document: Document, written: Document, scenario: spec.Spec, step: int) -> Document:
+    changed: set[KeyPath] = set()
     for index, event in enumerate(scenario.events):
         for key, value in event.set.items() if event.step == step else ():
             where, known = ("events", index, "set", key), len(document.overridden)
-            document = document.override(key, value, document.origin(where))
+            document = document.override(key, value, written.origin(where))
             for path, _ in document.overridden[known:]:
                 _check_changeable(scenario.game, path, where)
-                if any(path == other for other, _ in document.overridden[first:known]):
+                if path in changed:
                     raise BadKey(where, f"this is set twice at step {step}", "keep one")
+                changed.add(path)
     return document
 
 

@@ -93,7 +93,7 @@ def build_sweep(document: Document) -> Sweep:
     if not isinstance(section, dict):
         raise BadKey(("sweep",), "expected a mapping", "write it like population.agents: [10, 100]")
     pinned = {_meaning(path) for path, _ in document.overridden}
-    axes = []
+    axes, cells = [], 1
     for key, stated in section.items():
         try:
             axis = (
@@ -105,11 +105,11 @@ def build_sweep(document: Document) -> Sweep:
             raise BadKey(("sweep", key), error.cause, error.fix) from None
         if not axis.path or _meaning(axis.path) not in pinned:
             axes.append(axis)
+            cells *= len(axis.values)
+        if cells > MAX_CELLS:  # at once, since each further range takes time to write out
+            raise BadKey(("sweep",), f"it has {cells:,} cells or more", f"keep it to {MAX_CELLS:,}")
     _check_clashes(axes, document, pinned)
-    sweep = Sweep(tuple(axes))
-    if sweep.size > MAX_CELLS:
-        raise BadKey(("sweep",), f"it has {sweep.size:,} cells", f"keep it to {MAX_CELLS:,}")
-    return sweep
+    return Sweep(tuple(axes))
 
 
 def with_numbers(value: Any, key: str = "") -> Any:

@@ -17,6 +17,7 @@ KeyPath = tuple[str | int, ...]
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 20
+_CHARACTERS_IN_A_VALUE = 100  # longer text counts as several, since aliases repeat it for free
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+")
 _NULLS = ("null", "Null", "NULL", "~")
 _SYNTAX_FIX = "indent with spaces, close each bracket and quote, and put a space after each colon"
@@ -89,7 +90,7 @@ class _Reader:
 
     def convert(self, node: yaml.Node, path: KeyPath) -> Any:
         line = self.lines.setdefault(path, node.start_mark.line + 1)
-        self._spend(len(path), line)
+        self._spend(node, len(path))
         if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
             raise InputError(f"the tag {node.tag} is not supported", "remove it", line=line)
         if isinstance(node, yaml.SequenceNode):
@@ -106,28 +107,32 @@ class _Reader:
 
     def _entries(self, node: yaml.Node, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """A mapping's entries, over those that `<<` merges in."""
-        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        sources: list[yaml.Node] = []
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         if not isinstance(node, yaml.MappingNode):
             line = node.start_mark.line + 1
             raise InputError("<< can merge only mappings", "point it at one", line=line)
         for key, value in node.value:
             line = key.start_mark.line + 1
-            self._spend(depth, line)
+            self._spend(key, depth)
             if not isinstance(key, yaml.ScalarNode):
                 raise InputError("a key must be a word or a number", _SYNTAX_FIX, line=line)
             if key.value in own:
                 cause = f"repeated key, first on line {own[key.value][0].start_mark.line + 1}"
                 raise InputError(cause, "keep one of the two", key.value, line=line)
             if key.value == "<<":
-                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    merged = self._entries(source, depth + 1) | merged
+                sources += value.value if isinstance(value, yaml.SequenceNode) else [value]
             else:
                 own[key.value] = key, value
+        merged = {}
+        for source in reversed(sources):
+            self._spend(source, depth)
+            merged.update(self._entries(source, depth + 1))
         return merged | own
 
-    def _spend(self, depth: int, line: int) -> None:
-        self.values += 1
+    def _spend(self, node: yaml.Node, depth: int) -> None:
+        line, text = node.start_mark.line + 1, node.value if isinstance(node.value, str) else ""
+        self.values += 1 + len(text) // _CHARACTERS_IN_A_VALUE
         if depth > MAX_DEPTH:
             raise too_deep(line)
         if self.values > MAX_VALUES:
