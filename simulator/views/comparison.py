@@ -201,12 +201,12 @@ def _draw_run(ax: Axes, focus: Focus, own: Series, limit: Series, column: str) -
 
     edges, *extremes = outline(limit)
     # Chaos has a ragged outline, which would draw the eye if it were dark.
-    rim = GUIDE if focus.is_chaotic else LIMIT
+    rim = (LIMIT, 0.35 if focus.is_chaotic else 1.0)
     ax.fill_between(edges, *extremes, fc=LIMIT_BAND, ec=rim, lw=0.4, label=limit_label(focus))
     ax.fill_between(
-        *outline(own), color=POPULATION, alpha=0.65, lw=0.9, label=population_label(focus)
+        *outline(own), color=POPULATION, alpha=0.55, lw=0.9, label=population_label(focus)
     )
-    ax.plot(edges, np.transpose(extremes), color=rim, lw=0.4)  # or the population would hide it
+    ax.plot(edges, np.transpose(extremes), color=rim, lw=0.6)  # or the population would hide it
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     return ax
 

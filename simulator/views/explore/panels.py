@@ -48,8 +48,8 @@ def panels(model: LiveModel) -> list[Panel]:
         Panel(
             "shares",
             _image(functools.partial(_plot_shares, model, recent)),
-            f"Blue is the population's share in its last {WINDOW} steps. Black is the limit of "
-            "infinitely many agents, from the same start.",
+            f"Blue is the population's share in its last {WINDOW} steps. Black is the "
+            "deterministic limit, from the same start.",
         ),
         Panel(
             "cobweb",

@@ -49,7 +49,7 @@ def _shares(focus: Focus) -> Iterator[Plate]:
     yield Plate(
         "first steps",
         partial(plot_first_steps, focus),
-        f"{_steps_key(focus)} Where dots and line part, chance has taken over from the limit.",
+        f"{_steps_key(focus)} Both begin from the same start.",
     )
     if focus.setup.spec.run.steps > EARLY_STEPS or focus.setup.spec.record.last:
         yield Plate("whole run", partial(plot_whole_run, focus), _run_key(focus))

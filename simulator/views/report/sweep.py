@@ -147,8 +147,8 @@ def _phases(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> It
         yield Plate(
             "the limit's regimes",
             partial(draw, "limit_regime", "Their limits"),
-            "Where a colour differs from the populations', the limit misleads about the kind of "
-            f"motion.{held}",
+            "The same cells, coloured by where their limit ends. Look for patches that differ from "
+            f"the populations'.{held}",
             _WITH_LEGEND,
         )
 
