@@ -1,11 +1,9 @@
 """What the studies of finite populations share."""
 
-import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 from scipy import stats
 
 import simulator
@@ -14,23 +12,9 @@ from simulator.theory.limit import Limit
 from simulator.theory.long_run import long_run
 
 
-def report(table: pd.DataFrame, name: str, options: argparse.Namespace) -> None:
-    """Print a table of findings, and save it beside the figure."""
-    options.out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(path := options.out / f"{name}.csv", index=False)
-    print(table.to_string(index=False, float_format="{:.4g}".format), path, "", sep="\n")
-
-
 def route_1(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of the first of two routes, which say it all."""
     return table[table["strategy"] == "route1"]
-
-
-def set_titles(row: Sequence[Axes], *titles: str) -> None:
-    """Title a row of plots at one height, above the tallest of their legends."""
-    pad = max(ax.titleOffsetTrans.get_matrix()[1, 2] * 72 / ax.figure.dpi for ax in row)
-    for ax, title in zip(row, titles, strict=True):
-        ax.set_title(title, pad=pad)
 
 
 def regime_ranges(comparison: Comparison, key: str) -> pd.DataFrame:

@@ -1,8 +1,11 @@
-"""The options that every study shares."""
+"""What every study shares."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simulator.views.style import save_figure
@@ -20,3 +23,17 @@ def study_parser(question: str | None) -> argparse.ArgumentParser:
 def save(figure: Figure, name: str, options: argparse.Namespace) -> None:
     """Save a figure where the options say, and print its path."""
     print(save_figure(figure, options.out / f"{name}.{options.format}"))
+
+
+def report(table: pd.DataFrame, name: str, options: argparse.Namespace) -> None:
+    """Print a table of findings, and save it beside the figure."""
+    options.out.mkdir(parents=True, exist_ok=True)
+    table.to_csv(path := options.out / f"{name}.csv", index=False)
+    print(table.to_string(index=False, float_format="{:.4g}".format), path, "", sep="\n")
+
+
+def set_titles(row: Sequence[Axes], *titles: str) -> None:
+    """Title a row of plots at one height, above the tallest of their legends."""
+    pad = max(ax.titleOffsetTrans.get_matrix()[1, 2] * 72 / ax.figure.dpi for ax in row)
+    for ax, title in zip(row, titles, strict=True):
+        ax.set_title(title, pad=pad)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from _finite import report, route_1, set_titles
-from _study import save, study_parser
+from _finite import route_1
+from _study import report, save, set_titles, study_parser
 from matplotlib.axes import Axes
 
 import simulator

@@ -1,8 +1,8 @@
 """How much of the limit's bifurcation diagram does a population of N show?"""
 
 import pandas as pd
-from _finite import report, route_1, set_titles
-from _study import save, study_parser
+from _finite import route_1
+from _study import report, save, set_titles, study_parser
 
 import simulator
 from simulator.views.finite_sweeps import plot_population_bifurcation

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from _finite import report, route_1
-from _study import save, study_parser
+from _finite import route_1
+from _study import report, save, study_parser
 from matplotlib.axes import Axes
 
 import simulator

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from _finite import chaos_census, limit_regime, regime_ranges, report, set_titles
-from _study import save, study_parser
+from _finite import chaos_census, limit_regime, regime_ranges
+from _study import report, save, set_titles, study_parser
 from matplotlib.axes import Axes
 
 import simulator

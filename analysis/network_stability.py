@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from _finite import report, set_titles
-from _study import save, study_parser
+from _study import report, save, set_titles, study_parser
 from matplotlib.axes import Axes
 
 import simulator

@@ -120,10 +120,8 @@ def main() -> None:
         for starts in (8, 1):
             seconds, own = timed(fit, panel, starts)
             objective = own.inference.solution.objective
-            begun, searching = (
-                first_guesses(objective, starts)[:, 0],
-                timed(search, objective, starts)[0],
-            )
+            begun = first_guesses(objective, starts)[:, 0]
+            searching = timed(search, objective, starts)[0]
             print(f"{subjects} x {steps} x {routes} routes, {starts} start(s): {seconds:.3f} s")
             for name, climb in others.items():
                 theirs, best = timed(best_of, climb, begun, repeats=3)

@@ -179,10 +179,8 @@ def _numba_loop(rng: Any, slopes: Floats, parameters: Floats, agents: int, share
 
 
 def with_numba(job: Job) -> Floats:
-    rng, shares = (
-        np.random.Generator(np.random.SFC64(1)),
-        np.zeros((job.replicates, job.steps, job.routes)),
-    )
+    rng = np.random.Generator(np.random.SFC64(1))
+    shares = np.zeros((job.replicates, job.steps, job.routes))
     slopes = job.slopes()
     for own in shares:
         _numba_loop(rng, slopes, np.reshape(job.parameters(rng), (4, -1)), job.agents, own)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from simulator.scenario.loading import load_scenario
     from simulator.theory.poster import chaotic_game
     from simulator.theory.sewa import SEWAMap
+    from simulator.views.report import report
 
 _HOMES = {
     "EWAAgent": "engine.mesa_agent",
@@ -41,6 +42,7 @@ _HOMES = {
     "long_panel": "runs.export",
     "open_run": "runs.result",
     "predict_noise": "runs.limits",
+    "report": "views.report",
     "run": "runs.launch",
     "scaling": "runs.studies",
     "smallest_population": "runs.studies",
@@ -67,6 +69,7 @@ __all__ = [
     "long_panel",
     "open_run",
     "predict_noise",
+    "report",
     "run",
     "scaling",
     "smallest_population",

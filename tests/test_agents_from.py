@@ -107,3 +107,26 @@ def test_a_runs_own_table_of_agents_can_be_played_again(scenario, tmp_path):
 def test_bad_files(scenario, agents, overrides, message):
     with pytest.raises(simulator.InputError, match=message):
         simulator.load_scenario(scenario(agents), overrides)
+
+
+@pytest.mark.parametrize("engine", ["arrays", "mesa"])
+def test_replicates_take_the_files_sessions_in_turn(scenario, engine):
+    sessions = scenario(pd.concat([AGENTS, AGENTS.assign(λ=2, initial_attraction_route2=1)]))
+    changes = {"population.agents": 3, "run.replicates": 3, "run.engine": engine}
+    run = simulator.run(sessions, overrides=changes)
+    assert run.agents["lambda"].tolist() == [1.5, 4, 9, 2, 2, 2, 1.5, 4, 9]
+    assert run.panel.query("step == 0")["attraction_route2"].tolist() == [
+        0,
+        0.125,
+        0,
+        1,
+        1,
+        1,
+        0,
+        0.125,
+        0,
+    ]
+    pooled = simulator.limit_trace(sessions, overrides={"population.agents": 6})
+    assert_close(simulator.limit_trace(sessions, overrides=changes), pooled)
+    with pytest.raises(simulator.InputError, match="required"):
+        simulator.load_scenario(sessions, {"game.demand": "agents"})

@@ -32,10 +32,8 @@ def test_the_true_parameters_give_back_the_simulators_own_attractions(town):
 )
 def test_value_and_gradient_on_an_unbalanced_panel(town, x):
     panel = town[town["step"] <= 2 + town["agent"] + 2 * town["replicate"]]
-    objective, people = (
-        estimate(panel, free=EVERYTHING, starts=1).inference.solution.objective,
-        histories(panel),
-    )
+    objective = estimate(panel, free=EVERYTHING, starts=1).inference.solution.objective
+    people = histories(panel)
 
     def oracle(x):
         return np.array([plain_likelihood(each, *x[:5], 0, *x[5:]) for each in people])

@@ -244,3 +244,11 @@ def test_the_studies_run(study, name, words):
     printed, figures = study(f"estimation_{name}")
     assert words in printed
     assert [figure.stem for figure in figures] == [f"estimation_{name}"]
+
+
+def test_swapped_payoff_columns_are_pointed_out():
+    panel = simulator.run("two-road-experiment", overrides={"run.replicates": 1}).panel
+    swapped = panel.rename(columns={"payoff_main": "payoff_side", "payoff_side": "payoff_main"})
+    for rows, noted in ((panel, False), (swapped, True)):
+        notes = simulator.estimate(rows, fix={"kappa": 0}).notes
+        assert any("not the chosen strategy's payoff" in note for note in notes) == noted

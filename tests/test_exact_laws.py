@@ -64,10 +64,8 @@ def chi_square(seen, law):
     common = [key for key, chance in law.items() if chance * REPLICATES >= 10]
     counts, expected = [seen[key] for key in common], [law[key] * REPLICATES for key in common]
     if len(common) < len(law):
-        counts, expected = (
-            [*counts, REPLICATES - sum(counts)],
-            [*expected, REPLICATES - sum(expected)],
-        )
+        counts = [*counts, REPLICATES - sum(counts)]
+        expected = [*expected, REPLICATES - sum(expected)]
     return (
         stats.chisquare(counts, expected).pvalue
         if len(counts) > 1

@@ -10,6 +10,7 @@ from random_scenarios import random_scenario, two_route
 
 import simulator
 from simulator.engine import arrays
+from simulator.engine.pacing import Pacer
 from simulator.runs import job, plan, worker
 
 
@@ -131,3 +132,18 @@ def test_packed_replicates_have_the_bits_of_single_ones(seed, monkeypatch):
     assert 32 in widths
     monkeypatch.setattr(arrays, "can_pack", lambda setup: False)
     assert_same_run(packed, simulator.run(scenario, overrides=changes))
+
+
+@pytest.mark.parametrize(("team_step", "bound"), [(0.5e-5, 0.51), (3e-3, 1.1)])
+def test_a_team_is_kept_while_it_is_quicker_and_dropped_on_a_busy_machine(team_step, bound):
+    """On a made-up clock, where one thread takes 10 µs a step after a second of compiling."""
+    now, played = [0.0], []
+
+    def play(part, workers):
+        now[0] += (part.stop - part.start) * (team_step if workers > 1 else 1e-5) + (not played)
+        played.append(part)
+
+    Pacer(lambda: now[0]).run(10**7, 2, play)
+    assert [part.start for part in played] == [0, *(part.stop for part in played[:-1])]
+    assert played[-1].stop == 10**7
+    assert now[0] - 1 < bound * 100

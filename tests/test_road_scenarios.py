@@ -260,3 +260,13 @@ def test_learning_on_the_grid_turns_unstable_at_the_critical_lambda():
 def test_a_closed_strategy_is_no_direction_of_the_dynamics():
     """Two routes with slope 11 and a demand of 6 have the multiplier η - λ·6·22/4."""
     assert simulator.equilibrium("braess").lyapunov[0] == pytest.approx(math.log(0.33), abs=1e-4)
+
+
+def test_an_incident_changes_a_links_capacity_and_nothing_else():
+    incident = [{"step": 4, "set": {"game.resources.2-3.bpr.capacity": 10}}]
+    run = simulator.run("grid", overrides={**SHORT, "events": incident, "game.distance_factor": 2})
+    before, after = (
+        next(link.cost.terms for link in segment.game.resources if link.name == "2-3")
+        for segment in run.scenario.setup().segments
+    )
+    assert after == (before[0], before[1]._replace(capacity=10), before[2])

@@ -1,5 +1,6 @@
 """The `ewasim` command: arguments and printing. Commands import the library when they run."""
 
+import io
 import os
 import sys
 
@@ -13,6 +14,7 @@ from simulator.cli import (
     scenarios,
     solving,
     theory,
+    verifying,
     viewing,
 )
 from simulator.errors import EwasimError
@@ -37,12 +39,15 @@ for command in (
     solving.equilibrium,
     theory.theory,
     theory.diagram,
+    verifying.verify,
 ):
     app.command()(command)
 
 
 def main() -> None:
     """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results hold Greek letters, wherever they go
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="ewasim")
     except (EwasimError, OSError) as error:

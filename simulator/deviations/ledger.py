@@ -53,11 +53,13 @@ class _Books(NamedTuple):
 class Ledger:
     """Running sums for some replicates, and their shares at every step."""
 
-    def __init__(self, setup: Setup, replicates: range, width: int = 1) -> None:
+    def __init__(
+        self, setup: Setup, replicates: range, width: int = 1, shares: bool = True
+    ) -> None:
         self.setup, self.replicates, self._width = setup, replicates, width
         count, packs, slots = len(replicates), -(-len(replicates) // width), len(setup.slots)
         self.state: dict[str, NDArray[Any]] = {
-            "shares": np.empty((count, slots, setup.spec.run.steps)),
+            "shares": np.empty((count * shares, slots, setup.spec.run.steps)),
             "discounted": np.zeros((packs, slots * width)),
             "own_discounted": np.zeros((count, sum(cohort.watched for cohort in setup.cohorts))),
             "sums": np.zeros(
@@ -72,18 +74,14 @@ class Ledger:
         """Fill in the frames' derived columns, and add their steps. A limit brings its own η."""
         if segment is not self._segment:
             state, stretch = self.state, self.setup.segments.index(segment)
-            self._segment, self._books = (
-                segment,
-                _Books(
-                    pack(
-                        self._drawn_mean_eta(segment) if mean_eta is None else mean_eta, self._width
-                    ),
-                    np.array([_common_intensity(each) for each in segment.behaviours]),
-                    state["discounted"],
-                    state["sums"][stretch],
-                    state["shares"],
-                    np.empty_like(state["discounted"][0]),
-                ),
+            self._segment = segment
+            self._books = _Books(
+                pack(self._drawn_mean_eta(segment) if mean_eta is None else mean_eta, self._width),
+                np.array([_common_intensity(each) for each in segment.behaviours]),
+                state["discounted"],
+                state["sums"][stretch],
+                state["shares"],
+                np.empty_like(state["discounted"][0]),
             )
         enter = _enter_replicates if self._width == 1 else _enter_packs
         enter(frames.data, segment.board, self._books, steps.start, segment.settled_step)

@@ -157,10 +157,8 @@ def _lock_in(ledger: Ledger, index: int, regimes: Integers) -> tuple[Floats, Flo
     frozen = 10 * (segment.stop_step - 1 - last) >= segment.stop_step - segment.first_step
     nash = np.full(len(last), np.nan)
     if frozen.any():
-        prices, final = (
-            new_prices(segment.board),
-            ledger.state["shares"][:, :, segment.stop_step - 1].copy(),
-        )
+        prices = new_prices(segment.board)
+        final = ledger.state["shares"][:, :, segment.stop_step - 1].copy()
         nash[frozen] = [is_pure_nash(segment.board, prices, shares) for shares in final[frozen]]
         regimes[:, frozen] = [[LOCKED_IN], [0]]
     return np.where(frozen, last, np.nan), nash
@@ -219,11 +217,9 @@ def _fill_moments(shares: Floats, first: int, stop: int, period: int, moments: F
         for slot in range(shares.shape[1]):
             mean = squares = products = 0.0
             for phase in range(period):
-                series, offset, previous = (
-                    shares[replicate, slot, first + phase : stop : period],
-                    0.0,
-                    0.0,
-                )
+                series = shares[replicate, slot, first + phase : stop : period]
+                offset = 0.0
+                previous = 0.0
                 for value in series:  # measured from the last value, a constant series is exact
                     offset += value - series[-1]
                 mean = series[-1] + offset / len(series)

@@ -83,7 +83,7 @@ def sweep_verdict(table: pd.DataFrame, swept: list[str]) -> str:
     ]
     if (distances := table["wasserstein"].dropna()).size:
         widest = table.loc[distances.idxmax()]
-        where = ", ".join(f"{name} = {widest[name]}" for name in swept)
+        where = ", ".join(f"{name} = {_short(widest[name])}" for name in swept)
         lines.append(
             f"The Wasserstein distance from the limit is largest, {distances.max():.2g}, "
             f"in cell {widest['cell']} ({where})."
@@ -103,6 +103,10 @@ def sweep_verdict(table: pd.DataFrame, swept: list[str]) -> str:
                 f"In {apart:,} cells it does not even close with B, as the agents specialise."
             )
     return "\n".join(lines)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _in_words(regime: str, period: float) -> str:

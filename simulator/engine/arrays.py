@@ -1,5 +1,6 @@
 """The `arrays` engine: every agent's own state, in blocks that a compiled kernel advances."""
 
+import contextlib
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,14 +22,16 @@ from simulator.engine.layout import (
     share_out,
     tile_size,
 )
+from simulator.engine.pacing import Pacer
 from simulator.games.board import Board
 from simulator.games.prices import new_prices
 from simulator.learning.draws import HEADS_PER_BLOCK
 from simulator.scenario.behaviour import Behaviour
 from simulator.scenario.frames import BY_STRATEGY, Frames, new_frames, pack
-from simulator.scenario.population import draw_parameters, first_attractions, portions
+from simulator.scenario.population import draw_parameters, file_rows, first_attractions, portions
 from simulator.scenario.setup import Segment, Setup
 
+_LANES_THAT_OUTLAST_A_WAIT = 2**23
 _EXPERIENCE_DIMENSIONS = {1, 3, 4}  # η, κ and the initial experience
 
 
@@ -51,6 +54,7 @@ class ArrayEngine:
         for_batch = layout.attractions if setup.spec.population.batch > 1 else 0
         self._batch_arrays = aligned_zeros(rows, for_batch), aligned_zeros(rows, for_batch)
         self._workspaces: list[Workspace] = []
+        self._pacer = Pacer()
         self._enter(setup.segments[0], start=True)
 
     def advance(
@@ -66,26 +70,36 @@ class ArrayEngine:
         agents = Agents(*state, *self._batch_arrays, *self._parameters, layout.spans)
         sums = aligned_zeros(2, layout.sums * self.width)
         workers = min(workers, len(layout.spans))
-        bounds = share_out(layout, workers).tolist() if workers > 1 else [0, len(layout.spans)]
         self._workspaces += (self._workspace(board) for _ in range(len(self._workspaces), workers))
-        when = np.uint64(self.setup.seed), self.replicates.start, steps.start, batch
-        play = array_kernel.advance if self.width == 1 else array_kernel.advance_packs
+        shared_out = share_out(layout, workers).tolist() if workers > 1 else []
+        kernel = array_kernel.advance if self.width == 1 else array_kernel.advance_packs
 
-        def work(worker: int) -> None:
-            try:
-                orders = Orders(*when, worker, workers, bounds[worker], bounds[worker + 1])
-                play(orders, board, agents, self._workspaces[worker], sums, frames, signals)
-            except BaseException:
-                signals[STOP] = 1  # or the rest of the team would wait for ever
-                raise
+        helpers: Any = ThreadPoolExecutor(workers - 1) if workers > 1 else contextlib.nullcontext()
 
-        if workers == 1:
+        def play(part: slice, team: int) -> None:
+            rounds = slice(part.start * batch, part.stop * batch)
+            own = frames._replace(data=frames.data[:, part], panel=frames.panel[:, rounds])
+            when = np.uint64(self.setup.seed), self.replicates.start, steps[part].start, batch
+            bounds = shared_out if team > 1 else [0, len(layout.spans)]
+
+            def work(worker: int) -> None:
+                try:
+                    orders = Orders(*when, worker, team, bounds[worker], bounds[worker + 1])
+                    kernel(orders, board, agents, self._workspaces[worker], sums, own, signals)
+                except BaseException:
+                    signals[STOP] = 1  # or the rest of the team would wait for ever
+                    raise
+
+            others = [helpers.submit(work, worker) for worker in range(1, team)]
             work(0)
-        else:
-            with ThreadPoolExecutor(workers - 1) as team:
-                others = team.map(work, range(1, workers))
-                work(0)
-                list(others)
+            for other in others:
+                other.result()
+
+        with helpers:
+            if workers > 1 and self._rows == 1 and layout.attractions < _LANES_THAT_OUTLAST_A_WAIT:
+                self._pacer.run(len(steps), workers, play)
+            else:
+                play(slice(0, len(steps)), workers)
         if not layout.panel:
             return frames
         return frames._replace(panel=frames.panel.take(panel_lanes(layout), axis=3))
@@ -122,7 +136,7 @@ class ArrayEngine:
                     target[:, : lanes if varies else WIDTH] = self._in_lanes(values)
                 if start:
                     numbers = (
-                        np.arange(portion.start, portion.stop)[None]
+                        file_rows(self.setup, self.replicates, portion)
                         if cohort.start.is_listed
                         else None
                     )

@@ -121,11 +121,9 @@ def _advance(
 @formula
 def _weigh(board: Board, cohorts: _Cohorts, frame: Floats, replicate: int) -> None:
     for index in range(len(board.cohorts)):
-        first, stop, size = (
-            board.cohorts[index].first_slot,
-            board.cohorts[index].stop_slot,
-            board.cohorts[index].size,
-        )
+        first = board.cohorts[index].first_slot
+        stop = board.cohorts[index].stop_slot
+        size = board.cohorts[index].size
         attractions, probabilities = cohorts.attractions[replicate], cohorts.chances[0]
         intensity = 1.0 if cohorts.linear[index] else cohorts.parameters[index, 0]
         logit(

@@ -86,14 +86,10 @@ def lay_out(cohorts: tuple[CohortShape, ...], width: int) -> Layout:
     first_agent = attractions = choices = experience = sums = panel = tile_blocks = tile_rows = 0
     for index, (size, strategies, all_watched, own_experience) in enumerate(cohorts):
         first_spans.append(len(spans))
-        blocks, tile = (
-            blocks_for(size * width),
-            size * width if width > 1 else tile_size(strategies),
-        )
-        tile_blocks, tile_rows = (
-            max(tile_blocks, tile // WIDTH),
-            max(tile_rows, tile // WIDTH * strategies),
-        )
+        blocks = blocks_for(size * width)
+        tile = size * width if width > 1 else tile_size(strategies)
+        tile_blocks = max(tile_blocks, tile // WIDTH)
+        tile_rows = max(tile_rows, tile // WIDTH * strategies)
         pieces = min(
             1 << max(blocks_for(size) // _BLOCKS_IN_A_SPAN, 1).bit_length() - 1, _MOST_SPANS
         )

@@ -17,7 +17,7 @@ from simulator.scenario.behaviour import Behaviour, Parameters
 from simulator.scenario.cohorts import Cohort
 from simulator.scenario.frames import BY_STRATEGY, new_frames
 from simulator.scenario.loading import Source, load_single
-from simulator.scenario.population import draw_parameters, first_attractions
+from simulator.scenario.population import draw_parameters, file_rows, first_attractions
 from simulator.scenario.setup import Segment, Setup
 
 
@@ -59,7 +59,8 @@ class EWAModel(mesa.Model):
         self._widest = max(len(cohort.strategies) for cohort in setup.cohorts)
         self.learners: list[EWAAgent] = []
         for cohort, behaviour, drawn in self._draw(setup.segments[0]):
-            numbers = cohort.first_agent + np.arange(cohort.size)
+            agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
+            numbers = file_rows(setup, range(replicate, replicate + 1), agents)[0]
             starts = first_attractions(cohort, behaviour.linear, drawn.rate, numbers)
             by_agent = np.transpose(np.broadcast_arrays(*starts, drawn.experience))
             for *attractions, experience in by_agent.tolist():

@@ -170,12 +170,10 @@ def tally(tile: Tile, sums: Row) -> None:
     stride = WIDTH if tile.packed else 1
     for strategy in range(tile.size):
         mine = sums + 4 * strategy
-        all_users, all_probabilities, all_attractions, all_mixing = (
-            mine[0],
-            mine[1],
-            mine[2],
-            mine[3],
-        )
+        all_users = mine[0]
+        all_probabilities = mine[1]
+        all_attractions = mine[2]
+        all_mixing = mine[3]
         for first in range(min(stride, tile.blocks)):
             probabilities = attractions = mixing = 0.0
             for block in range(first, tile.blocks, stride):
@@ -191,12 +189,10 @@ def tally(tile: Tile, sums: Row) -> None:
             all_probabilities += probabilities
             all_attractions += attractions
             all_mixing += mixing
-        mine[0], mine[1], mine[2], mine[3] = (
-            all_users,
-            all_probabilities,
-            all_attractions,
-            all_mixing,
-        )
+        mine[0] = all_users
+        mine[1] = all_probabilities
+        mine[2] = all_attractions
+        mine[3] = all_mixing
 
 
 @formula

@@ -216,7 +216,9 @@ class Fit:
     def to_yaml(self) -> str:
         """`population()` as text to paste under a scenario's `population`."""
         options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1000}
-        return yaml.safe_dump(self.population(), default_flow_style=None, **options)
+        text = yaml.safe_dump(self.population(), default_flow_style=None, **options)
+        endowment = self.panel.endowment
+        return text if endowment is None else f"# For game.endowment: {endowment!r}\n{text}"
 
     def summary(self, intervals: str | None = None, level: float = 0.95) -> Summary:
         """The fit as text, in the manner of statsmodels."""

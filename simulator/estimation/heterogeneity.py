@@ -36,10 +36,8 @@ def heterogeneity_test(inference: Inference) -> Heterogeneity | None:
     if not size or subjects < max(LEAST_SUBJECTS, 2 * size):
         return None
     spread = np.sqrt(np.einsum("nii->i", information) / subjects) + 1e-300
-    scores, information = (
-        (scores - scores.mean(axis=0)) / spread,
-        information / spread / spread[:, None],
-    )
+    scores = (scores - scores.mean(axis=0)) / spread
+    information = information / spread / spread[:, None]
     weight = np.linalg.pinv(information.mean(axis=0), hermitian=True)
     squares = ((scores @ weight) * scores).sum(axis=1)
     excess = squares - np.einsum("ij,nij->n", weight, information)

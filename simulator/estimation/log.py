@@ -112,6 +112,8 @@ def _without_repeats(log: Log) -> Log:
         f"{option('columns', {'agent': 'group,person'})}; if the order of the rows is right, use "
         f"{option('repeated', 'order')}; to keep one of the rows, 'first' or 'last'"
     )
+    if log.sheet.find("case_id") and log.sheet.find("chosen"):
+        fix = "this looks like the long layout; export the panel without it"
     raise table.error(cause, fix, at=at)
 
 

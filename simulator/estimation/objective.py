@@ -153,10 +153,8 @@ class Objective:
         out = self.data.tiles.evaluate(
             parameters, self.data.unit, weights, self.model.free, slot, True
         )
-        row, column = (
-            np.maximum.outer(range(size), range(size)),
-            np.minimum.outer(range(size), range(size)),
-        )
+        row = np.maximum.outer(range(size), range(size))
+        column = np.minimum.outer(range(size), range(size))
         triangle = (1 + size + row * (row + 1) // 2 + column).astype(int)
         return Local(out[..., 0], out[..., 1 : 1 + size], out[..., triangle])
 

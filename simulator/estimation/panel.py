@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.errors import did_you_mean
+from simulator.errors import InputError, did_you_mean
 from simulator.estimation.columns import Sheet, listed, option
 from simulator.estimation.log import Log, changes, read_choices, read_log
 
@@ -72,6 +72,7 @@ def read_panel(sheet: Sheet, endowment: float | None, level_matters: bool) -> Pa
     values = np.column_stack(
         [log.sheet.table.numbers(c, allow_blank=True) for c in columns.values()]
     )
+    log = _check_own_outcome(log, kind, values[np.arange(len(choice)), choice])
     if kind == "cost":
         endowment = endowment or 0.0
         values = endowment - values
@@ -125,6 +126,24 @@ def _payoff_columns(
     if not uses_costs and endowment is not None:
         raise sheet.table.error("it gives payoffs, which need no endowment", "drop the endowment")
     return kind, columns
+
+
+def _check_own_outcome(log: Log, kind: str, chosen_values: Floats) -> Log:
+    """A plain `payoff` or `cost` column that disagrees hints at swapped names or codes."""
+    table, column = log.sheet.table, log.sheet.find(kind)
+    if column is None:
+        return log
+    try:
+        recorded = table.numbers(column, allow_blank=True)
+    except InputError:  # the fit does not need it
+        return log
+    differs = np.abs(recorded - chosen_values) > 1e-3 * np.nanmax(np.abs(chosen_values), initial=0)
+    if not differs.any():
+        return log
+    return log.noting(
+        f"In {differs.sum():,} rows, such as row {table.frame.index[differs.argmax()]}, "
+        f"{column} is not the chosen strategy's {kind}. Check the names and the codes."
+    )
 
 
 def _availability(sheet: Sheet, strategy: str) -> str | None:

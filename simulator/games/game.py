@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+DEFAULT_BPR = {"b": 0.15, "power": 4.0}
+
 
 class Term(NamedTuple):
     """coefficient·(load/capacity)^power."""
@@ -20,6 +22,9 @@ class Cost:
 
     terms: tuple[Term, ...] = ()
     knots: tuple[tuple[float, float], ...] = ()
+    bpr_arguments: dict[str, float] = dataclasses.field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     @classmethod
     def polynomial(cls, *coefficients: float) -> "Cost":
@@ -27,10 +32,23 @@ class Cost:
         return cls(tuple(Term(c, 1.0, power) for power, c in enumerate(coefficients) if c))
 
     @classmethod
-    def bpr(cls, free_flow_time: float, capacity: float, b: float, power: float) -> "Cost":
-        """The Bureau of Public Roads' free_flow_time·(1 + b·(load/capacity)^power)."""
-        terms = (Term(free_flow_time, 1.0, 0), Term(free_flow_time * b, capacity, power))
-        return cls(tuple(term for term in terms if term.coefficient))
+    def bpr(
+        cls, free_flow_time: float, capacity: float, b: float, power: float, constant: float = 0.0
+    ) -> "Cost":
+        """The Bureau of Public Roads' function, plus a constant."""
+        terms = (
+            Term(free_flow_time, 1.0, 0),
+            Term(free_flow_time * b, capacity, power),
+            Term(constant, 1.0, 0),
+        )
+        stated = {
+            "free_flow_time": free_flow_time,
+            "capacity": capacity,
+            "b": b,
+            "power": power,
+            "constant": constant,
+        }
+        return cls(tuple(term for term in terms if term.coefficient), bpr_arguments=stated)
 
     def highest(self, reach: float) -> float:
         """The largest cost at any load from 0 to `reach`."""

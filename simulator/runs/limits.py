@@ -40,10 +40,8 @@ def limit_trace(
         `trace`, `totals` or `resources`. The potential in `totals` is Beckmann's, or for
         `adiabatic` Ψ, the expectation of Rosenthal's.
     """
-    loaded, table = (
-        load_scenario(scenario, overrides),
-        word("trace", "totals", "resources").read(table),
-    )
+    loaded = load_scenario(scenario, overrides)
+    table = word("trace", "totals", "resources").read(table)
     setups, needed = [loaded.setup(cell) for cell in range(loaded.sweep.size)], 0
     for setup in setups:
         rows = {"trace": len(setup.slots), "resources": len(setup.segments[0].game.resources)}
@@ -79,7 +77,7 @@ def limit_parts(
     """One cell's limit, a chunk at a time, from its own start or a nearby one."""
     limit = Limit(setup, kind)
     nudge(limit, NUDGE * nudged)
-    ledger = Ledger(limit.setup, range(1))
+    ledger = Ledger(limit.setup, range(1), shares=False)
     for segment in limit.setup.segments:
         for steps, frames in play(limit, ledger, segment):
             yield tables.STEP_TABLES[table](tables.Chunk(setup, segment, range(1), steps, frames))

@@ -83,10 +83,8 @@ class Plan:
             alone |= bool(jobs) and self._shapes[cell] != self._shapes[jobs[0][0]]
             if jobs and (alone or self._workers(need, threads) != workers):
                 break
-            workers, seconds = (
-                self._workers(need, threads),
-                seconds + need.limit_seconds * (first == 0),
-            )
+            workers = self._workers(need, threads)
+            seconds = seconds + need.limit_seconds * (first == 0)
             room = min((target - seconds) / need.seconds, (PIECE_BYTES - output) / need.output)
             count = min(
                 1 if alone else int(max(math.ceil(room / need.pack - 1e-6), 1) * need.pack),

@@ -80,11 +80,9 @@ def scaling(
     fits, points = [], []
     for values, part in rows.groupby(keys, observed=True, sort=False):
         wide = part.pivot(index=sizes, columns="replicate", values="value")
-        place, cells, count = (
-            dict(zip(keys, values, strict=True)),
-            wide.index.to_frame(index=False),
-            wide.shape[1],
-        )
+        place = dict(zip(keys, values, strict=True))
+        cells = wide.index.to_frame(index=False)
+        count = wide.shape[1]
         measured = chosen.of_mean(resampled_means(wide.to_numpy()))
         laws = power_law(cells.to_numpy(float), measured)
         fitted = np.exp(laws[0, 0] + np.log(cells.to_numpy(float)) @ laws[0, 1:])

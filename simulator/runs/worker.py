@@ -93,8 +93,9 @@ def _jobs(order: Order, task: Task) -> Iterable[Job]:
         return
     for number, replicates in task.jobs:
         cell = order.cell(number)
-        for first in range(0, len(replicates), cell.replicates_at_once):
-            yield Job(cell, replicates[first : first + cell.replicates_at_once], task.resume)
+        together = cell.replicates_at_once if task.workers == 1 else 1
+        for first in range(0, len(replicates), together):
+            yield Job(cell, replicates[first : first + together], task.resume)
 
 
 def _pack(order: Order, parts: dict[str, list[Any]]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def _check_changeable(game: spec.Game, path: KeyPath, where: KeyPath) -> None:
     match path:
         case ("game", "b" | "demand" | "endowment"):
             return
-        case ("game", "resources", name, _):
+        case ("game", "resources", name, _, *_):
             if game.kind != "congestion" or name in game.resources:
                 return
             raise BadKey(where, f"there is no resource '{name}'", "name one of the game's")

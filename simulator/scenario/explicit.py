@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from simulator.games.game import DEFAULT_BPR
 from simulator.scenario.keys import GROWTH, MEMORY, START
 from simulator.scenario.setup import Setup
 from simulator.scenario.spec import DEFAULT_PATHS, Spec
@@ -25,7 +26,9 @@ def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
         game.setdefault("paths", DEFAULT_PATHS)
     else:
         for resource in game["resources"].values():
-            resource.setdefault("toll", 0.0)
+            resource |= {"toll": 0.0, "closed": False} | resource
+            if "bpr" in resource:
+                resource["bpr"] = DEFAULT_BPR | resource["bpr"]
     learning = population["learning"]
     if learning.setdefault("rule", "ewa") == "ewa":
         for family in (MEMORY, ("delta",), GROWTH, ("initial_experience",)):

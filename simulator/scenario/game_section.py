@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from simulator.errors import did_you_mean
-from simulator.games.game import Cost, Game, Resource
+from simulator.games.game import DEFAULT_BPR, Cost, Game, Resource
 from simulator.scenario import spec
 from simulator.scenario.keys import COST_FORMS, TWO_ROUTES, BadKey, find_name
 from simulator.scenario.yaml_text import KeyPath
@@ -89,14 +89,20 @@ def _resource(name: str, stated: spec.Resource, given: Resource | None, kind: st
             path, "a resource needs exactly one cost", "give one of polynomial, bpr and table"
         )
     if stated.bpr:
-        cost = Cost.bpr(**stated.bpr.model_dump())
+        arguments = (given.cost.bpr_arguments if given else DEFAULT_BPR) | stated.bpr.model_dump(
+            exclude_none=True
+        )
+        for key in {"free_flow_time", "capacity"} - arguments.keys():
+            raise BadKey((*path, "bpr", key), "this key is required", f"add {key}")
+        cost = Cost.bpr(**arguments)
     elif stated.table:
         cost = Cost(knots=tuple(stated.table.items()))
     else:
         cost = given.cost if given and not forms else Cost.polynomial(*stated.polynomial or ())
     toll = (given.toll if given else 0.0) if stated.toll is None else stated.toll
     shock = (stated.shock.add, stated.shock.probability) if stated.shock else (0.0, 0.0)
-    return Resource(name, cost, toll, *shock, stated.closed)
+    closed = bool(given and given.closed) if stated.closed is None else stated.closed
+    return Resource(name, cost, toll, *shock, closed)
 
 
 def _strategies(section: spec.Game, resources: list[str]) -> dict[str, tuple[int, ...]]:

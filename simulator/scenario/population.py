@@ -21,15 +21,20 @@ def draw_parameters(
     """Floats where the agents agree, and arrays [replicate, agent] where they differ."""
 
     def levels(dimension: int) -> Floats:
-        draws = np.empty((len(replicates), len(agents)))
         if dimension == AGENT:
-            draws[:] = np.arange(agents.start, agents.stop)
-            return draws
+            return file_rows(setup, replicates, agents)
+        draws = np.empty((len(replicates), len(agents)))
         seed = np.uint64(setup.seed)
         fill_uniforms(seed, replicates.start, agents.start, PARAMETER + dimension, draws)
         return draws
 
     return behaviour.parameters(levels)
+
+
+def file_rows(setup: Setup, replicates: range, agents: range) -> Floats:
+    """Which row of a file each agent takes, [replicate, agent], before the rows repeat."""
+    first_rows = np.arange(replicates.start, replicates.stop) * float(setup.spec.population.agents)
+    return np.add.outer(first_rows, np.arange(agents.start, agents.stop))
 
 
 def portions(cohort: Cohort) -> Iterator[range]:
@@ -42,7 +47,7 @@ def portions(cohort: Cohort) -> Iterator[range]:
 def first_attractions(cohort: Cohort, linear: bool, rate: Real, agents: Real = None) -> list[Real]:
     """For each strategy: the stated attraction, or ln(x)/λ. The linear rule keeps ln p.
 
-    `agents` are the numbers of the agents, shaped like `rate`, for attractions listed in a file.
+    `agents` are their `file_rows`, shaped like `rate`, for attractions listed in a file.
     """
     values: list[Real] = [
         v.quantile(agents) if isinstance(v, Listed) else v for v in cohort.start.values

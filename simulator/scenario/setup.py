@@ -12,6 +12,7 @@ from simulator.scenario import spec
 from simulator.scenario.agent_file import AgentFile, read_agent_file
 from simulator.scenario.behaviour import Behaviour, Stated, build_behaviour
 from simulator.scenario.cohorts import Cohort, build_cohorts
+from simulator.scenario.distributions import Listed
 from simulator.scenario.document import Document
 from simulator.scenario.events import State, states
 from simulator.scenario.feasibility import (
@@ -22,7 +23,7 @@ from simulator.scenario.feasibility import (
     check_starts,
 )
 from simulator.scenario.game_section import build_game
-from simulator.scenario.keys import BadKey
+from simulator.scenario.keys import BadKey, keyword
 from simulator.scenario.validation import validate
 
 if TYPE_CHECKING:
@@ -90,7 +91,10 @@ class Setup:
     def draws_parameters(self) -> bool:
         """Whether replicates differ in their agents."""
         spreads = (each.spread.values() for s in self.segments for each in s.behaviours)
-        return any(each.kind != "listed" for spread in spreads for each in spread)
+        values: list[Any] = [each for spread in spreads for each in spread]
+        values += [cohort.start.values[0] for cohort in self.cohorts if cohort.start.is_listed]
+        agents = self.spec.population.agents
+        return any(not isinstance(each, Listed) or len(each.values) > agents for each in values)
 
     @property
     def keeps_whole_trace(self) -> bool:
@@ -137,6 +141,7 @@ def build_setup(document: Document, cell: int = 0) -> Setup:
     """Check a document that has no sweep left in it. Raises InputError."""
     with document.explaining():
         if listed := read_agent_file(document):
+            _check_head_count_is_meant(document)
             population = {"agents": listed.rows} | document.tree["population"]
             document = dataclasses.replace(
                 document, tree=document.tree | {"population": population}
@@ -153,6 +158,14 @@ def build_setup(document: Document, cell: int = 0) -> Setup:
     return Setup(scenario, cohorts, segments, cell, roads)
 
 
+def _check_head_count_is_meant(document: Document) -> None:
+    """Where each agent is a unit of demand, a file of several sessions would be another game."""
+    demand = document.tree["game"]["demand"] if document.has(("game", "demand")) else ""
+    if keyword(str(demand)) == "agents" and not document.has(("population", "agents")):
+        fix = "give the number who play together; replicates take the file's rows in turn"
+        raise BadKey(("population", "agents"), "with demand: agents, this key is required", fix)
+
+
 def _check_sizes(scenario: spec.Spec, listed: AgentFile | None) -> None:
     run, population = scenario.run, scenario.population
     if isinstance(run.burn_in, int) and run.burn_in >= run.steps:
@@ -160,9 +173,9 @@ def _check_sizes(scenario: spec.Spec, listed: AgentFile | None) -> None:
         raise BadKey(("run", "burn_in"), cause, "lower it, or raise run.steps")
     if run.steps * population.batch > MAX_ROUNDS:
         raise BadKey(("run", "steps"), "steps times batch is over 2^48", "lower one of them")
-    if listed and population.agents % listed.rows:
+    if listed and population.agents % listed.rows and listed.rows % population.agents:
         cause = f"{population.agents_from} lists {listed.rows:,} agents"
-        raise BadKey(("population", "agents"), cause, "leave this out, or give a multiple of that")
+        raise BadKey(("population", "agents"), cause, "give a multiple or a divisor of that")
 
 
 def _games(reached: list[State]) -> tuple["Roads | None", list[Game]]:

@@ -37,12 +37,14 @@ class Section(BaseModel):
 
 
 class Bpr(Section):
-    """free_flow_time·(1 + b·(load/capacity)^power)."""
+    """free_flow_time·(1 + b·(load/capacity)^power). A link keeps what it does not restate."""
 
-    free_flow_time: Annotated[float, number(0)]
-    capacity: Annotated[float, number(1e-30)]
-    b: Annotated[float, number(0)] = 0.15
-    power: Annotated[float, number(0, MAX_POWER)] = 4.0
+    free_flow_time: Annotated[float, number(0)] | None = None
+    capacity: Annotated[float, number(1e-30)] | None = None
+    b: Annotated[float, number(0)] | None = None
+    """0.15 unless given."""
+    power: Annotated[float, number(0, MAX_POWER)] | None = None
+    """4 unless given."""
 
 
 class Shock(Section):
@@ -61,7 +63,7 @@ class Resource(Section):
     toll: Number | None = None
     """Paid by each user. It counts as revenue, not as social cost."""
     shock: Shock | None = None
-    closed: bool = False
+    closed: bool | None = None
 
 
 class Game(Section):

@@ -73,14 +73,10 @@ def _note_what_was_paid(nodes: Nodes, board: Board, frame: Floats) -> None:
     """A closed slot takes what its cohort paid, and those on a strategy pay more than its mean."""
     for index in range(len(board.cohorts)):
         cohort, placed, paid = board.cohorts[index], nodes.cohorts[index], 0.0
-        size, agents = (
-            cohort.stop_slot - cohort.first_slot,
-            rows(nodes.agents, placed.first_block * WIDTH),
-        )
-        probabilities, own = (
-            block_rows(nodes.probabilities, nodes, index, 0, size),
-            block_rows(nodes.own, nodes, index, 0, size),
-        )
+        size = cohort.stop_slot - cohort.first_slot
+        agents = rows(nodes.agents, placed.first_block * WIDTH)
+        probabilities = block_rows(nodes.probabilities, nodes, index, 0, size)
+        own = block_rows(nodes.own, nodes, index, 0, size)
         for row in range(placed.blocks * size):
             paid += agents[row // size] * probabilities[row] * own[row]
         for slot in range(cohort.first_slot, cohort.stop_slot):
@@ -172,12 +168,10 @@ def _expect_by_transform(
         stride = 1.0 if low < knot.load / weight < high + 1 else stride
     points = int(np.ceil((high - low) / stride)) + 1 | 1  # odd, so that no factor below is zero
     angle, frequencies = 2 * math.pi / (points * stride), 0
-    law, turns, on, off = (
-        work.transforms[0],
-        work.transforms[1],
-        work.transforms[2],
-        work.transforms[3],
-    )
+    law = work.transforms[0]
+    turns = work.transforms[1]
+    on = work.transforms[2]
+    off = work.transforms[3]
     for k in range(points // 2 + 1):
         sine, versine = math.sin(k * angle), 2 * math.sin(k * angle / 2) ** 2
         if (variance - 0.25) * versine > _NEGLIGIBLE_EXPONENT:

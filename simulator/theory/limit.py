@@ -119,10 +119,8 @@ class Limit:
         self.segment, nodes = self.setup.segments[index], self.nodes
         for position, (agents, by_segment, numbers) in enumerate(self._samples):
             first_block, blocks, _, linear = self._placed[position]
-            lanes, shape = (
-                slice(first_block * WIDTH, (first_block + blocks) * WIDTH),
-                (blocks, WIDTH),
-            )
+            lanes = slice(first_block * WIDTH, (first_block + blocks) * WIDTH)
+            shape = (blocks, WIDTH)
             # Padding repeats real nodes, so its numbers stay as tame as theirs.
             *padded, numbers = (
                 np.resize(values, shape) if isinstance(values, np.ndarray) else values
@@ -133,10 +131,8 @@ class Limit:
             if start:
                 nodes.agents[lanes][: len(agents)] = agents
                 nodes.experience[lanes].reshape(shape)[:] = padded[4]
-                target, cohort = (
-                    self._by_node(nodes.attractions, position),
-                    self.setup.cohorts[position],
-                )
+                target = self._by_node(nodes.attractions, position)
+                cohort = self.setup.cohorts[position]
                 for strategy, values in enumerate(
                     first_attractions(cohort, linear, padded[0], numbers)
                 ):

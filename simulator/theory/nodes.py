@@ -53,7 +53,7 @@ def quadrature(setup: Setup, cohort: int) -> Sample:
             np.array([float(members.size)]), [each.common_parameters for each in behaviours]
         )
     most = max(_MOST_NODES // len(setup.cohorts), _ENOUGH_NODES)
-    levels, weights = _product_rule(behaviours, members, most)
+    levels, weights = _product_rule(behaviours, members, setup.spec.population.agents, most)
     parameters = [each.parameters(levels.__getitem__) for each in behaviours]
     return Sample(members.size * weights, parameters, levels.get(AGENT))
 
@@ -81,7 +81,7 @@ def distinct_agents(setup: Setup, cohort: int) -> Sample:
 
 
 def _product_rule(
-    behaviours: Sequence[Behaviour], members: Cohort, most: int
+    behaviours: Sequence[Behaviour], members: Cohort, agents: int, most: int
 ) -> tuple[dict[int, Floats], Floats]:
     met: dict[int, list[Distribution]] = {}
     listed = [value for value in members.start.values if isinstance(value, Listed)]
@@ -96,7 +96,7 @@ def _product_rule(
     )
     while True:
         rules = {dimension: _rule(found, count) for dimension, found in met.items()}
-        rules |= {AGENT: _rows(members, len(listed[0].values))} if listed else {}
+        rules |= {AGENT: _rows(members, agents, len(listed[0].values))} if listed else {}
         if math.prod(len(rule[0]) for rule in rules.values()) <= most or count <= _FEWEST_NODES:
             break
         count = max(count * 3 // 4, _FEWEST_NODES)
@@ -110,12 +110,12 @@ def _product_rule(
     return flat, np.prod(weights, axis=0).ravel()
 
 
-def _rows(members: Cohort, rows: int) -> tuple[Floats, Floats]:
-    """One agent for each of a file's rows that the cohort has, and that row's share of it."""
-    offsets = np.arange(min(members.size, rows))
-    return members.first_agent + offsets.astype(float), -(
-        (offsets - members.size) // rows
-    ) / members.size
+def _rows(members: Cohort, agents: int, rows: int) -> tuple[Floats, Floats]:
+    """Each row of a file that the cohort takes in any replicate, and that row's share of it."""
+    offsets, sessions = np.arange(min(members.size, rows)), np.arange(0, rows, agents)
+    shares = -((offsets - members.size) // rows) / members.size / len(sessions)
+    taken = np.add.outer(sessions, members.first_agent + offsets.astype(float))
+    return taken.ravel(), np.tile(shares, len(sessions))
 
 
 def _rule(distributions: list[Distribution], count: int) -> tuple[Floats, Floats]:

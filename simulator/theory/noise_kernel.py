@@ -185,10 +185,8 @@ def place_impulses(system: Linearised, board: Board, batch: int, response: Float
         for node in system.nodes:
             for row in range(node.size):
                 for column in range(row, node.size):
-                    first, second = (
-                        probabilities[node.first_entry + row],
-                        probabilities[node.first_entry + column],
-                    )
+                    first = probabilities[node.first_entry + row]
+                    second = probabilities[node.first_entry + column]
                     covariance = first * ((row == column) - second)
                     factor[node.first_slot + row, node.first_slot + column] += (
                         node.weight * covariance

@@ -11,11 +11,10 @@ from simulator.compiled.jit import Floats
 from simulator.deviations.reference import reference
 from simulator.errors import InputError
 from simulator.runs.comparison import Comparison
-from simulator.scenario.setup import Setup
 from simulator.theory.noise import Noise
 from simulator.theory.two_routes import as_sewa_map
 from simulator.views.comparison import focus_on, limit_label, population_label
-from simulator.views.series import Focus
+from simulator.views.series import Focus, require_unthinned
 from simulator.views.style import (
     GUIDE,
     LIMIT,
@@ -28,12 +27,6 @@ from simulator.views.style import (
 
 _SHORTEST_WINDOW, _LONGEST_WINDOW, _FEWEST_WINDOWS = 16, 64, 4
 _MOST_POINTS, _MOST_AGENTS, _STEP_BINS = 6000, 400, 250
-
-
-def require_unthinned(setup: Setup) -> None:
-    """Refuse a thinned trace, in which a cycle can pass for a fixed point."""
-    if setup.spec.record.every > 1:
-        raise InputError("this plot needs consecutive steps", "run it with record.every: 1")
 
 
 def spectrum(subject: "Comparison | Focus", **choice: Any) -> pd.DataFrame:

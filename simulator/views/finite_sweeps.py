@@ -225,6 +225,7 @@ def _cell_edges(values: pd.Series, ax: Axes, axis: str) -> tuple[Any, Floats]:
     ax.set(**{f"{axis}scale": "log" if geometric else "linear"})
     padded = np.pad(np.log(centres) if geometric else centres, 1, "reflect", reflect_type="odd")
     edges = (padded[1:] + padded[:-1]) / 2
+    edges = edges if geometric or centres[0] <= 0 else np.maximum(edges, 0)
     return places, np.exp(edges) if geometric else edges
 
 

@@ -15,10 +15,8 @@ def mean_loads(comparison: Comparison, cell: int = 0, stretch: int = -1) -> pd.D
     setup, rows = comparison.run.scenario.setup(cell), comparison.rows(cell)
     if not -len(setup.segments) <= stretch < len(setup.segments):
         raise InputError(f"there is no stretch {stretch}", f"use 0 to {len(setup.segments) - 1}")
-    game, rows = (
-        setup.segments[stretch].game,
-        rows[rows["stretch"] == stretch % len(setup.segments)],
-    )
+    game = setup.segments[stretch].game
+    rows = rows[rows["stretch"] == stretch % len(setup.segments)]
     if rows["mean_share"].isna().all():
         raise InputError("the burn-in covers all of these steps", "lower run.burn_in")
     weights = rows["group_size"] * game.demand / setup.spec.population.agents

@@ -177,7 +177,9 @@ def _slot_name(comparison: Comparison, rows: pd.DataFrame) -> str:
     if len(rows[["group", "strategy"]].drop_duplicates()) > 1:
         return ": each cell's first strategy"
     group, strategy = (shortened(str(rows[key].iloc[0]), 16) for key in ("group", "strategy"))
-    return f": {strategy}" + f" ({group})" * (comparison.table["group"].nunique() > 1)
+    parts = [group] * (comparison.table["group"].nunique() > 1)
+    parts += ["last stretch"] * bool(rows["stretch"].any())
+    return f": {strategy}" + f" ({', '.join(parts)})" * bool(parts)
 
 
 def _name_places(ax: Axes, values: pd.Series) -> Any:

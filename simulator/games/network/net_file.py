@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from simulator.errors import InputError
-from simulator.games.game import Cost, Resource, Term
+from simulator.games.game import Cost, Resource
 from simulator.games.network.graph import Network
 from simulator.games.network.tntp import TntpFile
 
@@ -114,9 +114,7 @@ def _cost(file: TntpFile, values: list[str], per_length: float) -> tuple[Cost, b
     blocked = capacity == 0 and b > 0 and power > 0
     if blocked and time > 0:
         raise file.error("a capacity of 0 makes the cost infinite", "raise it, or remove the link")
-    terms = Cost.bpr(time, capacity or 1.0, b, power).terms
-    distance = (Term(per_length * length, 1.0, 0),) if per_length * length else ()
-    return Cost(terms + distance), blocked
+    return Cost.bpr(time, capacity or 1.0, b, power, per_length * length), blocked
 
 
 def _zones(file: TntpFile, ends: list[tuple[int, int]], lines: list[int]) -> int | None:

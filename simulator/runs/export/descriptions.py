@@ -151,10 +151,11 @@ observed_period | Period of the observed regime | It is 1 at a fixed point, and 
 limit | Limit that the run is compared with | `sewa`, `mean_field` or `adiabatic`.
 prediction | Whether the noise theory holds, or else why not | `holds`; or the obstacle: `delta`
     (δ < 1), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows without bound), `unstable`
-    (no stable fixed point or cycle), `threshold` (the noise is too large to be linear), `sorting`
-    or `size`. The `predicted_` columns are missing unless it holds.
+    (no stable fixed point or cycle), `threshold` (the noise is too large to be linear), `sorting`,
+    `kink` (in a cost table), `transient` (the limit has not settled) or `size`.
+    The `predicted_` columns are missing unless it holds.
 predicted_mean_share | Noise theory's mean share, to order 1/N | Missing also where agents differ
-    within a group.
+    within a group, or have over 50 strategies in all.
 predicted_variance | Noise theory's variance of the share | A cycle's own variance is included.
 predicted_noise_variance | Noise theory's variance of the share around the limit's cycle
 predicted_autocorrelation | Noise theory's correlation of the share one step apart
