@@ -182,6 +182,8 @@ def _cases(key: str, stated: Any, document: Document) -> Axis:
         raise InputError("expected named cases", "write them like {slow: {game.b: 0.4}}")
     cases = []
     for name, overrides in stated.items():
+        if not name.isprintable():
+            raise InputError(f"{name[:60]!r} cannot be a name", "use printable characters")
         if not isinstance(overrides := overrides or {}, dict):
             raise InputError(f"case '{name}' is not a mapping", "write it like {game.b: 0.4}")
         cases.append(with_numbers(overrides))

@@ -61,6 +61,11 @@ def read_yaml(text: bytes | str) -> tuple[Any, dict[KeyPath, int]]:
     except yaml.YAMLError as error:
         cause = f"not readable as text: {str(error).splitlines()[0]}"
         raise InputError(cause, "save the file as UTF-8") from None
+    except (OverflowError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        fix = "put text with a backslash in single quotes"
+        raise InputError("a \\U escape names no character", fix) from None
     if len(nodes) > 1:
         line = nodes[1].start_mark.line + 1
         raise InputError("a second YAML document", "keep one scenario in a file", line=line)

@@ -1,6 +1,7 @@
 """Laws that every single run obeys, whatever its draws."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from simulator.verification.small_game import EXPERIENCE, START, SmallGame, lear
 from simulator.verification.trials import Trial, by_step
 
 _STEPS, _TOLL_STEP, _TOLL = 24, 9, 0.4
-_EVENTS = {"events": [{"step": _TOLL_STEP, "set": {"game.resources.north.toll": _TOLL}}]}
+_EVENTS: dict[str, Any] = {
+    "events": [{"step": _TOLL_STEP, "set": {"game.resources.north.toll": _TOLL}}]
+}
 
 
 def update_rule(trial: Trial) -> Iterator[Evidence]:
@@ -38,7 +41,8 @@ def same_choices(trial: Trial) -> Iterator[Evidence]:
     plain = trial._replace(engine="arrays", threads=1, packed=False)
     if trial.engine == "counts" or trial == plain:
         return
-    scenario = SmallGame(trial.agents, False).scenario() | _EVENTS | {"record": {"trace": False}}
+    scenario = SmallGame(trial.agents, alike=False).scenario() | _EVENTS
+    scenario["record"] = {"trace": False}
     scenario["population"]["batch"] = 2
     scenario["population"]["learning"]["eta"] = {"uniform": [0.2, 0.9]}
     found, expected = (
