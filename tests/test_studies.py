@@ -152,9 +152,9 @@ def test_phases_and_bifurcations_show_the_slice_asked_for():
 @pytest.mark.parametrize(
     ("plot", "changes", "cause"),
     [
-        (plot_spectrum, {"record.every": 2}, "consecutive steps"),
-        (plot_return_map, {"record.every": 2}, "consecutive steps"),
-        (plot_population_bifurcation, {"record.every": 2, "sweep": GRID}, "consecutive steps"),
+        (plot_spectrum, {"record.every": 2}, "skips steps"),
+        (plot_return_map, {"record.every": 2}, "skips steps"),
+        (plot_population_bifurcation, {"record.every": 2, "sweep": GRID}, "skips steps"),
         (plot_spectrum, {"run.steps": 50}, "needs 64 steps"),
         (plot_sorting, {}, "did not record panel"),
         (plot_phases, {}, "needs 2 swept keys"),
