@@ -124,7 +124,8 @@ def largest_population() -> None:
 
 
 def main() -> None:
-    check_same_model()
+    with on_cores(1):  # JAX sizes its thread pool when it starts.
+        check_same_model()
     against_peers()
     laboratory()
     largest_population()

@@ -17,7 +17,7 @@ from simulator.compiled.jit import Floats, Integers, Records, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, either, lanes, rows, total, view
 from simulator.compiled.team import PROGRESS, meet, stopped
 from simulator.engine.layout import SMALL_POPULATION, SUMS_PER_STRATEGY
-from simulator.engine.tile import Tile, age, choose, learn, note_payoffs, note_play, tally, weigh
+from simulator.engine.tile import Tile, choose, learn, note_payoffs, note_play, tally, weigh
 from simulator.games.board import Board
 from simulator.games.costs import cost_at, rosenthal_sum
 from simulator.games.prices import (
@@ -202,9 +202,7 @@ def _pass_over(
                 note_payoffs(
                     tile, watched, board, prices, panel[now.row, now.round - 1], span.panel + done
                 )
-            if now.in_batch == 0 and (done == 0 or span.experience_stride):
-                age(tile)
-            learn(tile, board, prices, now.batch, now.in_batch or now.batch)
+            learn(tile, board, prices, now.batch, now.in_batch or now.batch, done == 0)
         if not now.play:
             continue
         if now.in_batch == 0:
@@ -234,7 +232,7 @@ def _tile(span: Any, done: int, cohort: Any, now: Pass, agents: Agents, work: Wo
         now.packed,
         rows(agents.attractions[now.row], at),
         rows(agents.probabilities[now.row], at) if now.batch > 1 else rows(work.probabilities, 0),
-        rows(agents.gains[now.row], at),
+        rows(agents.gains[now.row], at) if now.batch > 1 else rows(work.probabilities, 0),
         rows(work.choices, 0),
         rows(work.weights, 0),
         (rows(agents.experience[now.row], span.experience + done * own), own),

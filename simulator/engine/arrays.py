@@ -108,7 +108,7 @@ class ArrayEngine:
         layout, packed = self._layout, self.width > 1
         blocks, strategies = layout.most_blocks_in_a_tile, layout.most_strategies
         words = np.zeros(2 * WIDTH * (blocks // HEADS_PER_BLOCK + 2), np.uint64)
-        lengths = 1, blocks, 2 * blocks, layout.most_rows_in_a_tile, 4 * strategies + 1
+        lengths = 1, blocks, 2, layout.most_rows_in_a_tile, 4 * strategies + 1
         ends = [WIDTH * end for end in itertools.accumulate(lengths, initial=0)]
         lanes = aligned_zeros(ends[-1])
         by_users = np.empty((2, len(board.costs.resources), (board.agents + 2) * packed))

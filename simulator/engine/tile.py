@@ -42,7 +42,7 @@ from simulator.scenario.frames import (
 
 
 class Tile(NamedTuple):
-    """`size` counts its strategies, and `weights` holds two update weights for each experience."""
+    """`size` counts its strategies; `weights` holds the update weights of a shared experience."""
 
     first_agent: int
     agents: int
@@ -74,34 +74,61 @@ def _present(tile: Tile, block: int) -> Mask:
 
 
 @formula
-def age(tile: Tile) -> None:
-    """Age the experience, and work out the weights of this step's update."""
-    experience, own = tile.experience
-    for block in range(tile.blocks if own else 1):
-        eta, kappa = _of(tile.eta, block), _of(tile.kappa, block)
-        experience[block], memory, novelty = age_experience(experience[block], eta, kappa)
-        tile.weights[2 * block], tile.weights[2 * block + 1] = memory, novelty
+def _age(tile: Tile, block: int) -> tuple[Real, Real]:
+    """Age a block's experience, and give the weights of this step's update."""
+    experience = tile.experience[0]
+    eta, kappa = _of(tile.eta, block), _of(tile.kappa, block)
+    experience[block], memory, novelty = age_experience(experience[block], eta, kappa)
+    return memory, novelty
 
 
 @formula
-def _attract(tile: Tile, block: int, row: int, gain: Real) -> None:
-    weights = tile.weights + 2 * block * tile.experience[1]
-    tile.attractions[row] = next_attraction(tile.attractions[row], gain, weights[0], weights[1])
+def learn(
+    tile: Tile, board: Board, prices: Prices, batch: int, played: int, opens_span: bool
+) -> None:
+    """Take in the last round, which was number `played`, from 1, of its batch.
+
+    Agents that share their experience age it once, in the first tile of their span.
+    """
+    if played == batch and opens_span and not tile.experience[1]:
+        tile.weights[0], tile.weights[1] = _age(tile, 0)
+    plain = batch == 1 and not tile.linear
+    for slot in range(tile.first_slot, tile.first_slot + tile.size):
+        plain &= board.is_open[slot]
+    if plain:
+        _learn_at_once(tile, board, prices)
+        return
+    _gather(tile, board, prices, played == 1)
+    if played == batch:
+        _update(tile, batch)
 
 
 @formula
-def learn(tile: Tile, board: Board, prices: Prices, batch: int, played: int) -> None:
-    """Take in the last round, which was number `played`, from 1, of its batch."""
+def _weights(tile: Tile, block: int) -> tuple[Real, Real]:
+    return _age(tile, block) if tile.experience[1] else (tile.weights[0], tile.weights[1])
+
+
+@formula
+def _learn_at_once(tile: Tile, board: Board, prices: Prices) -> None:
+    """The usual case: one round, the exponential rule, and nothing closed."""
+    for block in range(tile.blocks):
+        memory, novelty = _weights(tile, block)
+        choice, delta = tile.choices[block], _of(tile.delta, block)
+        attractions = tile.attractions + block * tile.size
+        for strategy in range(tile.size):
+            quoted = quote(board, prices, tile.first_slot, strategy)
+            payoff = board.endowment - price_seen(board, prices, quoted, choice)
+            gain = reinforcement(payoff, choice == quoted.strategy, delta)
+            attractions[strategy] = next_attraction(attractions[strategy], gain, memory, novelty)
+
+
+@formula
+def _gather(tile: Tile, board: Board, prices: Prices, first: bool) -> None:
+    """Add the round to the batch's gains: reinforcements, or costs under the linear rule."""
     for strategy in range(tile.size):
         quoted = quote(board, prices, tile.first_slot, strategy)
         is_open = board.is_open[tile.first_slot + strategy]
-        at_once = is_open and batch == 1 and not tile.linear
-        for block in range(tile.blocks if at_once else 0):  # the usual case, with no detour
-            choice = tile.choices[block]
-            payoff = board.endowment - price_seen(board, prices, quoted, choice)
-            gain = reinforcement(payoff, choice == quoted.strategy, _of(tile.delta, block))
-            _attract(tile, block, block * tile.size + strategy, gain)
-        for block in range(0 if at_once else tile.blocks):
+        for block in range(tile.blocks):
             choice, row = tile.choices[block], block * tile.size + strategy
             if is_open:
                 gain = price_seen(board, prices, quoted, choice)
@@ -110,19 +137,22 @@ def learn(tile: Tile, board: Board, prices: Prices, batch: int, played: int) -> 
             if not tile.linear:
                 chosen = (choice == quoted.strategy) | (not is_open)
                 gain = reinforcement(board.endowment - gain, chosen, _of(tile.delta, block))
-            if played > 1:
-                gain += tile.gains[row]
-            if played < batch:
-                tile.gains[row] = gain
-            elif tile.linear:
-                epsilon = _of(tile.rate, block)
-                tile.attractions[row] = next_log_weight(
-                    tile.attractions[row], gain / batch, epsilon
-                )
+            tile.gains[row] = gain if first else gain + tile.gains[row]
+
+
+@formula
+def _update(tile: Tile, batch: int) -> None:
+    for block in range(tile.blocks):
+        memory, novelty = _weights(tile, block)
+        attractions, gains = tile.attractions + block * tile.size, tile.gains + block * tile.size
+        for strategy in range(tile.size):
+            before, gain = attractions[strategy], gains[strategy] / batch
+            if tile.linear:
+                attractions[strategy] = next_log_weight(before, gain, _of(tile.rate, block))
             else:
-                _attract(tile, block, row, gain / batch)
-    for block in range(tile.blocks if tile.linear and played == batch else 0):
-        normalise_logs(tile.attractions + block * tile.size, tile.size)
+                attractions[strategy] = next_attraction(before, gain, memory, novelty)
+        if tile.linear:
+            normalise_logs(attractions, tile.size)
 
 
 @formula
