@@ -10,6 +10,14 @@ from typing import Any, NamedTuple
 
 CORES = sorted(os.sched_getaffinity(0))
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_METER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 class Usage(NamedTuple):
     seconds: float
@@ -28,15 +36,9 @@ def best_time(work: Callable[[], Any], repeats: int = 3) -> float:
 
 def command(*arguments: Any, **environment: str) -> Usage:
     """The wall time and the peak memory of one `ewasim` command."""
-    line, quiet = [sys.executable, "-m", "simulator", *map(str, arguments)], subprocess.DEVNULL
-    began = time.perf_counter()
-    with subprocess.Popen(
-        line, stdout=quiet, stderr=quiet, env=os.environ | environment
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{line} failed")
-    return Usage(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6)
+    line = [sys.executable, "-c", _METER, sys.executable, "-m", "simulator", *map(str, arguments)]
+    seconds, kibibytes = subprocess.check_output(line, env=os.environ | environment).split()
+    return Usage(float(seconds), int(kibibytes) * 1024 / 1e6)
 
 
 @contextlib.contextmanager

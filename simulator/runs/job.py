@@ -21,7 +21,7 @@ from simulator.runs.footprint import CHUNK_BYTES, footprint
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
 
-_UNRECORDED_CHUNK_BYTES = 2**20  # frames that are only summed can stay in the cache
+_UNRECORDED_CHUNK_BYTES = 2**21  # frames that are only summed can stay in the cache
 _PACK_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
 
@@ -58,7 +58,7 @@ class Cell:
             fitting = CHUNK_BYTES / (needs.step_bytes * setup.spec.run.steps + needs.memory)
         else:
             fitting = max(CHUNK_BYTES / needs.memory, min(needs.pack, _PACK_BYTES / needs.memory))
-            fitting = min(fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 8, needs.pack))
+            fitting = min(fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 16, needs.pack))
         return max(1, int(fitting // needs.pack * needs.pack or fitting))
 
     def engine(self, replicates: range) -> Engine:
