@@ -23,7 +23,7 @@ def trace(job: Job, threads: int = 1) -> Any:
     return simulator.run(job.scenario(), threads=threads).trace
 
 
-def nanoseconds(play: Callable[[Job], Any], job: Job, repeats: int = 3) -> float:
+def nanoseconds(play: Callable[[Job], Any], job: Job, repeats: int = 7) -> float:
     return best_time(lambda: play(job), repeats) / job.rounds * 1e9
 
 
@@ -38,7 +38,7 @@ def peer_times(
     plays = (
         peers.with_numpy,
         peers.with_numba,
-        min(with_jax, key=lambda play: nanoseconds(play, brief)),
+        min(with_jax, key=lambda play: nanoseconds(play, brief, 3)),
     )
     return [nanoseconds(lambda job, play=play: finish(job, play(job)), job, 2) for play in plays]
 

@@ -65,7 +65,7 @@ def advance_adiabatic(
         add_round(frames[step], board, prices)
         _note_what_was_paid(nodes, board, frames[step])
         close_step(frames[step], board, 1, 0)
-        learn(nodes, board)
+        learn(nodes, board, False)
 
 
 @formula

@@ -5,8 +5,8 @@ import functools
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers
-from simulator.compiled.lanes import WIDTH
+from simulator.compiled.jit import Floats, Integers, Records
+from simulator.compiled.lanes import WIDTH, aligned_zeros
 from simulator.games.prices import new_prices
 from simulator.scenario.behaviour import Parameters
 from simulator.scenario.frames import Frames, new_frames
@@ -33,9 +33,7 @@ class Limit:
             count = -(-len(self._samples[index].agents) // WIDTH)
             self._placed.append((blocks, count, rows, behaviour.linear))
             blocks, rows = blocks + count, rows + count * len(setup.cohorts[index].strategies)
-        by_node, attractions = np.zeros((6, blocks * WIDTH)), np.zeros(rows * WIDTH)
-        arrays = by_node[0], by_node[1:5], by_node[5], attractions
-        self.nodes = Nodes(np.array(self._placed, _COHORT), *arrays, *_scratch(rows * WIDTH, kind))
+        self.nodes = _new_nodes(np.array(self._placed, _COHORT), blocks * WIDTH, rows * WIDTH, kind)
         self._enter(0, start=True)
 
     def advance(self, segment: Segment, steps: range) -> Frames:
@@ -56,10 +54,11 @@ class Limit:
 
     def copy(self, kind: str = "") -> "Limit":
         """A limit that goes on by itself from the same nodes, perhaps as another kind."""
-        twin, (cohorts, agents, *state) = copy.copy(self), self.nodes[:5]
+        twin, nodes = copy.copy(self), self.nodes
         twin.kind = kind or self.kind
-        scratch = _scratch(len(self.nodes.attractions), twin.kind)
-        twin.nodes = Nodes._make([cohorts, agents, *(array.copy() for array in state), *scratch])
+        twin.nodes = _new_nodes(nodes.cohorts, len(nodes.agents), len(nodes.attractions), twin.kind)
+        for name in ("agents", "parameters", "experience", "attractions"):
+            getattr(twin.nodes, name)[:] = getattr(nodes, name)
         return twin
 
     @property
@@ -139,7 +138,11 @@ class Limit:
                     target[:, strategy] = values
 
 
-def _scratch(length: int, kind: str) -> tuple[Floats, Floats, Floats]:
+def _new_nodes(cohorts: Records, lanes: int, length: int, kind: str) -> Nodes:
     """In the mean field, a strategy costs those who choose it what it costs everyone."""
-    probabilities, seen, own = np.zeros((3, length))
-    return probabilities, seen, own if kind == "adiabatic" else seen
+    by_node, (attractions, probabilities, seen, own) = (
+        aligned_zeros(6, lanes),
+        aligned_zeros(4, length),
+    )
+    state = by_node[0], by_node[1:5], by_node[5], attractions
+    return Nodes(cohorts, *state, probabilities, seen, own if kind == "adiabatic" else seen)

@@ -77,8 +77,11 @@ def weigh(nodes: Nodes, board: Board, prices: Prices, frame: Floats) -> None:
 
 
 @formula
-def learn(nodes: Nodes, board: Board) -> None:
-    """Update every node with its expected reinforcements."""
+def learn(nodes: Nodes, board: Board, alike: bool) -> None:
+    """Update every node with its expected reinforcements.
+
+    If a cohort's nodes all see `alike` costs, only its first block holds them.
+    """
     for index in range(len(board.cohorts)):
         cohort, placed = board.cohorts[index], nodes.cohorts[index]
         size = cohort.stop_slot - cohort.first_slot
@@ -90,8 +93,8 @@ def learn(nodes: Nodes, board: Board) -> None:
             experience[0], memory, novelty = age_experience(experience[0], eta, kappa)
             attractions = block_rows(nodes.attractions, nodes, index, block, size)
             probabilities = block_rows(nodes.probabilities, nodes, index, block, size)
-            seen = block_rows(nodes.seen, nodes, index, block, size)
-            own = block_rows(nodes.own, nodes, index, block, size)
+            seen = block_rows(nodes.seen, nodes, index, 0 if alike else block, size)
+            own = block_rows(nodes.own, nodes, index, 0 if alike else block, size)
             paid = 0.0
             for strategy in range(size):
                 paid += probabilities[strategy] * own[strategy]
@@ -126,8 +129,7 @@ def advance_mean_field(nodes: Nodes, board: Board, prices: Prices, frames: Float
         for index in range(len(board.cohorts)):
             cohort = board.cohorts[index]
             size = cohort.stop_slot - cohort.first_slot
-            for block in range(nodes.cohorts[index].blocks):
-                seen = block_rows(nodes.seen, nodes, index, block, size)
-                for strategy in range(size):
-                    seen[strategy] = prices.slot_prices[cohort.first_slot + strategy]
-        learn(nodes, board)
+            seen = block_rows(nodes.seen, nodes, index, 0, size)
+            for strategy in range(size):
+                seen[strategy] = prices.slot_prices[cohort.first_slot + strategy]
+        learn(nodes, board, True)
