@@ -153,6 +153,7 @@ def growth() -> None:
         "agents, from 3·10⁵": lambda k: routes(agents=300_000 * k),
         "steps, from 50,000": lambda k: routes(steps=50_000 * k),
         "replicates, from 600": lambda k: routes(replicates=600 * k, agents=301),
+        "replicates, from 6,000": lambda k: routes(replicates=6000 * k, agents=301),
         "cells, from 300": lambda k: swept(300 * k),
         "panel rows, from 2.8 million": lambda k: routes(followed="all", replicates=3 * k),
     }
