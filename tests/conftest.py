@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -50,3 +51,8 @@ def study(tmp_path, monkeypatch, capsys):
         return capsys.readouterr().out, sorted(tmp_path.glob("*.png"))
 
     return run
+
+
+def pytest_configure():
+    """A background job ignores Ctrl-C, and so would the commands that the tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
