@@ -24,14 +24,27 @@ from simulator.theory.sewa import (
 )
 from simulator.theory.sewa.parameters import checked_count
 from simulator.views.diagram_axes import SHARE_LABEL, ParameterGrid, Span, title
-from simulator.views.style import GUIDE, LIMIT, PALETTE, THEORY, axes_or_new, house_style
+from simulator.views.style import (
+    BLUE,
+    GREEN,
+    GUIDE,
+    INDIGO,
+    LIMIT,
+    PINK,
+    RED,
+    SKY,
+    THEORY,
+    WINE,
+    YELLOW,
+    axes_or_new,
+    house_style,
+)
 
-_BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _YELLOW, _INDIGO, _WINE = PALETTE
 _PERIOD_COLOURS = {
     **{
         f"period {period}": colour
         for period, colour in enumerate(
-            [_YELLOW, _RED, _BLUE, _GREEN, _WINE, _SKY, _INDIGO, _PINK], start=1
+            [YELLOW, RED, BLUE, GREEN, WINE, SKY, INDIGO, PINK], start=1
         )
     },
     "longer period": "#BBBBBB",
@@ -39,10 +52,10 @@ _PERIOD_COLOURS = {
     "unsettled": "black",
 }
 _REGIME_COLOURS = {
-    "fixed point": _YELLOW,
-    "cycle, zero entropy": _RED,
-    "cycle, positive entropy": _SKY,
-    "observable chaos": _INDIGO,
+    "fixed point": YELLOW,
+    "cycle, zero entropy": RED,
+    "cycle, positive entropy": SKY,
+    "observable chaos": INDIGO,
     "unsettled": "#BBBBBB",
 }
 _MOST_COBWEB_STEPS = 10_000
@@ -155,7 +168,7 @@ def plot_map(sewa: SEWAMap, *, ax: Axes | None = None) -> Axes:
     x = np.unique(x.clip(0, 1))
     ax.plot([0, 1], [0, 1], color=GUIDE, linewidth=0.8)
     ax.plot(x, sewa(x), color=LIMIT, label="$f$")
-    ax.plot(sewa.fixed_point, sewa.fixed_point, "o", color=_GREEN, zorder=4, label="fixed point")
+    ax.plot(sewa.fixed_point, sewa.fixed_point, "o", color=GREEN, zorder=4, label="fixed point")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=SHARE_LABEL, ylabel="next share, $f(x)$")
     ax.set_title(title(a=sewa.a, b=sewa.b, sigma=sewa.sigma))
     return ax

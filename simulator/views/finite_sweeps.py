@@ -22,9 +22,16 @@ from simulator.runs.limits import limit_parts
 from simulator.runs.studies import Scaling
 from simulator.views.finite import require_unthinned
 from simulator.views.style import (
+    BLUE,
+    GREEN,
+    INDIGO,
     LIMIT,
     PALETTE,
+    PINK,
     POPULATION,
+    RED,
+    SKY,
+    YELLOW,
     axes_or_new,
     finish,
     house_style,
@@ -32,15 +39,14 @@ from simulator.views.style import (
 )
 from simulator.views.sweeps import first_slot, is_spread_by_ratios, title_of
 
-_BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _YELLOW, _INDIGO, _WINE = PALETTE
 _PHASE_COLOURS = {
-    "fixed point": _YELLOW,
-    "period 2": _RED,
-    "period 3": _BLUE,
-    "period 4": _GREEN,
-    "longer period": _SKY,
-    "quasiperiodic": _PINK,
-    "chaos": _INDIGO,
+    "fixed point": YELLOW,
+    "period 2": RED,
+    "period 3": BLUE,
+    "period 4": GREEN,
+    "longer period": SKY,
+    "quasiperiodic": PINK,
+    "chaos": INDIGO,
     "locked in": "black",
     "unclear": "#DDDDDD",
 }
