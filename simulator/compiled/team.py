@@ -4,12 +4,13 @@ A step of 10,000 agents takes less time than waking a thread, so a team's worker
 kernel and meet at a spinning barrier.
 """
 
+import os
 import sys
 from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import config, types
 
 from simulator.compiled.jit import Integers, formula
 from simulator.compiled.lanes import intrinsic
@@ -20,6 +21,12 @@ _SPINS_BEFORE_YIELDING = 2000
 _yield_processor = types.ExternalFunction(
     "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
 )
+
+
+def usable_cores() -> int:
+    """How many cores this process may use. NUMBA_NUM_THREADS can lower it."""
+    most: int = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return min(most, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else most
 
 
 def new_signals(workers: int = 1) -> Integers:

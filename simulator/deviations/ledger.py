@@ -100,8 +100,8 @@ class Ledger:
         for index, (cohort, behaviour) in enumerate(
             zip(segment.cohorts, segment.behaviours, strict=True)
         ):
-            if 1 not in behaviour.spread:
-                means[:, index] = behaviour.eta(behaviour.stated[1].value)
+            if isinstance(memory := behaviour.stated.memory.value, float):
+                means[:, index] = behaviour.eta(memory)
                 continue
             for portion in portions(cohort):
                 eta = draw_parameters(self.setup, behaviour.as_sewa(), self.replicates, portion).eta
@@ -119,7 +119,10 @@ class Ledger:
 
 def _common_intensity(behaviour: Behaviour) -> float:
     """λ where the perturbed cost is defined, else NaN."""
-    (least, most), (low_eta, high_eta) = (stated.bounds for stated in behaviour.stated[:2])
+    (least, most), (low_eta, high_eta) = (
+        behaviour.stated.rate.bounds,
+        behaviour.stated.memory.bounds,
+    )
     return float(behaviour.rate(most)) if 0 < least == most and low_eta == high_eta else np.nan
 
 

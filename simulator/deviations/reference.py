@@ -70,7 +70,7 @@ class Stretch:
     def sorting_thresholds(self) -> list[float]:
         """For each cohort, the N below which its agents specialise."""
         cohorts, end = self.end.setup.cohorts, self.end
-        partial = any(behaviour.stated[2].bounds[0] < 1 for behaviour in end.segment.behaviours)
+        partial = any(behaviour.has_delta_below_one for behaviour in end.segment.behaviours)
         values = end.distinct * max(len(cohort.strategies) for cohort in cohorts) ** 2
         steps = self.regime.period or min(_CHAOTIC_STEPS, _MOST_VALUES // values)
         if (end.distinct > len(cohorts) and not partial) or steps * values > _MOST_VALUES:

@@ -202,7 +202,7 @@ def _remedy(row: Any, rows: pd.DataFrame, segment: Segment) -> str:
     if row.prediction in ("own_rule", "shocks"):
         return row.prediction
     endless = math.isinf(rows["sorting_threshold"].max())
-    if any(behaviour.stated[2].bounds[0] < 1 for behaviour in segment.behaviours):
+    if any(behaviour.has_delta_below_one for behaviour in segment.behaviours):
         return (
             "self_reinforcement"
             if endless

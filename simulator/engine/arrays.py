@@ -32,7 +32,6 @@ from simulator.scenario.population import draw_parameters, file_rows, first_attr
 from simulator.scenario.setup import Segment, Setup
 
 _LANES_THAT_OUTLAST_A_WAIT = 2**23
-_EXPERIENCE_DIMENSIONS = {1, 3, 4}  # η, κ and the initial experience
 
 
 class ArrayEngine:
@@ -176,15 +175,15 @@ def can_pack(setup: Setup) -> bool:
 
 def varying_parameters(behaviour: Behaviour) -> list[bool]:
     """Whether the agents differ in rate, η, δ and κ. Stated as ρ, κ differs wherever η does."""
-    spread = behaviour.spread
-    through_rho = 1 in spread and behaviour.stated[3].key == "rho"
-    return [0 in spread, 1 in spread, 2 in spread, 3 in spread or through_rho]
+    rate, memory, delta, growth, _ = behaviour.stated
+    through_rho = memory.varies and growth.key == "rho"
+    return [rate.varies, memory.varies, delta.varies, growth.varies or through_rho]
 
 
 def _cohort_shapes(setup: Setup) -> tuple[CohortShape, ...]:
     def own_experience(index: int) -> bool:
-        spreads = (segment.behaviours[index].spread for segment in setup.segments)
-        return not all(map(_EXPERIENCE_DIMENSIONS.isdisjoint, spreads))
+        stated = (segment.behaviours[index].stated for segment in setup.segments)
+        return any(s.memory.varies or s.growth.varies or s.experience.varies for s in stated)
 
     return tuple(
         CohortShape(cohort.size, len(cohort.strategies), cohort.watched, own_experience(index))

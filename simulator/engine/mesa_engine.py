@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import mesa
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,8 +22,7 @@ class MesaEngine:
         self.state: dict[str, NDArray[Any]] = {}
         (replicate,) = replicates
         self._model = EWAModel(setup, replicate, agent_class or EWAAgent)
-        # Mesa 3.3 numbers agents in a table that would keep the model alive for ever.
-        getattr(mesa.Agent, "_ids", {}).pop(self._model, None)
+        self._model.let_go()
 
     def advance(
         self, segment: Segment, steps: range, signals: Integers, workers: int = 1

@@ -96,6 +96,10 @@ class EWAModel(mesa.Model):
         if self.datacollector is not None:
             self.datacollector.collect(self)
 
+    def let_go(self) -> None:
+        """Once no agent will be added: leave the table in which Mesa 3.3 keeps models alive."""
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+
     def _weigh(self) -> None:
         """Fix every agent's probabilities for the step, and note what it is played with."""
         for agent in self.learners:

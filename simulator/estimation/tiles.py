@@ -1,14 +1,14 @@
 """Subjects packed side by side for the kernel, and the kernel run in short pieces on all cores."""
 
 import functools
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, Records, kernel
-from simulator.compiled.lanes import WIDTH
+from simulator.compiled.lanes import WIDTH, aligned_zeros
+from simulator.compiled.team import usable_cores
 from simulator.estimation.kernel import COUNT, EARNED, FIELDS, PAYOFF, accumulate, scratch_size
 from simulator.estimation.panel import Steps
 
@@ -30,7 +30,7 @@ class Tiles:
             tiles.append((first, width, own[0], offset))
             first, offset = first + width, offset + width * own[0] * self.strategies * FIELDS
         self.tiles = np.array(tiles, _TILE)
-        self.data = _aligned(offset + WIDTH)  # a narrow tile's spare lanes read past its end
+        self.data = aligned_zeros(offset + WIDTH)  # a narrow tile's spare lanes read past its end
         fields = steps.counts, steps.is_open, steps.payoffs, steps.earned
         _pack(self.tiles, self.members, steps.starts, *fields, self.data)
 
@@ -53,27 +53,17 @@ class Tiles:
         size = scratch_size(self.strategies, len(free), outputs)
 
         def add(tiles: np.ndarray, index: int) -> None:
-            shared = unit, weights[index], free, slot, out[index], _aligned(size)
+            shared = unit, weights[index], free, slot, out[index], aligned_zeros(size)
             accumulate(self.data, tiles, self.members, parameters[index], *shared)
 
         tries = np.flatnonzero(weights.any(axis=1))
         work = np.cumsum(self.tiles["steps"]) * float(WIDTH * self.strategies * (10 + outputs))
         pieces = np.split(self.tiles, np.flatnonzero(np.diff(work // _PIECE)) + 1)
-        threads = min(_cores(), len(tries)) if work[-1] * len(tries) > _WORTH_THREADS else 1
+        threads = min(usable_cores(), len(tries)) if work[-1] * len(tries) > _WORTH_THREADS else 1
         with ThreadPoolExecutor(max(threads, 1)) as pool:
             for piece in pieces:
                 list((pool.map if threads > 1 else map)(functools.partial(add, piece), tries))
         return out
-
-
-def _aligned(size: int) -> Floats:
-    """Zeros that start on a cache line, since a vector that straddles two takes twice as long."""
-    room = np.zeros(size + 8)
-    return room[-room.ctypes.data % 64 // 8 :][:size]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @kernel

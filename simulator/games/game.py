@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+MAX_POWER = 20
+MAX_PATHS = 200  # for one pair
+MAX_NAME_LENGTH = 200
 DEFAULT_BPR = {"b": 0.15, "power": 4.0}
 
 

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-import numba
 import psutil
 
+from simulator.compiled.team import usable_cores
 from simulator.errors import InputError
 from simulator.runs.plan import PIECE_BYTES, Plan
 from simulator.scenario.fields import number
@@ -17,9 +17,7 @@ from simulator.scenario.yaml_text import KeyPath
 MAX_THREADS = 4096
 _PROGRAM_BYTES = 300e6
 _STORED_PER_RAW_BYTE = 0.6
-_COPIES_OF_A_PIECE = (
-    6  # frames, columns, Arrow and Parquet, with room for one waiting to be written
-)
+_COPIES_OF_A_PIECE = 6  # frames, columns, Arrow and Parquet, and one waiting to be written
 
 
 class Estimate(NamedTuple):
@@ -59,10 +57,10 @@ def check_memory(plan: Plan, threads: int, stored: bool) -> None:
     raise _too_large(plan, ("population", "agents"), cause, fix, cell)
 
 
-def check_disk(plan: Plan, folder: Path, share_left: float = 1.0) -> None:
-    """Raise InputError if what is left of the run would not fit on the folder's disk."""
+def check_disk(plan: Plan, folder: Path) -> None:
+    """Raise InputError if the run would not fit on the folder's disk."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    needed, free = estimate_needs(plan, 1).disk * share_left, shutil.disk_usage(existing).free
+    needed, free = estimate_needs(plan, 1).disk, shutil.disk_usage(existing).free
     if needed > free:
         cause = f"the run needs about {in_bytes(needed)} of disk, and {in_bytes(free)} is free"
         fix = "store less, with record.every, record.last, record.agents or record.trace: false"
@@ -72,7 +70,7 @@ def check_disk(plan: Plan, folder: Path, share_left: float = 1.0) -> None:
 def count_threads(threads: object) -> int:
     """The number asked for, checked, or else the cores that this process may use."""
     if threads is None:
-        return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        return usable_cores()
     try:
         return number(1, MAX_THREADS, whole=True).read(threads)
     except InputError as error:

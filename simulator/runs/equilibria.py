@@ -223,7 +223,4 @@ def equilibrium(
         Which stretch between events; -1 is the last.
     """
     setup = load_single(scenario, overrides).setup()
-    count = len(setup.segments)
-    if not -count <= stretch < count:
-        raise InputError(f"there is no stretch {stretch}", f"use 0 to {count - 1}")
-    return Equilibrium(setup, stretch % count)
+    return Equilibrium(setup, setup.stretch_number(stretch))

@@ -65,7 +65,7 @@ def predict_noise(
     InputError says why. Its arrays have the slots in the order of `trace`.
     """
     setup = load_single(scenario, overrides).setup()
-    noise = reference(setup, "mean_field")[stretch].noise
+    noise = reference(setup, "mean_field")[setup.stretch_number(stretch)].noise
     if isinstance(noise, str):
         raise InputError(f"noise theory makes no prediction, because {OBSTACLES[noise]}")
     return noise

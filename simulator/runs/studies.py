@@ -19,10 +19,10 @@ from simulator.runs.comparison import compare
 from simulator.runs.launch import run as simulate
 from simulator.runs.result import Run
 from simulator.scenario.fields import number, word
-from simulator.scenario.loading import Source, load_single
+from simulator.scenario.loading import Scenario, Source, load_single
 from simulator.scenario.spec import MAX_AGENTS
 
-_SIZES = {("population", "agents"): "agents", ("population", "batch"): "batch"}
+_SIZES = (("population", "agents"), ("population", "batch"))
 _MOST_ARRAY_AGENTS = 10**6
 _RESOLUTION = 1.05
 
@@ -52,6 +52,12 @@ class Scaling:
         return self.table.to_html(max_rows=40)
 
 
+def swept_sizes(scenario: Scenario) -> list[str]:
+    """Which of the swept keys are N and B, if they take several values."""
+    axes = zip(swept_names(scenario), scenario.sweep.axes, strict=True)
+    return [name for name, axis in axes if axis.path in _SIZES and len(axis.values) > 1]
+
+
 def scaling(
     run: "Run | str | os.PathLike[str]", measure: str = "wasserstein", limit: str | None = None
 ) -> Scaling:
@@ -67,15 +73,11 @@ def scaling(
         lacks the measure, since leaving those out would bias it.
     """
     comparison, chosen = compare(run, limit), MEASURES[word(*MEASURES).read(measure)]
-    axes = dict(
-        zip(swept_names(comparison.run.scenario), comparison.run.scenario.sweep.axes, strict=True)
-    )
-    sizes = [name for name, axis in axes.items() if axis.path in _SIZES and len(axis.values) > 1]
-    if not sizes:
+    if not (sizes := swept_sizes(comparison.run.scenario)):
         raise InputError(
             "the run sweeps neither N nor B", "sweep population.agents or population.batch"
         )
-    keys = [*(name for name in axes if name not in sizes), *KEYS]
+    keys = [*(name for name in swept_names(comparison.run.scenario) if name not in sizes), *KEYS]
     rows = comparison.summary.assign(value=chosen.of_replicate(comparison.summary))
     fits, points = [], []
     for values, part in rows.groupby(keys, observed=True, sort=False):

@@ -38,20 +38,35 @@ class Stated(NamedTuple):
     path: KeyPath = ()
 
     @property
+    def varies(self) -> bool:
+        """Whether agents differ in it."""
+        return not isinstance(self.value, float)
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest value that it takes."""
         return (self.value,) * 2 if isinstance(self.value, float) else self.value.within
 
 
-_DEFAULTS = tuple(Stated(family[0], 1.0) for family in DIMENSIONS)
+class Statement(NamedTuple):
+    """How each of DIMENSIONS is stated. `memory` gives η, and `growth` gives κ."""
+
+    rate: Stated
+    memory: Stated
+    delta: Stated
+    growth: Stated
+    experience: Stated
+
+
+_DEFAULTS = Statement._make(Stated(family[0], 1.0) for family in DIMENSIONS)
 
 
 @dataclasses.dataclass(frozen=True)
 class Behaviour:
-    """`stated` has an entry for each of DIMENSIONS; `demand` is the one that `a` refers to."""
+    """`demand` is the one that `a` refers to."""
 
     linear: bool
-    stated: tuple[Stated, ...]
+    stated: Statement
     demand: float
 
     @functools.cached_property
@@ -59,6 +74,11 @@ class Behaviour:
         """The dimensions in which the agents differ."""
         values = (stated.value for stated in self.stated)
         return {i: value for i, value in enumerate(values) if not isinstance(value, float)}
+
+    @property
+    def has_delta_below_one(self) -> bool:
+        """Whether some agents weigh foregone payoffs less than those received."""
+        return self.stated.delta.bounds[0] < 1
 
     @property
     def is_sewa(self) -> bool:
@@ -75,7 +95,8 @@ class Behaviour:
 
     def as_sewa(self) -> "Behaviour":
         """The sEWA agents with the same λ and η."""
-        return Behaviour(False, self.stated[:2] + _DEFAULTS[2:], self.demand)
+        kept = _DEFAULTS._replace(rate=self.stated.rate, memory=self.stated.memory)
+        return Behaviour(False, kept, self.demand)
 
     def parameters(self, levels: Callable[[int], Floats]) -> Parameters:
         """The parameters of agents at the given quantile levels in each dimension."""
@@ -85,17 +106,17 @@ class Behaviour:
             values[dimension] = distribution.quantile(level)
         rate, eta, delta, kappa, experience = Parameters(*values)
         eta = self.eta(eta)
-        if self.stated[3].key == "rho":
+        if self.stated.growth.key == "rho":
             kappa = np.maximum(1 - kappa / np.maximum(eta, 1e-300), 0.0)
         return Parameters(self.rate(rate), eta, delta, kappa, experience)
 
     def eta(self, stated: Real) -> Real:
         """η from a value in the scenario's spelling."""
-        return 1 - stated if self.stated[1].key == "sigma" else stated
+        return 1 - stated if self.stated.memory.key == "sigma" else stated
 
     def rate(self, stated: Real) -> Real:
         """λ, or ε under the linear rule, from a value in the scenario's spelling."""
-        key = self.stated[0].key
+        key = self.stated.rate.key
         if key == "epsilon":
             return stated if self.linear else -np.log1p(-stated)
         intensity = stated / self.demand if key == "a" else stated
@@ -115,7 +136,7 @@ def build_behaviour(
     if 0 not in merged:
         path = own_path if own.model_fields_set else _POPULATION
         raise BadKey(path, "the intensity of choice is missing", "give lambda, epsilon or a")
-    stated = tuple(merged.get(index, default) for index, default in enumerate(_DEFAULTS))
+    stated = Statement._make(merged.get(index, each) for index, each in enumerate(_DEFAULTS))
     behaviour = Behaviour((own.rule or shared.rule) == "linear_mwu", stated, demand)
     _check(behaviour, scenario.game)
     return behaviour
@@ -150,7 +171,7 @@ def _check(behaviour: Behaviour, game: spec.Game) -> None:
         cause = f"rho = eta·(1 - kappa) cannot exceed eta, which can be {least_eta:g}"
         raise BadKey(growth.path, cause, "lower rho, or give kappa")
     needed = {"game.endowment": game.endowment is None, "kappa (or rho)": not growth.path}
-    if delta.bounds[0] < 1 and any(needed.values()):
+    if behaviour.has_delta_below_one and any(needed.values()):
         cause = "with delta below 1 the results depend on the level of payoffs and on kappa"
         missing = " and ".join(key for key, is_missing in needed.items() if is_missing)
         raise BadKey(delta.path, cause, f"state {missing}")

@@ -43,7 +43,7 @@ def check_precision(game: Game, behaviours: Sequence[Behaviour], steps: int) -> 
     spread = max(spread, max(levels) - min(levels))
     level = max(abs(game.endowment), *map(abs, levels))
     if level > 1e3 * spread > 0:
-        memory = max(each.eta(end) for each in behaviours for end in each.stated[1].bounds)
+        memory = max(each.eta(end) for each in behaviours for end in each.stated.memory.bounds)
         if level * min(steps, 1 / max(1 - memory, 1e-300)) > _LEVEL_OVER_SPREAD * spread:
             key = "endowment" if level == abs(game.endowment) else "resources"
             cause = f"payoffs near {level:g} that differ by {spread:g} lose too many digits in sums"
@@ -55,7 +55,7 @@ def check_precision(game: Game, behaviours: Sequence[Behaviour], steps: int) -> 
 def check_starts(cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:
     """Check that each initial split can be turned into attractions."""
     for cohort, behaviour in zip(cohorts, behaviours, strict=True):
-        rate = behaviour.stated[0]
+        rate = behaviour.stated.rate
         continuous = isinstance(rate.value, Distribution) and rate.value.kind != "choice"
         least = rate.bounds[1] if continuous else rate.bounds[0]
         if cohort.start.is_split and not behaviour.linear and least < _SMALLEST_RATE:
@@ -69,7 +69,7 @@ def check_counts_engine(
     """Counts are multinomial only while the agents of a cohort keep equal attractions."""
     needs = {
         "foregone: observed": any(cohort.counterfactual for cohort in cohorts),
-        "delta = 1": any(behaviour.stated[2].bounds[0] < 1 for behaviour in behaviours),
+        "delta = 1": any(behaviour.has_delta_below_one for behaviour in behaviours),
         "parameters that are numbers, not distributions": any(b.spread for b in behaviours)
         or any(cohort.start.is_listed for cohort in cohorts),
         "no closed resource": any(resource.closed for resource in game.resources),
@@ -94,7 +94,7 @@ def _check_linear_rule(
             continue
         open_ = filter(game.is_open, cohort.strategies)
         cost = max(sum(highest[index] for index in game.strategies[name]) for name in open_)
-        rate = behaviour.stated[0]
+        rate = behaviour.stated.rate
         epsilon = behaviour.rate(rate.bounds[1])
         if epsilon * cost >= 1 - 1e-12:
             cause = f"linear_mwu needs epsilon·cost < 1, but {epsilon:g}·{cost:g} can occur"

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic_core import core_schema
 
 from simulator.errors import InputError, did_you_mean
+from simulator.games.game import MAX_NAME_LENGTH
 from simulator.scenario.distributions import ARGUMENTS, Distribution
 from simulator.scenario.keys import keyword
 from simulator.scenario.numbers import LARGEST, describe, parse_integer, parse_number
 
-MAX_NAME_LENGTH = 200
 _NUMBER_AS_TEXT = {"type": "string", "pattern": r"^[-+]?\.?[0-9]"}
 _ANY_NUMBER = {"anyOf": [{"type": "number"}, _NUMBER_AS_TEXT]}
 _NUMBER_LIST = {"type": "array", "items": _ANY_NUMBER}

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -106,7 +107,7 @@ class Setup:
     def has_sewa_limit(self) -> bool:
         """False only where the linear rule's ε is 0 or reaches 1, which no λ matches."""
         behaviours = (each for segment in self.segments for each in segment.behaviours)
-        rates = (behaviour.stated[0] for behaviour in behaviours if behaviour.linear)
+        rates = (behaviour.stated.rate for behaviour in behaviours if behaviour.linear)
         return all(r.bounds[0] > 0 and (r.key != "epsilon" or r.bounds[1] < 1) for r in rates)
 
     def as_sewa(self) -> "Setup":
@@ -131,6 +132,13 @@ class Setup:
             for cohort, behaviour in zip(self.cohorts, self.segments[0].behaviours, strict=True)
         )
         return dataclasses.replace(self, cohorts=tuple(cohorts), segments=tuple(segments))
+
+    def stretch_number(self, stretch: int) -> int:
+        """The segment that a user means, who may count from the end. Raises InputError."""
+        count = len(self.segments)
+        if not isinstance(stretch, numbers.Integral) or not -count <= stretch < count:
+            raise InputError(f"there is no stretch {stretch!r}", f"use 0 to {count - 1}")
+        return stretch % count
 
     def segment_at(self, step: int) -> Segment:
         """The segment that holds the step; the last one goes on for ever."""
@@ -206,7 +214,7 @@ def _segments(
             fresh = [build_behaviour(state.spec, group, game.demand, listed) for group in groups]
             # λ carries over a change of demand, even where it was stated as a = λD.
             for index, old in enumerate(by_group):
-                if fresh[index].stated[0].path not in state.changed:
+                if fresh[index].stated.rate.path not in state.changed:
                     fresh[index] = dataclasses.replace(fresh[index], demand=old.demand)
             by_group, behaviours = fresh, tuple(fresh[cohort.group_index] for cohort in cohorts)
             check_overrides_matter(state, cohorts, by_group)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from simulator.games.game import MAX_PATHS, MAX_POWER
 from simulator.scenario.distributions import Distribution, Listed
 from simulator.scenario.fields import (
     BY_STRATEGY,
@@ -17,7 +18,6 @@ from simulator.scenario.fields import (
 )
 
 MAX_AGENTS = 10**12
-MAX_POWER = 20
 DEFAULT_PATHS = 3
 LIMITS = ("sewa", "mean_field", "adiabatic")
 
@@ -83,7 +83,7 @@ class Game(Section):
     """network only: the TNTP file of trips."""
     nodes: str | None = None
     """network only: a TNTP file of coordinates, for maps."""
-    paths: Annotated[int, number(1, 200, whole=True)] | None = None
+    paths: Annotated[int, number(1, MAX_PATHS, whole=True)] | None = None
     """network only: the fewest paths for a pair, 3 unless given. Equilibria may need more."""
     toll_factor: Annotated[float, number(0)] | None = None
     """network only: the cost of one unit of the file's tolls."""

@@ -144,7 +144,7 @@ def _obstacle(limit: Limit, regime: LongRun) -> str:
     segment, slots = limit.segment, len(limit.setup.slots)
     found = {
         "linear_rule": any(behaviour.linear for behaviour in segment.behaviours),
-        "delta": any(behaviour.stated[2].bounds[0] < 1 for behaviour in segment.behaviours),
+        "delta": any(behaviour.has_delta_below_one for behaviour in segment.behaviours),
         "shocks": segment.game.is_random,
         "experience": any(map(_experience_never_settles, segment.behaviours)),
         "unstable": not regime.period,

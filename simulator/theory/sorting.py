@@ -36,7 +36,7 @@ def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
     alone, own_weight = _factors(limit, orbit, cohort)
     if agents[_growth(alone) > 1e-12].sum() > _NOTICEABLE * members.size:
         return math.inf
-    if limit.segment.behaviours[cohort].stated[2].bounds[0] < 1:
+    if limit.segment.behaviours[cohort].has_delta_below_one:
         return math.nan
     if not members.counterfactual or not (strongest := float(_radius(own_weight).max())):
         return 0.0

@@ -26,7 +26,7 @@ from simulator.views.style import (
 )
 
 _SHORTEST_WINDOW, _LONGEST_WINDOW, _FEWEST_WINDOWS = 16, 64, 4
-_MOST_POINTS, _MOST_AGENTS, _STEP_BINS = 6000, 400, 250
+_MOST_POINTS, MOST_AGENTS, _STEP_BINS = 6000, 400, 250
 
 
 def spectrum(subject: "Comparison | Focus", **choice: Any) -> pd.DataFrame:
@@ -123,7 +123,7 @@ def plot_sorting(subject: "Comparison | Focus", ax: Axes | None = None, **choice
         mine = piece.filter((pc.field("replicate") == 0) & (pc.field("group") == focus.group))
         rows = mine.select(["agent", "step", column]).to_pandas().dropna()
         if len(rows):
-            agents = rows["agent"].unique()[:_MOST_AGENTS] if agents is None else agents
+            agents = rows["agent"].unique()[:MOST_AGENTS] if agents is None else agents
             rows = rows[rows["agent"].isin(agents)]
             bins = [rows["agent"], rows["step"] // width * width]
             sums.append(rows.groupby(bins)[column].agg(["sum", "count"]))

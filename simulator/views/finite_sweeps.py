@@ -20,7 +20,7 @@ from simulator.runs.columns import to_arrow
 from simulator.runs.comparison import Comparison
 from simulator.runs.limits import limit_parts
 from simulator.runs.studies import Scaling
-from simulator.views.finite import require_unthinned
+from simulator.views.series import require_unthinned
 from simulator.views.style import (
     BLUE,
     GREEN,
@@ -37,7 +37,15 @@ from simulator.views.style import (
     house_style,
     literal,
 )
-from simulator.views.sweeps import first_slot, is_spread_by_ratios, title_of
+from simulator.views.sweeps import (
+    MOST_LINES,
+    MOST_TICKS,
+    first_slot,
+    is_spread_by_ratios,
+    require_column,
+    spread_out,
+    title_of,
+)
 
 _PHASE_COLOURS = {
     "fixed point": YELLOW,
@@ -57,7 +65,7 @@ _AXIS_NAMES = {
     "lambda": "Intensity of choice, λ",
     "sigma": "Memory loss, σ",
 }
-_MOST_LINES, _MOST_TICKS, _STEPS_A_CELL = 6, 12, 200
+_STEPS_A_CELL = 200
 
 
 @house_style()
@@ -82,10 +90,9 @@ def plot_scaling(result: Scaling, ax: Axes | None = None, size: str | None = Non
         )
     others = [name for name in (*keys, *sizes) if name not in (*KEYS, size)]
     lines = list(points.groupby(others, observed=True, sort=False)) if others else [((), points)]
-    shown = np.unique(np.linspace(0, len(lines) - 1, _MOST_LINES).round().astype(int))
     ax = axes_or_new(ax)
-    for index, colour in zip(shown, PALETTE, strict=False):
-        values, line = lines[index][0], lines[index][1].sort_values(size)
+    for (values, line), colour in zip(spread_out(lines, MOST_LINES), PALETTE, strict=False):
+        line = line.sort_values(size)
         exponent = line["exponent"].iloc[0]
         slope = "no fit" if np.isnan(exponent) else f"slope {exponent:.2f}".replace("-", "−")
         label = ": ".join(filter(None, [_settings(dict(zip(others, values, strict=True))), slope]))
@@ -111,8 +118,7 @@ def plot_phases(
     their first value. A cell shows the first strategy's row of its last stretch.
     """
     rows, (x, y), fixed = _slice(comparison, [x, y], where)
-    if column not in rows:
-        raise InputError(f"the table has no column '{column}'", did_you_mean(column, list(rows)))
+    require_column(rows, column)
     ax = axes_or_new(ax)
     (across, x_edges), (up, y_edges) = _cell_edges(rows[x], ax, "x"), _cell_edges(rows[y], ax, "y")
     grid = np.full((len(y_edges) - 1, len(x_edges) - 1), np.nan)
@@ -224,7 +230,7 @@ def _cell_edges(values: pd.Series, ax: Axes, axis: str) -> tuple[Any, Floats]:
     numeric = pd.api.types.is_numeric_dtype(values) and values.nunique() > 1
     places, levels = pd.factorize(values, sort=numeric)
     if not numeric:
-        ticks = range(0, len(levels), -(-len(levels) // _MOST_TICKS))
+        ticks = range(0, len(levels), -(-len(levels) // MOST_TICKS))
         getattr(ax, f"set_{axis}ticks")(ticks, [literal(str(levels[at]))[:24] for at in ticks])
         return places, np.arange(-0.5, len(levels), dtype=np.float64)
     geometric = _is_geometric(centres := np.array(levels, float))

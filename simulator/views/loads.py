@@ -13,10 +13,8 @@ from simulator.views.style import GUIDE, POPULATION, axes_or_new, finish, house_
 def mean_loads(comparison: Comparison, cell: int = 0, stretch: int = -1) -> pd.DataFrame:
     """Each resource's `load` and `limit_load`, averaged over a stretch after its burn-in."""
     setup, rows = comparison.run.scenario.setup(cell), comparison.rows(cell)
-    if not -len(setup.segments) <= stretch < len(setup.segments):
-        raise InputError(f"there is no stretch {stretch}", f"use 0 to {len(setup.segments) - 1}")
-    game = setup.segments[stretch].game
-    rows = rows[rows["stretch"] == stretch % len(setup.segments)]
+    stretch = setup.stretch_number(stretch)
+    game, rows = setup.segments[stretch].game, rows[rows["stretch"] == stretch]
     if rows["mean_share"].isna().all():
         raise InputError("the burn-in covers all of these steps", "lower run.burn_in")
     weights = rows["group_size"] * game.demand / setup.spec.population.agents

@@ -27,8 +27,7 @@ _TITLES = {
     "variance": "Variance of the share",
 }
 _OF_EVERYONE = ("social_cost", "revenue", "switch_rate", "lock_in_step", "locked_in")
-MOST_LINES = 6
-_MOST_ROWS, _MOST_TICKS = 16, 12
+MOST_LINES, MOST_TICKS, _MOST_ROWS = 6, 12, 16
 
 
 def title_of(column: str) -> str:
@@ -85,7 +84,7 @@ def plot_means(
     Of more than 16, it shows those with the most agents.
     """
     every = comparison.rows(cell).dropna(subset="mean_share")
-    _require_column(every, column)
+    require_column(every, column)
     ax, rows = axes_or_new(ax), busiest(every, _MOST_ROWS)
     parts = [rows["strategy"].astype(str).map(shortened)]
     if every["group"].nunique() > 1:
@@ -135,7 +134,7 @@ def plot_sweep(
     six lines, it shows six from the first to the last.
     """
     rows, swept = first_slot(comparison.table), swept_names(comparison.run.scenario)
-    _require_column(rows, column)
+    require_column(rows, column)
     if (x := x or main_key(comparison)) not in swept:
         raise InputError(f"'{x}' is not swept", did_you_mean(x, swept))
     ax, numeric = axes_or_new(ax), pd.api.types.is_numeric_dtype(rows[x])
@@ -185,7 +184,7 @@ def _slot_name(comparison: Comparison, rows: pd.DataFrame) -> str:
 def _name_places(ax: Axes, values: pd.Series) -> Any:
     """Each value's place on an axis of names, which this sets up."""
     places, names = pd.factorize(values)
-    ticks = spread_out(list(range(len(names))), _MOST_TICKS)
+    ticks = spread_out(list(range(len(names))), MOST_TICKS)
     labels = [literal(value_text(names[at])) for at in ticks]
     crowded = len(labels) * max(map(len, labels)) > 40
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
@@ -198,6 +197,7 @@ def _errors(rows: pd.DataFrame, column: str) -> pd.Series | None:
     return 2 * rows[f"{column}_se"].fillna(0) if f"{column}_se" in rows else None
 
 
-def _require_column(rows: pd.DataFrame, column: str) -> None:
+def require_column(rows: pd.DataFrame, column: str) -> None:
+    """Raise InputError unless the table has the column."""
     if column not in rows:
         raise InputError(f"the table has no column '{column}'", did_you_mean(column, list(rows)))

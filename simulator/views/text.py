@@ -35,17 +35,17 @@ def comparison_text(comparison: Comparison) -> str:
     limit = str(rows["limit"].iloc[0]) if rows["limit"].nunique() == 1 else "limit"
 
     def against(column: str) -> dict[str, list[str]]:
-        others = {kind: _figures(rows, f"{kind}_{column}") for kind in beside}
+        others = {kind: with_errors(rows, f"{kind}_{column}") for kind in beside}
         return {
-            column.removeprefix("mean_").replace("_", " "): _figures(rows, column),
-            limit: _figures(rows, f"limit_{column}"),
+            column.removeprefix("mean_").replace("_", " "): with_errors(rows, column),
+            limit: with_errors(rows, f"limit_{column}"),
         } | others
 
     spread = {
-        "variance": _figures(rows, "variance"),
-        "predicted": _figures(rows, "predicted_variance"),
-        "Wasserstein": _figures(rows, "wasserstein"),
-        "divergence step": _figures(rows, "divergence_step"),
+        "variance": with_errors(rows, "variance"),
+        "predicted": with_errors(rows, "predicted_variance"),
+        "Wasserstein": with_errors(rows, "wasserstein"),
+        "divergence step": with_errors(rows, "divergence_step"),
     }
     blocks = [
         _grid(
@@ -101,11 +101,15 @@ def _welfare(rows: pd.DataFrame, limit: str) -> str:
         "switch_rate": "switch rate",
     }
     return _grid(
-        [("steps", steps), *((heading, _figures(rows, name)) for name, heading in headings.items())]
+        [
+            ("steps", steps),
+            *((heading, with_errors(rows, name)) for name, heading in headings.items()),
+        ]
     )
 
 
-def _figures(rows: pd.DataFrame, column: str) -> list[str]:
+def with_errors(rows: pd.DataFrame, column: str) -> list[str]:
+    """A comparison's column as text, with each standard error that is known."""
     errors = rows.get(f"{column}_se", [math.nan] * len(rows))
     digits = 3 if column.endswith(("variance", "wasserstein")) else 5
     style = ",.0f" if column.endswith("step") else f"#.{digits}g"

@@ -6,12 +6,11 @@ import re
 import numpy as np
 
 from simulator.errors import InputError
-from simulator.games.game import Cost, Resource
+from simulator.games.game import MAX_POWER, Cost, Resource
 from simulator.games.network.graph import Network
 from simulator.games.network.tntp import TntpFile
 
 MAX_LINKS = 200_000
-_MAX_POWER = 20
 _COLUMNS = "from, to, capacity, length, free-flow time, b, power, speed, toll and type"
 _AMOUNTS = ("the capacity", "the length", "the free-flow time", "b", "the power")
 _HEADINGS = ("capac", "length", "free.?flow.?t|fft", "power|beta", "speed", "toll")
@@ -108,8 +107,8 @@ def _allows_tolls(file: TntpFile) -> bool:
 def _cost(file: TntpFile, values: list[str], per_length: float) -> tuple[Cost, bool]:
     """The link's cost, and whether it is the unusable direction of a one-way street."""
     capacity, length, time, b, power = map(file.number, values[2:_NEEDED], _AMOUNTS)
-    if power > _MAX_POWER:
-        fix = f"keep it to {_MAX_POWER} at most, and order the columns as {_COLUMNS}"
+    if power > MAX_POWER:
+        fix = f"keep it to {MAX_POWER} at most, and order the columns as {_COLUMNS}"
         raise file.error(f"the power is {power:g}", fix)
     blocked = capacity == 0 and b > 0 and power > 0
     if blocked and time > 0:

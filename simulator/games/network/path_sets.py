@@ -13,14 +13,12 @@ from simulator.errors import InputError
 from simulator.games.equilibrium.curves import Curves
 from simulator.games.equilibrium.demand import DemandClass
 from simulator.games.equilibrium.wardrop import GAP, equilibrate
-from simulator.games.game import Resource
+from simulator.games.game import MAX_NAME_LENGTH, MAX_PATHS, Resource
 from simulator.games.network.graph import Network
 from simulator.games.network.ranking import Path, ranked_paths
 from simulator.games.network.trips import Trips, open_prices
 
-MAX_PATHS = 200
 MAX_PATHS_IN_ALL = 5_000_000
-LONGEST_NAME = 200
 _KEPT_AT_EACH_END = 80
 
 
@@ -117,7 +115,7 @@ def _offers(curves: Curves, trips: Trips, wanted: int) -> Iterator[tuple[list[Pa
 
 
 def _shortened(name: str) -> str:
-    if len(name) <= LONGEST_NAME:
+    if len(name) <= MAX_NAME_LENGTH:
         return name
     start = name[:_KEPT_AT_EACH_END].rpartition("-")[0]
     end = name[-_KEPT_AT_EACH_END:].partition("-")[2]

@@ -1,7 +1,6 @@
 """Orbits, periods and exponents at many parameter values at once, for diagrams."""
 
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from simulator.compiled.elementary import log, maximum
 from simulator.compiled.jit import Floats, Integers, kernel
 from simulator.compiled.lanes import WIDTH, absolute, lanes, rows
+from simulator.compiled.team import usable_cores
 from simulator.errors import InputError, did_you_mean
 from simulator.theory.sewa.attractors import BATCHES, is_chaotic
 from simulator.theory.sewa.parameters import checked, checked_array, checked_count
@@ -174,7 +174,7 @@ class _Cells:
                 u = np.full(len(a), to_log_odds(self.start))
             work(part, nudged(u), a, b, sigma)
 
-        workers = os.cpu_count() if threads is None else checked_count("threads", threads, 1, 4096)
+        workers = usable_cores() if threads is None else checked_count("threads", threads, 1, 4096)
         with ThreadPoolExecutor(workers) as pool:
             list(pool.map(run_chunk, range(0, self.size, self.chunk)))
 

@@ -106,7 +106,7 @@ class Dials:
 
     def _add_rate(self) -> None:
         behaviour = self._behaviour
-        key, value = behaviour.stated[0].key, behaviour.stated[0].bounds[0]
+        key, value = behaviour.stated.rate.key, behaviour.stated.rate.bounds[0]
         symbol = {"a": "a", "lambda": "λ", "epsilon": "ε"}[key]
         if not self._is_shared(symbol, 0):
             return
@@ -131,7 +131,7 @@ class Dials:
         if key == "sigma" and stated.key != "sigma":
             value = 1 - value
         elif stated.key == "rho":
-            eta = float(behaviour.eta(behaviour.stated[1].bounds[0]))
+            eta = float(behaviour.eta(behaviour.stated.memory.bounds[0]))
             value = max(1 - value / eta, 0.0) if eta else 1.0
         self._add(_LEARNING + key, symbol, meaning, stops, float(value))
 
@@ -139,7 +139,7 @@ class Dials:
         """Whether one number under population.learning holds for everyone. Notes it if not."""
         behaviours = self._setup.segments[0].behaviours
         stated = [each.stated[dimension] for each in behaviours for dimension in dimensions]
-        if all(isinstance(s.value, float) and "groups" not in s.path for s in stated):
+        if not any(each.varies or "groups" in each.path for each in stated):
             return True
         self.notes.append(f"{symbol} has no slider, since groups or agents have their own.")
         return False

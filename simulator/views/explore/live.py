@@ -3,7 +3,6 @@
 import collections
 from typing import NamedTuple
 
-import mesa
 import numpy as np
 
 from simulator.compiled.jit import Floats
@@ -34,8 +33,7 @@ class LiveModel(EWAModel):
 
     def __init__(self, source: Scenario) -> None:
         super().__init__(source)
-        # Mesa 3.3 numbers agents in a table that would keep the model alive for ever.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+        self.let_go()
         self.source, self.kind = source, default_limits(self.setup)[0]
         self.cohort = cohort = max(
             self.setup.cohorts, key=lambda each: (len(each.strategies) > 1, each.size)

@@ -14,7 +14,7 @@ from simulator.views.comparison import (
     plot_social_cost,
     plot_whole_run,
 )
-from simulator.views.finite import plot_return_map, plot_sorting, plot_spectrum
+from simulator.views.finite import MOST_AGENTS, plot_return_map, plot_sorting, plot_spectrum
 from simulator.views.loads import plot_flows, plot_loads
 from simulator.views.report.parts import Plate, Section
 from simulator.views.series import EARLY_STEPS, MOST_REPLICATES, Focus, require_unthinned
@@ -128,9 +128,9 @@ def _long_run(focus: Focus) -> Iterator[Plate]:
     yield Plate(
         "agents one by one",
         partial(_unthinned_sorting, focus),
-        "A row for each recorded agent of the first replicate, up to 200, ordered by how it ends. "
-        "Rows of one colour are agents that stay alike. A split into dark and light rows is "
-        "agents sorting into specialists.",
+        f"A row for each recorded agent of the first replicate, up to {MOST_AGENTS}, ordered by "
+        "how it ends. Rows of one colour are agents that stay alike. A split into dark and light "
+        "rows is agents sorting into specialists.",
     )
 
 

@@ -1,10 +1,7 @@
 """A report's HTML. All text goes through `_tag`, which escapes it, and nothing is fetched."""
 
 import html
-import math
 from collections.abc import Iterable, Iterator
-
-import pandas as pd
 
 from simulator.errors import InputError
 from simulator.runs.cells import swept_names
@@ -15,6 +12,7 @@ from simulator.views.report.parts import Plate, Section
 from simulator.views.report.sweep import sweep_sections
 from simulator.views.style import POPULATION, data_url, house_style, new_figure
 from simulator.views.sweeps import busiest, first_slot, spread_out, value_text
+from simulator.views.text import with_errors
 
 _DPI, _MOST_ROWS = 170, 24
 _LONGEST_TEXT, _LONGEST_SCENARIO = 2000, 200_000
@@ -141,7 +139,7 @@ def _numbers(comparison: Comparison) -> Iterator[str]:
     keys = [*(key for key in keys if table[key].nunique() > 1), "strategy"]
     columns = {key: list(map(value_text, rows[key])) for key in keys}
     columns |= {
-        heading: _measured(rows, name)
+        heading: with_errors(rows, name)
         for name, heading in _COLUMNS.items()
         if rows[name].notna().any()
     }
@@ -150,17 +148,6 @@ def _numbers(comparison: Comparison) -> Iterator[str]:
         note += f" These are {len(rows)} of {len(table):,} rows; ewasim export writes them all."
     yield _tag("h2", "Numbers") + _tag("p", note)
     yield _table(columns, zip(*columns.values(), strict=True))
-
-
-def _measured(rows: pd.DataFrame, name: str) -> list[str]:
-    errors = rows.get(f"{name}_se", [math.nan] * len(rows))
-    style = ",.0f" if name.endswith("step") else ".5g" if "mean" in name else ".3g"
-    return [
-        "–"
-        if math.isnan(value)
-        else f"{value:{style}}" + ("" if math.isnan(error) else f" ± {float(f'{error:.2g}'):g}")
-        for value, error in zip(rows[name], errors, strict=True)
-    ]
 
 
 def _table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> str:

@@ -13,7 +13,7 @@ from simulator.errors import InputError
 from simulator.runs.cells import swept_names
 from simulator.runs.comparison import Comparison
 from simulator.runs.result import Run
-from simulator.runs.studies import scaling
+from simulator.runs.studies import scaling, swept_sizes
 from simulator.views.finite_sweeps import plot_phases, plot_population_bifurcation, plot_scaling
 from simulator.views.report.parts import Plate, Section
 from simulator.views.sweeps import (
@@ -25,7 +25,6 @@ from simulator.views.sweeps import (
     value_text,
 )
 
-_SIZES = {("population", "agents"): "agents", ("population", "batch"): "batch"}
 _TRENDS = {
     "mean_share": "The strategy's average share; dashes are the limit's.",
     "wasserstein": "How far the share's distribution lies from the limit's; 0 is a perfect match.",
@@ -99,8 +98,7 @@ class _Excerpt:
 
 def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> Iterator[Plate]:
     run = comparison.run
-    axes = zip(swept_names(run.scenario), run.scenario.sweep.axes, strict=True)
-    if not (sizes := [name for name, axis in axes if axis.path in _SIZES and name in varied]):
+    if not (sizes := swept_sizes(run.scenario)):
         return
     # Only the lines that are drawn are fitted, since each fit is resampled many times.
     if others := [name for name in varied if name not in sizes]:
