@@ -1,6 +1,9 @@
 """The Mesa model and agents, as users extend them."""
 
 import gc
+import subprocess
+import sys
+import types
 import weakref
 
 import mesa
@@ -9,6 +12,7 @@ import pytest
 from random_scenarios import random_scenario, two_route
 
 import simulator
+from simulator.runs.rule_print import rule_print
 
 
 def test_a_model_steps_through_events_and_feeds_a_data_collector():
@@ -98,6 +102,69 @@ def test_a_folder_is_not_reused_for_another_or_an_edited_rule(tmp_path):
             simulator.run(
                 two_route(3), tmp_path, agent_class=other, overrides={"run.engine": "mesa"}
             )
+
+
+RULE = """
+import dataclasses, functools, numba, numpy as np, pandas as pd, simulator, tools
+
+WEIGHT, FRAME, WORDS = 0.11, pd.DataFrame([0.13]), {"a", "b", "c"}
+ARRAY = np.r_[np.zeros(999), 0.12, np.zeros(999)]
+
+@dataclasses.dataclass
+class Settings:
+    inertia: float
+
+SETTINGS = Settings(0.14)
+
+def helper(depth, *, scale=0.15):
+    return helper(depth - 1) if depth else 0.16
+
+@functools.cache
+def cached():
+    return 0.17
+
+@numba.njit
+def compiled():
+    return 0.18
+
+HALVED = functools.partial(max, 0.19)
+
+class Rule(simulator.EWAAgent):
+    @property
+    def level(self):
+        return 0.21
+
+    @staticmethod
+    def static():
+        return 0.22
+
+    def choose(self):
+        used = [WEIGHT * k for k in (1, 2)], ARRAY, FRAME, WORDS, SETTINGS, HALVED, tools.pull()
+        return helper(1), cached(), compiled(), used, super().choose()
+"""
+TOOLS = "def pull(): return 0.23\ndef unused(): return 0.99"
+
+
+def printed(folder, monkeypatch, old="0.99", new="0.99"):
+    for name, text in (("tools", TOOLS), ("rule", RULE)):
+        module = types.ModuleType(name)
+        module.__file__ = str(folder / f"{name}.py")
+        monkeypatch.setitem(sys.modules, name, module)
+        exec(text.replace(old, new), vars(module))
+    return rule_print(module.Rule)
+
+
+@pytest.mark.parametrize("number", [*range(11, 20), 21, 22, 23])
+def test_an_edit_to_anything_that_a_rule_uses_makes_it_another_rule(number, tmp_path, monkeypatch):
+    assert printed(tmp_path, monkeypatch, f"0.{number}", "0.5") != printed(tmp_path, monkeypatch)
+
+
+def test_a_rule_stays_the_same_across_processes_and_idle_edits(tmp_path, monkeypatch):
+    (tmp_path / "tools.py").write_text(TOOLS.replace("0.99", "0.5"))
+    (tmp_path / "rule.py").write_text("# A new comment.\n" + RULE)
+    code = "import rule, simulator.runs.rule_print as p; print(p.rule_print(rule.Rule))"
+    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert found.strip() == printed(tmp_path, monkeypatch)
 
 
 def test_finished_models_are_freed():

@@ -1,7 +1,5 @@
 """`run`, from a scenario to its tables."""
 
-import hashlib
-import inspect
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,6 +13,7 @@ from simulator.runs.folder_writer import FolderWriter
 from simulator.runs.plan import Plan, Task
 from simulator.runs.progress import progress_bar
 from simulator.runs.result import Memory, Run, open_run
+from simulator.runs.rule_print import rule_print
 from simulator.runs.worker import Order
 from simulator.scenario.loading import Source, load_scenario
 from simulator.version import versions
@@ -95,33 +94,9 @@ def run(
 
 
 def _describe_rule(agent_class: type | None) -> str | None:
-    """The class's name and a hash of its code, so that an edited rule is another run."""
     if agent_class is None:
         return None
-    from simulator.engine.mesa_model import EWAAgent, check_agent_class
+    from simulator.engine.mesa_model import check_agent_class
 
     check_agent_class(agent_class)
-    own = [each for each in agent_class.__mro__ if each not in EWAAgent.__mro__]
-    content = [
-        _content(value)
-        for each in own
-        for name, value in vars(each).items()
-        if name == "__init__" or not name.startswith("__")
-    ]
-    return f"{agent_class.__name__} {hashlib.sha256(repr(content).encode()).hexdigest()[:12]}"
-
-
-def _content(value: Any) -> Any:
-    """What a class attribute does, without addresses, which differ between processes."""
-    if inspect.isfunction(value):
-        outer = inspect.getclosurevars(value)
-        used = {**outer.globals, **outer.nonlocals}.values()
-        return (
-            _content(value.__code__),
-            value.__defaults__,
-            [_content(v) for v in used if not callable(v)],
-        )
-    if inspect.iscode(value):
-        return value.co_code, value.co_names, [_content(constant) for constant in value.co_consts]
-    plain = isinstance(value, int | float | str | tuple | list | dict) or hasattr(value, "tolist")
-    return repr(value) if plain else type(value).__name__
+    return rule_print(agent_class)
