@@ -191,10 +191,12 @@ def _pass_over(
     is_open = board.is_open[cohort.first_slot : cohort.stop_slot]
     for row in range(SUMS_PER_STRATEGY * len(is_open) + 1):
         lane_sums[row] = 0.0
+    # A lone tile's choices stay in the workspace from the first pass to the last.
+    resident = len(agents.spans) == 1 and span.agents <= span.tile
     for done in range(0, span.agents, span.tile):
         tile = _tile(span, done, cohort, now, agents, work)
         kept_choices = rows(agents.choices[now.row], span.choices + done)
-        for block in range(tile.blocks):
+        for block in range(0 if resident and now.round > 0 else tile.blocks):
             tile.choices[block] = kept_choices[block]
         watched = 0 if now.packed else min(tile.blocks, (span.watched - done + WIDTH - 1) // WIDTH)
         if now.round > 0:
@@ -203,17 +205,16 @@ def _pass_over(
                     tile, watched, board, prices, panel[now.row, now.round - 1], span.panel + done
                 )
             learn(tile, board, prices, now.batch, now.in_batch or now.batch, done == 0)
-        if not now.play:
-            continue
-        if now.in_batch == 0:
-            weigh(tile, is_open)
-        heads = _draw_heads(tile, now, work)
-        choose(tile, is_open, heads, now.stream, now.run_round, work.draws, lane_sums)
-        tally(tile, lane_sums + 1)
-        for block in range(tile.blocks):
+        if now.play:
+            if now.in_batch == 0:
+                weigh(tile, is_open)
+            heads = _draw_heads(tile, now, work)
+            choose(tile, is_open, heads, now.stream, now.run_round, work.draws, lane_sums)
+            tally(tile, lane_sums + 1)
+            if watched > 0:
+                note_play(tile, watched, panel[now.row, now.round], span.panel + done)
+        for block in range(tile.blocks if now.play != resident else 0):
             kept_choices[block] = tile.choices[block]
-        if watched > 0:
-            note_play(tile, watched, panel[now.row, now.round], span.panel + done)
 
 
 @formula

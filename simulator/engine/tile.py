@@ -197,7 +197,8 @@ def tally(tile: Tile, sums: Row) -> None:
 
     A pack first adds up the agents that would otherwise share a lane, to keep the same order.
     """
-    stride = WIDTH if tile.packed else 1
+    stride = WIDTH if tile.packed and tile.blocks > WIDTH else 1
+    alone = tile.packed and stride == 1  # each agent's p(1 - p) would be rounded in its own lane
     for strategy in range(tile.size):
         mine = sums + 4 * strategy
         all_users = mine[0]
@@ -215,7 +216,8 @@ def tally(tile: Tile, sums: Row) -> None:
                 all_users = where(tile.choices[block] == strategy, all_users + 1.0, all_users)
                 probabilities += probability
                 attractions += attraction
-                mixing = fma(probability, 1.0 - probability, mixing)
+                rest = 1.0 - probability
+                mixing = mixing + probability * rest if alone else fma(probability, rest, mixing)
             all_probabilities += probabilities
             all_attractions += attractions
             all_mixing += mixing
