@@ -1,7 +1,7 @@
 """The statistics of each replicate, from every one of its steps."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,17 @@ LIMIT_STATISTICS = (
 )
 
 
+class Paths(NamedTuple):
+    """The shares [replicate, slot, step], and those of one stretch's summarised steps, sorted."""
+
+    shares: Floats
+    ordered: Floats
+
+    @classmethod
+    def of(cls, shares: Floats, segment: Segment) -> "Paths":
+        return cls(shares, np.sort(shares[:, :, _window(segment)[0]]))
+
+
 def vocabulary(column: str) -> tuple[str, ...] | None:
     """The words that a column's codes stand for, if it holds codes."""
     if column.endswith("_regime"):
@@ -69,8 +80,9 @@ def summarise(
     main, by_stretch = next(iter(limits)), []
     for index, segment in enumerate(ledger.setup.segments):
         found: Statistics = _own_statistics(ledger, index) | {"limit": LIMITS.index(main)}
+        paths = Paths.of(ledger.state["shares"], segment)
         for kind, stretches in limits.items():
-            compared = against(stretches[index], index, ledger.state["shares"])
+            compared = against(stretches[index], index, paths)
             prefix = "" if kind == main else kind
             found |= {limit_column(name, prefix): value for name, value in compared.items()}
         by_stretch.append(
@@ -79,8 +91,8 @@ def summarise(
     return by_stretch
 
 
-def against(stretch: Stretch, index: int, shares: Floats | None) -> Statistics:
-    """A limit's own statistics and, given the shares [replicate, slot, step], its distances."""
+def against(stretch: Stretch, index: int, paths: Paths | None) -> Statistics:
+    """A limit's own statistics and, given the replicates' paths, its distances from them."""
     segment = stretch.ledger.setup.segments[index]
     window, steps = _window(segment)
     orbit = stretch.ledger.state["shares"][:, :, window]
@@ -98,9 +110,10 @@ def against(stretch: Stretch, index: int, shares: Floats | None) -> Statistics:
         "period": stretch.regime.period or np.nan,
         "nudged": stretch.nudged,
     }
-    if shares is not None:
-        gaps = np.sort(shares[:, :, window])
-        gaps -= np.sort(orbit)
+    if paths is not None:
+        shares, gaps = paths.shares, np.sort(orbit)
+        # One replicate may be so long that a further copy would matter.
+        gaps = np.subtract(paths.ordered, gaps, out=gaps if len(shares) == 1 else None)
         found["wasserstein"] = np.abs(gaps, out=gaps).sum(axis=2) / steps
         found["divergence_step"] = first = np.full(shares.shape[:2], np.nan)
         _find_divergence(shares, np.ascontiguousarray(stretch.path), segment.first_step, first)

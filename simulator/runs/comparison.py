@@ -11,7 +11,7 @@ import pandas as pd
 from simulator.compiled.jit import Floats
 from simulator.deviations.aggregate import aggregate
 from simulator.deviations.reference import reference
-from simulator.deviations.summary import LIMIT_STATISTICS, against, limit_column
+from simulator.deviations.summary import LIMIT_STATISTICS, Paths, against, limit_column
 from simulator.deviations.verdict import cell_verdict, sweep_verdict
 from simulator.runs import tables
 from simulator.runs.cells import swept_names
@@ -102,11 +102,11 @@ def _with_main_limit(run: Run, summary: pd.DataFrame, kind: str) -> pd.DataFrame
 
 
 def _compare_now(run: Run, setup: Setup, kind: str) -> pd.DataFrame:
-    shares = _stored_shares(run, setup)
-    statistics = [
-        {limit_column(name, kind): value for name, value in against(stretch, index, shares).items()}
-        for index, stretch in enumerate(reference(setup, kind))
-    ]
+    shares, statistics = _stored_shares(run, setup), []
+    for index, stretch in enumerate(reference(setup, kind)):
+        paths = None if shares is None else Paths.of(shares, setup.segments[index])
+        found = against(stretch, index, paths)
+        statistics.append({limit_column(name, kind): value for name, value in found.items()})
     columns = tables.summary(setup, range(setup.spec.run.replicates), statistics)
     return build("summary", [columns]).to_pandas()
 

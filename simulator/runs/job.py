@@ -21,7 +21,7 @@ from simulator.runs.footprint import CHUNK_BYTES, footprint
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
 
-_UNRECORDED_CHUNK_BYTES = 2**21  # frames that are only summed can stay in the cache
+_UNRECORDED_CHUNK_BYTES = 2**22  # frames that are only summed can stay in the cache
 _PACK_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
 
@@ -70,13 +70,17 @@ class Cell:
             return MesaEngine(self.setup, replicates, self.agent_class)
         return (CountsEngine if kind == "counts" else ArrayEngine)(self.setup, replicates)
 
-    def summary(self, ledger: Ledger, signals: Integers | None = None) -> Columns:
-        """The summary's rows for the ledger's replicates."""
+    def limits(self, signals: Integers | None = None) -> dict[str, list[Stretch]]:
+        """The limits that summaries compare with. They are played when first asked for."""
         with self._lock:
             if not self._limits:
                 kinds = default_limits(self.setup)
                 self._limits = {kind: reference(self.setup, kind, signals) for kind in kinds}
-        statistics = summarise(ledger, self._limits, self.agent_class is not None)
+        return self._limits
+
+    def summary(self, ledger: Ledger) -> Columns:
+        """The summary's rows for the ledger's replicates."""
+        statistics = summarise(ledger, self.limits(), self.agent_class is not None)
         return tables.summary(self.setup, ledger.replicates, statistics)
 
 

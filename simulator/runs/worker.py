@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from simulator.compiled.jit import Integers
 from simulator.compiled.team import new_signals
 from simulator.errors import EwasimError
 from simulator.runs.columns import Columns, Labels, merge, to_arrow
+from simulator.runs.footprint import CHUNK_BYTES
 from simulator.runs.job import Cell, Job, Part
 from simulator.runs.parquet import encode
 from simulator.runs.plan import PIECE_BYTES, Task
@@ -60,24 +61,20 @@ def carry_out(order: Order, task: Task, signals: Integers | None = None) -> Outc
     parts: dict[str, list[Any]] = collections.defaultdict(list)
     deadline = time.monotonic() + (_REMOTE_SLICE_SECONDS if order.remote else _SLICE_SECONDS)
     first_step = size = 0
-    for job in _jobs(order, task):
-        first_step = job.step
-        while not job.finished:
-            for name, part in job.advance(signals, task.workers).items():
-                parts[name].append(part if order.form == "lazy" else part())
-                size += 0 if order.form == "lazy" else _size(parts[name][-1])
-            if (
-                len(task.units) > 1
-                or job.finished
-                or (size < PIECE_BYTES and time.monotonic() < deadline)
-            ):
-                continue
-            if resume := job.snapshot() if order.remote else job:
-                share_done = job.step / job.cell.setup.spec.run.steps
-                return Outcome(_pack(order, parts), first_step, resume, share_done)
-        summary = functools.partial(job.cell.summary, job.ledger)
-        parts["summary"].append(summary if order.form == "lazy" else summary(signals))
-        del job, summary  # or its agents would stay in memory beside the next one's
+    for jobs in _batches(order, task):
+        for job in jobs:
+            first_step = job.step
+            while not job.finished:
+                for name, part in job.advance(signals, task.workers).items():
+                    parts[name].append(part if order.form == "lazy" else part())
+                    size += 0 if order.form == "lazy" else _size(parts[name][-1])
+                due = size >= PIECE_BYTES or time.monotonic() >= deadline
+                pauses = due and len(task.units) == 1 and not job.finished
+                if pauses and (resume := job.snapshot() if order.remote else job):
+                    share_done = job.step / job.cell.setup.spec.run.steps
+                    return Outcome(_pack(order, parts), first_step, resume, share_done)
+        parts["summary"] += _summaries(jobs, order.form == "lazy", signals)
+        del jobs, job  # or their agents would stay in memory beside the next ones'
     return Outcome(_pack(order, parts), first_step)
 
 
@@ -87,15 +84,31 @@ def build(name: str, parts: Iterable[Columns]) -> pa.Table:
     return to_arrow(typed_summary(columns) if name == "summary" else columns)
 
 
-def _jobs(order: Order, task: Task) -> Iterable[Job]:
+def _batches(order: Order, task: Task) -> Iterator[list[Job]]:
+    """Small jobs go through each stage together, since Python is slow after a kernel has run."""
     if isinstance(task.resume, Job):
-        yield task.resume
+        yield [task.resume]
         return
+    waiting, memory = list[tuple[Cell, range]](), 0.0
     for number, replicates in task.jobs:
         cell = order.cell(number)
         together = cell.replicates_at_once if task.workers == 1 else 1
         for first in range(0, len(replicates), together):
-            yield Job(cell, replicates[first : first + together], task.resume)
+            some = replicates[first : first + together]
+            memory += len(some) * cell.needs.memory
+            if waiting and memory > CHUNK_BYTES:
+                yield [Job(*each) for each in waiting]
+                waiting, memory = [], len(some) * cell.needs.memory
+            waiting.append((cell, some))
+    yield [Job(*each, task.resume) for each in waiting]
+
+
+def _summaries(jobs: list[Job], lazy: bool, signals: Integers) -> list[Any]:
+    if lazy:
+        return [functools.partial(job.cell.summary, job.ledger) for job in jobs]
+    for job in jobs:
+        job.cell.limits(signals)
+    return [job.cell.summary(job.ledger) for job in jobs]
 
 
 def _pack(order: Order, parts: dict[str, list[Any]]) -> dict[str, Any]:
