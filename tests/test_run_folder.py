@@ -14,7 +14,7 @@ from assertions import assert_same_run
 from random_scenarios import random_scenario, two_route
 
 import simulator
-from simulator.runs import capacity, folder, folder_writer, job, plan, worker
+from simulator.runs import capacity, folder_writer, job, manifest, plan, worker
 from simulator.runs.claims import claim
 
 SWEEP = two_route(50, steps=40, replicates=3) | {
@@ -191,9 +191,104 @@ def test_damage_is_noticed_when_reading_only_some_columns(tmp_path):
 def test_the_manifest_has_a_spare(harm, tmp_path):
     expected, before = simulator.run(SWEEP, tmp_path), contents(tmp_path)
     harm(tmp_path / "run.json")
-    assert_same_run(simulator.open_run(tmp_path), expected)
+    with pytest.warns(UserWarning, match=r"run\.json is damaged"):
+        assert_same_run(simulator.open_run(tmp_path), expected)
     simulator.run(SWEEP, tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_an_edited_scenario_file_is_named_and_restored_and_the_edit_is_kept(tmp_path):
+    simulator.run(two_route(), tmp_path)
+    file = tmp_path / "scenario.yaml"
+    true = file.read_text()
+    file.write_text(edited := true.replace("b: 0.4", "b: 0.3"))
+    with pytest.warns(UserWarning, match=r"scenario\.yaml is damaged"):
+        simulator.open_run(tmp_path)
+    simulator.run(two_route(), tmp_path)
+    assert file.read_text() == true != edited
+    assert [each.read_text() for each in tmp_path.glob("scenario-edited-*")] == [edited]
+
+
+@pytest.fixture
+def two_runs(tmp_path, monkeypatch):
+    """Two folders of one shape, with a marker for each replicate, and the first one's scenario."""
+    monkeypatch.setattr(plan, "PIECE_BYTES", 1)
+    for name, b in (("mine", 0.4), ("other", 0.3)):
+        simulator.run(two_route(b=b, replicates=4), tmp_path / name)
+    return tmp_path / "mine", tmp_path / "other", two_route(replicates=4)
+
+
+def copy_over(source, target, pattern):
+    files = sorted(source.glob(pattern))
+    assert files
+    for file in files:
+        shutil.copy(file, target / file.relative_to(source))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("patterns", [["*/000000000001*"], ["*/000000000001*", "run.json"]])
+def test_another_runs_pieces_are_never_read_even_with_their_marker(patterns, two_runs):
+    mine, other, scenario = two_runs
+    before = contents(mine)
+    for pattern in patterns:
+        copy_over(other, mine, pattern)
+    with pytest.raises(simulator.RunFolderError, match=r"000000000001\.json .* another run's"):
+        simulator.open_run(mine)
+    simulator.run(scenario, mine)
+    assert contents(mine) == before
+
+
+def test_another_runs_piece_is_noticed_in_a_single_column(two_runs):
+    mine, other, _ = two_runs
+    copy_over(other, mine, "trace/000000000001*")
+    with pytest.raises(simulator.RunFolderError, match="trace/000000000001"):
+        simulator.open_run(mine).table("trace", columns=["step"])
+
+
+@pytest.mark.parametrize("name", manifest.MANIFESTS)
+def test_another_runs_manifest_does_not_relabel_the_tables(name, two_runs):
+    mine, other, scenario = two_runs
+    before = contents(mine)
+    copy_over(other, mine, name)
+    with pytest.warns(UserWarning, match=name):
+        assert simulator.open_run(mine).scenario.setup().spec.game.b == 0.4
+    with pytest.raises(simulator.RunFolderError, match="another scenario"):
+        simulator.run(other / "scenario.yaml", mine)
+    simulator.run(scenario, mine)
+    assert contents(mine) == before
+
+
+def test_manifests_that_differ_with_nothing_to_choose_between_them_are_refused(two_runs):
+    mine, other, _ = two_runs
+    for pattern in ("run.json", "*/00000000000[01]*"):
+        copy_over(other, mine, pattern)
+    with pytest.raises(simulator.RunFolderError, match="describe different runs"):
+        simulator.open_run(mine)
+
+
+@pytest.mark.parametrize("second", ["parts/000000000002.json", "run.json"])
+def test_swapped_files_are_named_and_one_run_repairs_them(second, two_runs):
+    mine, _, scenario = two_runs
+    before, first = contents(mine), "parts/000000000000.json"
+    (mine / first).write_bytes(before[second])
+    (mine / second).write_bytes(before[first])
+    with pytest.raises(simulator.RunFolderError, match=first):
+        simulator.open_run(mine)
+    simulator.run(scenario, mine)
+    assert contents(mine) == before
+
+
+@pytest.mark.usefixtures("small_pieces")
+def test_another_runs_checkpoint_is_not_resumed(tmp_path, monkeypatch):
+    mine, other = (two_route(b=b, steps=1000) | {"record": {"trace": False}} for b in (0.4, 0.3))
+    monkeypatch.setattr(worker, "_SLICE_SECONDS", 0)
+    for name, scenario in (("mine", mine), ("other", other)):
+        with monkeypatch.context() as patch:
+            fill_disk_after(patch, 6)
+            with pytest.raises(simulator.RunFolderError):
+                simulator.run(scenario, tmp_path / name)
+    copy_over(tmp_path / "other", tmp_path / "mine", "checkpoints/*")
+    assert_same_run(simulator.run(mine, tmp_path / "mine"), simulator.run(mine))
 
 
 @pytest.mark.parametrize(
@@ -201,7 +296,9 @@ def test_the_manifest_has_a_spare(harm, tmp_path):
 )
 def test_another_releases_unfinished_run_is_not_carried_on(key, message, tmp_path):
     simulator.run(SWEEP, tmp_path)
-    (tmp_path / "run.json").write_bytes(folder.sealed(folder.read_manifest(tmp_path) | {key: 99}))
+    changed = manifest.sealed(manifest.read_manifest(tmp_path) | {key: 99})
+    for name in manifest.MANIFESTS:
+        (tmp_path / name).write_bytes(changed)
     next(tmp_path.glob("parts/0*")).unlink()
     with pytest.raises(simulator.RunFolderError, match=message):
         simulator.run(SWEEP, tmp_path)

@@ -14,7 +14,8 @@ import pandas as pd
 import pytest
 
 import simulator
-from simulator.runs.folder import FORMAT
+from simulator.runs.manifest import FORMAT, read_manifest
+from simulator.version import RESULTS_VERSION
 
 DATA = Path(__file__).parent / "data"
 STORED = sorted(file.parent for file in DATA.glob("format-*/*/run.json"))
@@ -72,6 +73,7 @@ def test_the_current_format_has_stored_runs():
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_stored_run_opens_whole(stored, tmp_path):
     run = simulator.open_run(shutil.copytree(stored, tmp_path / "run"))
     found = every_table(run)
@@ -84,6 +86,18 @@ def test_a_stored_run_opens_whole(stored, tmp_path):
                 sums = (np.array(each.split(), float) for each in (now, pinned))
                 np.testing.assert_allclose(*sums, 1e-11, 1e-12, err_msg=f"{table}.{name}")
     assert simulator.compare(run).verdict
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_run_is_repaired_in_its_own_format(stored, tmp_path):
+    run = simulator.open_run(shutil.copytree(stored, tmp_path / "run"))
+    if read_manifest(run.path)["results_version"] != RESULTS_VERSION:
+        pytest.skip("its seeded results are another release's")
+    before = run.summary
+    next(run.path.glob("summary/*")).unlink()
+    repaired = simulator.run(run.scenario, run.path)
+    pd.testing.assert_frame_equal(repaired.summary, before, rtol=1e-9)
+    assert repaired.metadata == run.metadata
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """The `ewasim` command: arguments and printing. Commands import the library when they run."""
 
+import errno
 import io
 import os
 import sys
+import warnings
 
 import typer
 
@@ -48,10 +50,13 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # results hold Greek letters, wherever they go
         sys.stdout.reconfigure(encoding="utf-8")
+    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     try:
         app(prog_name="ewasim")
     except (EwasimError, OSError) as error:
         output.tell(f"Error: {error}")
+        if getattr(error, "errno", None) in (errno.EACCES, errno.EROFS):
+            output.tell("Fix: change the permissions, or name another place to write to")
         sys.exit(2)
     except SystemExit as exit_:
         if exit_.code != 130:

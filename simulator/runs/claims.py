@@ -10,7 +10,8 @@ from pathlib import Path
 import filelock
 
 from simulator.errors import RunFolderError
-from simulator.runs.folder import MANIFEST, UNFINISHED, Folder, holds_run, read_manifest
+from simulator.runs.folder import UNFINISHED, Folder
+from simulator.runs.manifest import MANIFEST, holds_run, read_manifest
 from simulator.scenario.loading import Scenario, restore_scenario
 
 _LOCK = ".lock"

@@ -15,21 +15,21 @@ from typing import Any
 import numpy as np
 
 from simulator.errors import RunFolderError
-from simulator.runs.folder import (
+from simulator.runs.folder import Folder, replacing
+from simulator.runs.job import Job, Snapshot
+from simulator.runs.manifest import (
     CHECKPOINTS,
     FORMAT,
     INPUTS,
-    MANIFESTS,
     MARKERS,
-    Folder,
+    SCENARIO,
+    Manifest,
     Marker,
     Piece,
+    descriptions,
     holds_run,
     read_manifest,
-    replacing,
-    sealed,
 )
-from simulator.runs.job import Job, Snapshot
 from simulator.runs.plan import Plan, Task
 from simulator.runs.tables import TABLES
 from simulator.runs.worker import Outcome
@@ -37,7 +37,6 @@ from simulator.version import RESULTS_VERSION, versions
 
 CHECKPOINT_SECONDS = 2.0
 _CHECKPOINT_PATIENCE = 20  # run this many times as long as a checkpoint took before the next
-_SCENARIO = "scenario.yaml"
 _OWN_FILE = re.compile(r"\d{12}(-\d{11}\.parquet|\.json|\.npz)(\.\d+\.tmp)?")
 
 
@@ -51,6 +50,7 @@ class FolderWriter:
         self._snapshots: dict[int, Path] = {}
         self._describe(plan, agent_rule)
         folder = Folder(path)
+        self._identity = folder.identity
         sound = [marker for marker in folder.markers if all(map(folder.is_sound, marker.pieces))]
         folder.markers = sound
         if folder.missing() and folder.manifest["results_version"] != RESULTS_VERSION:
@@ -84,10 +84,10 @@ class FolderWriter:
         for table, (data, rows) in outcome.tables.items():
             file = f"{table}/{unit:012d}-{outcome.first_step:011d}.parquet"
             pieces.append(self._write_piece(table, file, data, rows))
-        marker = Marker(task.units, range(task.jobs[0][0], task.jobs[-1][0] + 1), tuple(pieces))
+        marker = Marker(task.units, task.cells, tuple(pieces), self._identity)
         checkpoint = self.path / CHECKPOINTS / f"{unit:012d}.npz"
         if outcome.resume is None:
-            self._write(f"{MARKERS}/{unit:012d}.json", marker.to_json())
+            self._write(marker.file, marker.to_json())
             checkpoint.unlink(missing_ok=True)
             del self._pieces[unit]
         elif (began := time.monotonic()) >= self._next_checkpoint.setdefault(
@@ -109,17 +109,20 @@ class FolderWriter:
             read_manifest(self.path) if holds_run(self.path) else _new_manifest(plan, agent_rule)
         )
         inputs = plan.scenario.document.inputs
-        contents = dict.fromkeys(MANIFESTS, sealed(manifest))
+        contents = descriptions(manifest)
+        if SCENARIO not in contents and not (self.path / SCENARIO).exists():
+            contents[SCENARIO] = plan.scenario.to_yaml().encode()
         contents |= {
             piece["file"]: inputs[name]
             for name, piece in manifest["inputs"].items()
             if name in inputs
         }
         for name, data in contents.items():
-            if not (self.path / name).is_file() or (self.path / name).read_bytes() != data:
+            found = (self.path / name).read_bytes() if (self.path / name).is_file() else None
+            if name == SCENARIO and found and found != data:  # it may be the user's own edit
+                self._write(f"scenario-edited-{zlib.crc32(found):08x}.yaml", found)
+            if found != data:
                 self._write(name, data)
-        if not (self.path / _SCENARIO).exists():
-            self._write(_SCENARIO, plan.scenario.to_yaml().encode())
 
     def _find_checkpoints(self, folder: Folder) -> None:
         for file in (self.path / CHECKPOINTS).glob("[0-9]*.npz"):
@@ -129,6 +132,7 @@ class FolderWriter:
             ):
                 marker = Marker.from_json(stored["marker"].tobytes())
                 wanted = any(marker.units.start in gap for gap in self.missing)
+                wanted &= folder.owns(marker)
                 if (
                     wanted
                     and stored.zip.testzip() is None
@@ -141,7 +145,7 @@ class FolderWriter:
         """Remove what an interrupted run left behind. Only files with this format's names go."""
         pieces = itertools.chain(*(marker.pieces for marker in sound), *self._pieces.values())
         kept = {self.path / piece.file for piece in pieces} | {*self._snapshots.values()}
-        kept |= {self.path / MARKERS / f"{marker.units.start:012d}.json" for marker in sound}
+        kept |= {self.path / marker.file for marker in sound}
         for name in (MARKERS, CHECKPOINTS, *TABLES):
             for file in (self.path / name).glob("*"):
                 if file not in kept and _OWN_FILE.fullmatch(file.name):
@@ -171,7 +175,7 @@ class FolderWriter:
             ) from None
 
 
-def _new_manifest(plan: Plan, agent_rule: str | None) -> dict[str, Any]:
+def _new_manifest(plan: Plan, agent_rule: str | None) -> Manifest:
     scenario, resolved, inputs = plan.scenario, plan.scenario.to_dict(), {}
     for number, (name, data) in enumerate(sorted(scenario.document.inputs.items())):
         file = f"{INPUTS}/{number}-{re.sub(r'[^0-9A-Za-z.-]', '_', Path(name).name)[-60:]}"
@@ -187,4 +191,5 @@ def _new_manifest(plan: Plan, agent_rule: str | None) -> dict[str, Any]:
         "units": plan.units,
         "inputs": inputs,
         "scenario": resolved,
+        "scenario_yaml": scenario.to_yaml(),
     }

@@ -33,6 +33,11 @@ class Task:
     workers: int = 1
     resume: Any = None
 
+    @property
+    def cells(self) -> range:
+        """Those that its units belong to."""
+        return range(self.jobs[0][0], self.jobs[-1][0] + 1)
+
 
 class Plan:
     """Making one checks every cell, so that a bad one stops the run before any other starts."""

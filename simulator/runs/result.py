@@ -4,6 +4,7 @@ import functools
 import html
 import operator
 import os
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,7 +19,7 @@ from simulator.runs import tables
 from simulator.runs.capacity import free_memory, in_bytes
 from simulator.runs.cells import picked_cells, swept_columns, swept_names
 from simulator.runs.columns import arrow_column, to_arrow
-from simulator.runs.folder import Folder
+from simulator.runs.folder import REPAIR, Folder
 from simulator.runs.plan import Task
 from simulator.runs.worker import Outcome
 from simulator.scenario.loading import Scenario
@@ -42,8 +43,7 @@ class Memory:
 
     def keep(self, task: Task, outcome: Outcome) -> None:
         """Hold on to the outcome's tables."""
-        cells = range(task.jobs[0][0], task.jobs[-1][0] + 1)
-        self._outcomes[task.units.start, outcome.first_step] = cells, outcome.tables
+        self._outcomes[task.units.start, outcome.first_step] = task.cells, outcome.tables
 
     def pieces(
         self, table: str, cells: Collection[int] | None, columns: Collection[str] | None
@@ -122,7 +122,7 @@ class Run:
         cells: Iterable[int] | int | None = None,
         columns: Iterable[str] | str | None = None,
     ) -> pd.DataFrame:
-        """One table, or only some cells and columns of it. Nothing else is read."""
+        """One table, or only some cells and columns of it, which is quicker."""
         wanted = (
             [columns] if isinstance(columns, str) else None if columns is None else list(columns)
         )
@@ -225,6 +225,9 @@ def open_run(path: str | os.PathLike[str]) -> Run:
     """Open a stored run. An unfinished or damaged one raises RunFolderError."""
     folder = Folder(Path(path).expanduser())
     folder.check_whole()
+    for name in folder.misleading_files():
+        found = f"{folder.path / name} is damaged, edited or missing; the tables are sound"
+        warnings.warn(f"{found}. {REPAIR}", stacklevel=2)
     metadata = {
         key: folder.manifest[key] for key in ("seed", "versions", "agent_rule", "created", "format")
     }

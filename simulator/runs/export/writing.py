@@ -12,7 +12,8 @@ from simulator.runs.export.form import Form, Outgrown
 from simulator.runs.export.formats import Feather, Format, Parquet
 from simulator.runs.export.selection import Selection
 from simulator.runs.export.stata_file import Stata
-from simulator.runs.folder import CHECKPOINTS, INPUTS, MANIFEST, MARKERS, replacing
+from simulator.runs.folder import replacing
+from simulator.runs.manifest import CHECKPOINTS, INPUTS, MANIFEST, MARKERS
 from simulator.runs.tables import TABLES
 
 _FORMATS: dict[str, type[Format]] = {
