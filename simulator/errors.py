@@ -32,6 +32,13 @@ class RunFolderError(EwasimError):
     """A run folder that is foreign, busy, unfinished, damaged or cannot be written."""
 
 
+def resembles(typed: str, known: str) -> bool:
+    """Whether a name is near enough to a known one to be a slip for it."""
+    typed, known = typed.casefold(), known.casefold()
+    alike = difflib.SequenceMatcher(None, typed, known).ratio() > 0.79
+    return alike or sorted(typed) == sorted(known)
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A fix for a word that is not among the known ones."""
     spellings = {name.casefold(): name for name in known}

@@ -122,6 +122,14 @@ def parquet_bomb():
     return panel(buffer.getvalue())
 
 
+def feather_bomb():
+    rows = pa.table(dict.fromkeys(HEADER.split(","), pa.nulls(10**7)))
+    with pa.ipc.new_file(buffer := io.BytesIO(), rows.schema) as writer:
+        for _ in range(25):
+            writer.write_table(rows)
+    return panel(buffer.getvalue())
+
+
 def huge_header():
     return panel((HEADER + "".join(f",x{i}" for i in range(10**6)) + "\n0,0,a,1,1\n").encode())
 
@@ -147,6 +155,7 @@ PAST_THE_LIMITS = {
     far_cell_in_a_workbook: "limit exceeded",
     zip_bomb: "over 2 GB",
     parquet_bomb: "250,000,000 rows",
+    feather_bomb: "250,000,000 rows",
     huge_header: "1,000,005 columns",
     wide_header_over_short_rows: "far fewer",
 }

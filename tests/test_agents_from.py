@@ -6,6 +6,7 @@ import pytest
 from assertions import assert_close, assert_same_run
 
 import simulator
+from simulator.scenario import agent_file
 
 AGENTS = pd.DataFrame(
     {
@@ -95,6 +96,11 @@ def test_a_runs_own_table_of_agents_can_be_played_again(scenario, tmp_path):
         (AGENTS.assign(Sigma=[0, 1.5, 0]), {}, "line 3: Sigma: 1.5 is out of range"),
         (AGENTS.assign(Sigma=[0, 0, None]), {}, "line 4: Sigma: the cell is blank"),
         (AGENTS.rename(columns={"λ": "lamda"}), {}, "did you mean 'lambda'"),
+        *(
+            (AGENTS.rename(columns={"λ": name}), {}, f"{name}: unknown column")
+            for name in ("lambda_hat", "lam", "mean λ", "lambda1")
+        ),
+        (AGENTS.rename(columns={"Sigma": "eta.1"}), {}, "did you mean 'eta'"),
         (AGENTS.assign(eta=0.5), {}, "states the same"),
         (AGENTS.assign(delta=0.5), {}, "endowment"),
         (AGENTS.assign(initial_attraction_route3=0), {}, "no such strategy"),
@@ -107,6 +113,18 @@ def test_a_runs_own_table_of_agents_can_be_played_again(scenario, tmp_path):
 def test_bad_files(scenario, agents, overrides, message):
     with pytest.raises(simulator.InputError, match=message):
         simulator.load_scenario(scenario(agents), overrides)
+
+
+def test_other_columns_are_ignored(scenario):
+    others = dict.fromkeys(["lambda_se", "sigma_se", "beta", "theta", "experience", "a1"], 1)
+    assert_same_run(simulator.run(scenario()), simulator.run(scenario(AGENTS.assign(**others))))
+
+
+def test_a_stored_run_opens_though_its_file_would_now_be_refused(scenario, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(agent_file, "_check_ignored_columns", lambda listed: None)
+        stored = simulator.run(scenario(AGENTS.assign(delta_hat=0.5)), tmp_path / "run")
+    assert_same_run(simulator.open_run(stored.path), stored)
 
 
 @pytest.mark.parametrize("engine", ["arrays", "mesa"])

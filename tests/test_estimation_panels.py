@@ -34,6 +34,25 @@ def test_a_spreadsheets_csv(clean, tmp_path):
     same_fit(tmp_path / "p.csv", clean)
 
 
+@pytest.mark.parametrize("code", [9999, -999, -99, 500])
+def test_a_stray_code_among_the_payoffs_is_named(clean, code):
+    coded = clean.reset_index(drop=True)
+    assert not any("missing value" in note for note in estimate(coded, FIX).notes)
+    coded.loc[100, "payoff_side"] = code
+    wanted = f"{code} stands in 1 cell(s), such as payoff_side in row 101"
+    assert any(note.startswith(wanted) for note in estimate(coded, FIX).notes)
+
+
+def test_the_file_of_agents_says_which_values_are_arbitrary(clean, tmp_path):
+    equal = clean["payoff_side"].mask(clean["agent"] == 0, clean["payoff_main"])
+    fit = estimate(clean.assign(payoff_side=equal), {"kappa": 0, "delta": 1}, by="agent")
+    written = pd.read_csv(fit.write_agents(tmp_path / "agents.csv"))
+    assert written["not_identified"][0] == "lambda eta"
+    assert written["not_identified"].isna().sum() > len(written) / 2
+    population = {"agents_from": tmp_path / "agents.csv", "agents": len(written)}
+    assert simulator.load_scenario("two-road-experiment", {"population": population})
+
+
 def test_an_otree_export(clean, tmp_path):
     names = {"step": "subsession.round_number", "agent": "participant.code"}
     rows = clean.assign(step=clean["step"] + 1, agent="x" + clean["agent"].astype(str), payoff=0)

@@ -112,7 +112,7 @@ def test_labelled_nodes_and_one_way_streets():
         ("LINKS> 4", "LINKS> 3", 10, "one more than the 3"),
         ("LINKS> 4", f"LINKS> {net_file.MAX_LINKS + 1}", 4, "200,001 links"),
         ("LINKS> 4", "LINKS> four", 4, "not a number"),
-        ("THRU", "TRHU", 1, "no <FIRST THRU NODE>"),
+        ("THRU", "TRHU", 1, "write <FIRST THRU NODE>"),
         ("NODE> 3", "NODE> 9", 3, "last node is 3"),
         ("ZONES> 2", "ZONES> 6", 1, "6 zones among 5"),
         ("<END OF METADATA>\n", "", 6, "expected a tag"),
@@ -199,3 +199,11 @@ def test_the_map_puts_each_direction_on_its_right():
     bands = dict(zip(names, ax.collections[0].get_paths(), strict=True))
     assert bands["1-2"].vertices[:, 1].max() < 3 < bands["2-1"].vertices[:, 1].min()
     assert np.ptp(bands["15-16"].vertices[:, 1]) > 3 * np.ptp(bands["1-2"].vertices[:, 1])
+
+
+@pytest.mark.parametrize("tag", ["DISTANCE_FACTOR", "Distance Factr", "TOLLFACTOR"])
+def test_a_misspelt_factor_is_not_passed_over(tag):
+    with pytest.raises(InputError, match=r"line 1: unknown tag .*\nFix: write <[A-Z]+ FACTOR>"):
+        net(f"<{tag}> 2\n{NET}")
+    assert net(f"<{tag}> 2\n{NET}", check_tags=False).resources == net().resources
+    assert net(f"<ORIGINAL HEADER> x\n<LOCATION> y\n{NET}").resources == net().resources

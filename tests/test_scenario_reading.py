@@ -67,6 +67,24 @@ def test_other_spellings_mean_the_same(load, old, new):
     assert load(CLEAN.replace(old, new)).to_dict() == load(CLEAN).to_dict()
 
 
+def test_spaces_group_digits_in_a_list(load):
+    for typed, values in (("[2 500, 10 000]", (2500, 10_000)), ("[10 000]", (10_000,))):
+        swept = load(f"{CLEAN}sweep: {{population.agents: {typed}}}")
+        assert swept.sweep.axes[0].values == values
+
+
+def test_an_override_of_a_misspelt_resource_adds_no_road():
+    def roads(key, value):
+        loaded = simulator.load_scenario("two-road-experiment", {f"game.resources.{key}": value})
+        return list(loaded.to_dict()["game"]["resources"])
+
+    with pytest.raises(simulator.InputError, match="did you mean 'main'"):
+        roads("mian.polynomial", [6, 3])
+    assert roads("mian", {"polynomial": [6, 3]}) == ["main", "side", "mian"]
+    assert roads("main2.polynomial", [6, 3]) == ["main", "side", "main2"]
+    assert roads("bridge.polynomial", [6, 3]) == ["main", "side", "bridge"]
+
+
 def test_utf16_as_windows_saves_it(load):
     assert load(CLEAN.replace("lambda", "λ").encode("utf-16")).to_dict() == load(CLEAN).to_dict()
 
@@ -152,6 +170,9 @@ def test_utf16_as_windows_saves_it(load):
         ),
         ("run:", "  initial_attractions: [1,000]\nrun:", 7, "one number or two", "a space"),
         ("run:", "sweep: {population.batch: [2,5, 7]}\nrun:", 7, "one number or two", "a space"),
+        ("run:", "sweep: {population.batch: [6 200]}\nrun:", 7, "one number or two", "a comma"),
+        ("run:", "  initial_attractions: [0.5 100, 1]\nrun:", 7, "one number or two", "a comma"),
+        ("run:", "sweep: {run.seed: {from: 1, to: 2e6, step: 1}}\nrun:", 7, "values", "cells"),
         ("b: 0.25", "b: 0.25, endowment: 1e12", 1, "too many digits", "lower the level"),
         ("run:", "events: [{step: 3, set: {game.b: 0.3, Game.B: 0.4}}]\nrun:", 7, "twice", "keep"),
         ("  seed: 1", "  burn_in: 10", 9, "leaves none", "lower"),

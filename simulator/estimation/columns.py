@@ -187,6 +187,7 @@ def _check(options: Reading) -> None:
     for name, value in options.items():
         if name not in Reading.__annotations__:
             fix = did_you_mean(name, Reading.__annotations__)
+            fix = "estimate from build_panel(log, scenario)" if name == "scenario" else fix
             raise InputError(f"there is no option '{name}'", fix)
         if name in _ALLOWED and value is not None and value not in _ALLOWED[name]:
             raise InputError(

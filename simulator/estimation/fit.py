@@ -16,7 +16,7 @@ from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation import intervals, rivals, way_back
 from simulator.estimation.heterogeneity import Heterogeneity, heterogeneity_test
-from simulator.estimation.inference import Inference
+from simulator.estimation.inference import NOT_IDENTIFIED, Inference
 from simulator.estimation.log import combine
 from simulator.estimation.model import CORE, START
 from simulator.estimation.objective import Data, Objective
@@ -199,7 +199,13 @@ class Fit:
         """Write the file for `population.agents_from`: an agent for each row of `subjects()`."""
         table = self.subjects().reset_index(drop=True).rename_axis("agent")
         starts = [name for name in table if name.startswith(START)]
-        table[[*CORE, *starts * bool(table[starts].any(axis=None))]].to_csv(path)
+        table = table[[*CORE, *starts * bool(table[starts].any(axis=None))]]
+        names, _, _, flags = self.inference.reported
+        loose = [" ".join(np.array(names)[own == NOT_IDENTIFIED]) for own in flags]
+        if any(loose):
+            unit = self.inference.solution.objective.data.unit
+            table = table.assign(not_identified=np.array(loose)[unit])
+        table.to_csv(path)
         return Path(path)
 
     def population(self) -> dict[str, Any]:

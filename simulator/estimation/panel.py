@@ -13,6 +13,7 @@ from simulator.estimation.columns import Sheet, listed, option
 from simulator.estimation.log import Log, changes, read_choices, read_log
 
 MAX_CELLS = 5 * 10**6  # one subject's steps times strategies, which take a fraction of a second
+_STRAY = 10  # times the range of all other payoffs
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -73,6 +74,7 @@ def read_panel(sheet: Sheet, endowment: float | None, level_matters: bool) -> Pa
         [log.sheet.table.numbers(c, allow_blank=True) for c in columns.values()]
     )
     log = _check_own_outcome(log, kind, values[np.arange(len(choice)), choice])
+    log = _check_stray_values(log, list(columns.values()), values)
     if kind == "cost":
         endowment = endowment or 0.0
         values = endowment - values
@@ -144,6 +146,24 @@ def _check_own_outcome(log: Log, kind: str, chosen_values: Floats) -> Log:
         f"In {differs.sum():,} rows, such as row {table.frame.index[differs.argmax()]}, "
         f"{column} is not the chosen strategy's {kind}. Check the names and the codes."
     )
+
+
+def _check_stray_values(log: Log, columns: list[str], values: Floats) -> Log:
+    """One code for a missing value, such as -999, is enough to ruin every estimate."""
+    least, most = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    inner = (values > least) & (values < most)
+    low, high = values.min(initial=most, where=inner), values.max(initial=least, where=inner)
+    for extreme, beyond in ((least, low - least), (most, most - high)):
+        is_code = re.fullmatch(r"-?(9{2,}|8{2,}|7{2,})", f"{extreme:.15g}")
+        if beyond > (1 if is_code else _STRAY) * (high - low) > 0:
+            places = np.argwhere(values == extreme)
+            row, column = log.sheet.table.frame.index[places[0, 0]], columns[places[0, 1]]
+            log = log.noting(
+                f"{extreme:g} stands in {len(places):,} cell(s), such as {column} in row {row}, "
+                f"far from the usual {low:g} to {high:g}. If it marks a missing value, these "
+                "estimates are wrong."
+            )
+    return log
 
 
 def _availability(sheet: Sheet, strategy: str) -> str | None:

@@ -1,12 +1,12 @@
 """`population.agents_from`: a table with a row of parameters for each agent."""
 
-import difflib
 import functools
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from simulator.errors import InputError
+from simulator.errors import InputError, resembles
 from simulator.scenario.behaviour import DIMENSIONS, Stated
 from simulator.scenario.distributions import Listed
 from simulator.scenario.document import Document
@@ -52,7 +52,29 @@ def read_agent_file(document: Document) -> AgentFile | None:
     """The file that the scenario names, if it names one."""
     population = document.tree.get("population")
     name = population.get("agents_from") if isinstance(population, dict) else None
-    return _parse(document.read_input(name, KEY), name) if isinstance(name, str) else None
+    if not isinstance(name, str):
+        return None
+    listed = _parse(document.read_input(name, KEY), name)
+    if not document.stored:
+        _check_ignored_columns(listed)
+    return listed
+
+
+def _check_ignored_columns(listed: AgentFile) -> None:
+    """A column such as lamda or eta_hat, in a file that does not give that parameter."""
+    keys = (key for d, family in enumerate(DIMENSIONS) if d not in listed.stated for key in family)
+    absent = [key for key in keys if len(key) > 1]
+    for column in listed.table.frame:
+        words = [ALIASES.get(word, word) for word in re.split(r"[\W_\d]+", keyword(column))]
+        for key in () if _is_start(column) else absent:
+            if _resembles(keyword(column), key) or f"_{key}_" in f"_{'_'.join(words)}_":
+                fix = f"did you mean '{key}'? If not, give it a name less like that"
+                raise listed.table.error("unknown column", fix, column)
+
+
+def _resembles(typed: str, key: str) -> bool:
+    misspelt = len(key) > 4 and abs(len(key) - len(typed)) < 2 and resembles(typed, key)
+    return misspelt or (len(typed) > 2 and key.startswith(typed) and "_" not in key)
 
 
 def _is_start(column: str) -> bool:
@@ -72,13 +94,6 @@ def _parse(data: bytes, name: str) -> AgentFile:
         raise InputError("it lists no agent", "add a row for each", file=name)
     for dimension, family in enumerate(DIMENSIONS):
         columns = [column for column in table.frame if keyword(column) in family]
-        for column in () if columns else table.frame:
-            typed = keyword(column)
-            meant = difflib.get_close_matches(
-                typed, [key for key in family if len(key) > 4], 1, 0.79
-            )
-            if meant and abs(len(meant[0]) - len(typed)) < 2:
-                raise table.error("unknown column", f"did you mean '{meant[0]}'?", column)
         if list(map(keyword, columns)) == ["lambda", "epsilon"]:  # as the table of agents has them
             columns.pop()
         if len(columns) > 1:

@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.feather
 import pyarrow.parquet
 
 from simulator.errors import InputError, did_you_mean
@@ -63,7 +62,11 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
             _check_size(stated.num_rows, stated.num_columns)
             return Table.of(pyarrow.parquet.read_table(pa.BufferReader(data)).to_pandas(), name)
         if data.startswith(b"ARROW1"):
-            return Table.of(pyarrow.feather.read_table(pa.BufferReader(data)).to_pandas(), name)
+            from pyarrow.dataset import IpcFileFormat
+
+            file = IpcFileFormat().make_fragment(pa.py_buffer(data))
+            _check_size(file.count_rows(), len(file.physical_schema))
+            return Table.of(file.to_table().to_pandas(), name)
         if _STATA.match(data):
             codes = Table.of(pd.read_stata(io.BytesIO(data), convert_categoricals=False), name)
             table = Table.of(pd.read_stata(io.BytesIO(data)), name)

@@ -4,12 +4,21 @@ import contextlib
 import dataclasses
 import functools
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from simulator.errors import InputError
-from simulator.scenario.keys import BadKey, holds_names, is_section, keyword, parse_path, rivals
+from simulator.errors import InputError, resembles
+from simulator.scenario.keys import (
+    COST_FORMS,
+    BadKey,
+    holds_names,
+    is_section,
+    keyword,
+    parse_path,
+    rivals,
+)
 from simulator.scenario.yaml_text import MAX_DEPTH, MAX_VALUES, KeyPath, too_deep, too_many_values
 
 MAX_INPUT_BYTES = 200_000_000
@@ -47,6 +56,7 @@ class Document:
         """Set a key. A mapping is merged into a section, and None removes the key."""
         try:
             path = parse_path(dotted, self.tree)
+            self._check_resource_is_meant(path)
             value = _Speller({}).standardise(value, path, path)
         except InputError as error:
             raise self._error(error.cause, error.fix, dotted, origin) from None
@@ -110,6 +120,17 @@ class Document:
                 name = group.get("name", index) if isinstance(group, dict) else index
                 path = ("population", "groups", name, *rest)
         return ".".join(str(part)[:60] for part in path)
+
+    def _check_resource_is_meant(self, path: KeyPath) -> None:
+        """Setting the cost of `mian` beside `main` would add a road. `r3` beside `r2` is meant."""
+        is_cost = path[:2] == ("game", "resources") and not {*path[3:4]}.isdisjoint(COST_FORMS)
+        if self.stored or not is_cost or self.has(path[:3]) or not self.has(path[:2]):
+            return
+        typed, stated = str(path[2]), self.tree["game"]["resources"]
+        for name in stated if isinstance(stated, dict) else ():
+            if resembles(typed, name) and re.sub(r"\d", "", typed) != re.sub(r"\d", "", name):
+                fix = f"did you mean '{name}'? To add one, set game.resources.{typed} as a whole"
+                raise InputError(f"there is no resource '{typed}'", fix)
 
     def _leaves(self, path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
         whole_game = path == ("game",) and isinstance(value, dict) and "kind" in value

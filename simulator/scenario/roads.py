@@ -54,7 +54,7 @@ def read_roads(section: spec.Game, document: Document) -> Roads:
                 ("game", key), f"a network needs {key}", f"add {key}: the TNTP file's path"
             )
         files.append(name and (document.read_input(name, ("game", key)), name))
-    return _parse(*files, section.toll_factor, section.distance_factor)
+    return _parse(*files, section.toll_factor, section.distance_factor, document.stored)
 
 
 def with_paths(
@@ -104,8 +104,9 @@ def _parse(
     nodes: tuple[bytes, str] | None,
     toll_factor: float | None,
     distance_factor: float | None,
+    stored: bool,
 ) -> Roads:
-    network = read_net(*net, toll_factor, distance_factor)
+    network = read_net(*net, toll_factor, distance_factor, check_tags=not stored)
     return Roads(read_trips(*trips, network), read_nodes(*nodes, network) if nodes else None)
 
 

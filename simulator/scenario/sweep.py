@@ -170,7 +170,9 @@ def _range(stated: dict[str, Any], whole: bool) -> list[float]:
         count = math.floor((last - first) / step + 1e-9) + 1
         last = first + (count - 1) * step
     space = np.geomspace if logarithmic else np.linspace
-    values = space(first, last, number(1, MAX_CELLS, whole=True).read(count))
+    if (count := number(1, whole=True).read(count)) > MAX_CELLS:
+        raise InputError(f"the range has {count:,} values", f"keep it to {MAX_CELLS:,} cells")
+    values = space(first, last, count)
     # Rounding makes 0.3 of 0.30000000000000004, so that cells can be picked by their value.
     sizes = values if logarithmic else [max(abs(first), abs(last), 1e-30)] * len(values)
     digits = (None if whole else 13 - math.floor(math.log10(size)) for size in sizes)

@@ -19,6 +19,7 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 20
 _CHARACTERS_IN_A_VALUE = 100  # longer text counts as several, since aliases repeat it for free
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+")
+_SPACED_NUMBER = re.compile(r"[-+]?\d*(\.\d*)?(?: [1-9]\d\d)+(?:\.\d*)?")
 _NULLS = ("null", "Null", "NULL", "~")
 _SYNTAX_FIX = "indent with spaces, close each bracket and quote, and put a space after each colon"
 
@@ -74,7 +75,11 @@ def read_yaml(text: bytes | str) -> tuple[Any, dict[KeyPath, int]]:
 
 
 def _check_commas(items: list[yaml.Node]) -> None:
-    """In [1,000, 2] or [6,5, 2], a comma without a space may be part of a number."""
+    """In [1,000, 2] or [6,5, 2], a comma may be within a number; [6 200] may lack one."""
+    for item in items:
+        text = item.value if isinstance(item.value, str) else ""
+        if (match := _SPACED_NUMBER.fullmatch(text)) and (len(items) == 1 or match[1]):
+            raise _one_number_or_two(text, item)
     pairs = list(itertools.pairwise(items))
     tight = [(a, b) for a, b in pairs if b.start_mark.index == a.end_mark.index + 1]
     for before, after in tight:
@@ -82,10 +87,12 @@ def _check_commas(items: list[yaml.Node]) -> None:
         if _COMMA_NUMBER.fullmatch(joined) and (
             len(tight) < len(pairs) or re.search(r",0\d", joined)
         ):
-            fix = "put a space after a comma between values, and write numbers like 1000 and 2.5"
-            raise InputError(
-                f"{joined} could be one number or two", fix, line=after.start_mark.line + 1
-            )
+            raise _one_number_or_two(joined, after)
+
+
+def _one_number_or_two(text: str, node: yaml.Node) -> InputError:
+    fix = "put a comma and a space between values, and write numbers like 1000 and 2.5"
+    return InputError(f"{text[:60]} could be one number or two", fix, line=node.start_mark.line + 1)
 
 
 class _Reader:

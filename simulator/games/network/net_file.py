@@ -18,7 +18,12 @@ _NEEDED, _TOLL = 7, 8
 
 
 def read_net(
-    data: bytes, name: str, toll_factor: float | None = None, distance_factor: float | None = None
+    data: bytes,
+    name: str,
+    toll_factor: float | None = None,
+    distance_factor: float | None = None,
+    *,
+    check_tags: bool = True,
 ) -> Network:
     """The network in a TNTP `_net` file.
 
@@ -31,9 +36,13 @@ def read_net(
         The file's contents, and its name for messages.
     toll_factor, distance_factor
         By default the header's <TOLL FACTOR> and <DISTANCE FACTOR>, or else 0.
+    check_tags
+        Whether to refuse an unknown tag that looks like a slip for an optional one.
     """
     file = TntpFile(data, name)
     file.read_header("NUMBER OF LINKS", "NUMBER OF NODES", "NUMBER OF ZONES")
+    if check_tags:
+        file.check_spelling("TOLL FACTOR", "DISTANCE FACTOR", "FIRST THRU NODE")
     rows = _rows(file)
     per_toll = _factor(file, "TOLL FACTOR", toll_factor)
     per_length = _factor(file, "DISTANCE FACTOR", distance_factor)

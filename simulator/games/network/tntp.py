@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from simulator.errors import InputError
+from simulator.errors import InputError, resembles
 
 MAX_BYTES = 200_000_000
 _LARGEST = 1e30
@@ -63,6 +63,13 @@ class TntpFile:
             if name not in self.tags:
                 fix = "add it, or check that this is the right kind of TNTP file"
                 raise self.error(f"the header has no <{name}>", fix)
+
+    def check_spelling(self, *optional: str) -> None:
+        """Refuse a misspelling of one of these tags, which would otherwise be passed over."""
+        for name in (name for name in optional if name not in self.tags):
+            for typed, tag in self.tags.items():
+                if resembles(typed[:60], name):
+                    raise self.error(f"unknown tag <{typed[:60]}>", f"write <{name}>", tag.line)
 
     def count(self, name: str) -> int:
         """A tag's whole number."""
