@@ -112,7 +112,7 @@ def test_labelled_nodes_and_one_way_streets():
         ("LINKS> 4", "LINKS> 3", 10, "one more than the 3"),
         ("LINKS> 4", f"LINKS> {net_file.MAX_LINKS + 1}", 4, "200,001 links"),
         ("LINKS> 4", "LINKS> four", 4, "not a number"),
-        ("THRU", "TRHU", 1, "write <FIRST THRU NODE>"),
+        ("THRU", "TRHU", 3, "write <FIRST THRU NODE>"),
         ("NODE> 3", "NODE> 9", 3, "last node is 3"),
         ("ZONES> 2", "ZONES> 6", 1, "6 zones among 5"),
         ("<END OF METADATA>\n", "", 6, "expected a tag"),

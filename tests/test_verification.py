@@ -124,7 +124,7 @@ def failed_checks(engine):
 @pytest.mark.parametrize(
     ("name", "kernel", "check"),
     [
-        ("the old experience weight as divisor", "update_ewa", "update, observed costs"),
+        ("the old experience weight as divisor", "update", "update, observed costs"),
         ("a missing own weight", "settle_round", "update, counterfactual costs"),
         ("correlated draws", "draw_choice", "counts, variance"),
     ],

@@ -52,7 +52,7 @@ class Agents(NamedTuple):
     # Where each cohort's rate, η, δ and κ start in `parameters`, and 0 or 1 blocks to the next.
     parameter_starts: Integers
     parameter_strides: Integers
-    linear: NDArray[Any]
+    rules: Integers
     spans: Records
 
 
@@ -229,7 +229,7 @@ def _tile(span: Any, done: int, cohort: Any, now: Pass, agents: Agents, work: Wo
         (members + WIDTH - 1) // WIDTH,
         cohort.first_slot,
         size,
-        agents.linear[span.cohort],
+        agents.rules[span.cohort],
         now.packed,
         rows(agents.attractions[now.row], at),
         rows(agents.probabilities[now.row], at) if now.batch > 1 else rows(work.probabilities, 0),

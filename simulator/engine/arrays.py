@@ -139,10 +139,10 @@ class ArrayEngine:
                         if cohort.start.is_listed
                         else None
                     )
-                    attractions = first_attractions(cohort, behaviour.linear, drawn.rate, numbers)
+                    attractions = first_attractions(cohort, behaviour.rule, drawn.rate, numbers)
                     self._start(index, skipped, lanes, attractions, drawn.experience)
-        linear = np.array([behaviour.linear for behaviour in segment.behaviours])
-        self._parameters: tuple[Any, Any, Any, Any] = parameters, starts, strides, linear
+        rules = np.array([behaviour.rule for behaviour in segment.behaviours])
+        self._parameters: tuple[Any, Any, Any, Any] = parameters, starts, strides, rules
 
     def _start(
         self, cohort: int, skipped: int, lanes: int, attractions: list[Real], experience: Real

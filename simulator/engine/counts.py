@@ -19,9 +19,10 @@ from simulator.learning.choice import logit
 from simulator.learning.draws import Stream
 from simulator.learning.rules import (
     age_experience,
-    next_attraction,
-    next_log_weight,
-    normalise_logs,
+    choice_intensity,
+    finish_update,
+    round_gain,
+    updated,
 )
 from simulator.scenario.frames import (
     ATTRACTION,
@@ -48,7 +49,7 @@ class CountsEngine:
         attractions, experience, users = [], [], []
         for cohort, behaviour in zip(setup.cohorts, setup.segments[0].behaviours, strict=True):
             attractions += first_attractions(
-                cohort, behaviour.linear, behaviour.common_parameters.rate
+                cohort, behaviour.rule, behaviour.common_parameters.rate
             )
             experience.append(behaviour.common_parameters.experience)
             users += [cohort.size] + [0] * (len(cohort.strategies) - 1)
@@ -65,9 +66,9 @@ class CountsEngine:
         board, behaviours = segment.board, segment.behaviours
         frames = new_frames(board, len(self.replicates), len(steps))
         parameters = np.array([behaviour.common_parameters for behaviour in behaviours], float)
-        linear = np.array([behaviour.linear for behaviour in behaviours])
+        rules = np.array([behaviour.rule for behaviour in behaviours])
         state = self.state["attractions"], self.state["experience"], self.state["users"]
-        cohorts = _Cohorts(*state, parameters, linear, np.zeros((2, len(board.slots))))
+        cohorts = _Cohorts(*state, parameters, rules, np.zeros((2, len(board.slots))))
         when = self.replicates.start, steps.start, self.setup.spec.population.batch
         _advance(
             np.uint64(self.setup.seed), *when, board, cohorts, new_prices(board), frames, signals
@@ -80,7 +81,7 @@ class _Cohorts(NamedTuple):
     experience: Floats
     users: Floats
     parameters: Floats
-    linear: NDArray[np.bool_]
+    rules: Integers
     chances: Floats  # p, and p given none of the strategies before it
 
 
@@ -125,7 +126,7 @@ def _weigh(board: Board, cohorts: _Cohorts, frame: Floats, replicate: int) -> No
         stop = board.cohorts[index].stop_slot
         size = board.cohorts[index].size
         attractions, probabilities = cohorts.attractions[replicate], cohorts.chances[0]
-        intensity = 1.0 if cohorts.linear[index] else cohorts.parameters[index, 0]
+        intensity = choice_intensity(cohorts.rules[index], cohorts.parameters[index, 0])
         logit(
             attractions[first:stop], intensity, board.is_open[first:stop], probabilities[first:stop]
         )
@@ -164,15 +165,10 @@ def _learn(board: Board, cohorts: _Cohorts, replicate: int, frame: Floats) -> No
     attractions, experience = cohorts.attractions[replicate], cohorts.experience[replicate]
     for index in range(len(board.cohorts)):
         first, stop = board.cohorts[index].first_slot, board.cohorts[index].stop_slot
-        rate, eta, _, kappa, _ = cohorts.parameters[index]
+        rule, (rate, eta, _, kappa, _) = cohorts.rules[index], cohorts.parameters[index]
         experience[index], memory, novelty = age_experience(experience[index], eta, kappa)
         for slot in range(first, stop):
             cost = frame[slot_place(board, slot) + COST]
-            if cohorts.linear[index]:
-                attractions[slot] = next_log_weight(attractions[slot], cost, rate)
-            else:
-                attractions[slot] = next_attraction(
-                    attractions[slot], board.endowment - cost, memory, novelty
-                )
-        if cohorts.linear[index]:
-            normalise_logs(attractions[first:stop], stop - first)
+            gain = round_gain(rule, board.endowment, cost, True, 1.0)
+            attractions[slot] = updated(rule, attractions[slot], gain, rate, memory, novelty)
+        finish_update(rule, attractions[first:stop], stop - first)

@@ -10,6 +10,7 @@ from simulator.compiled.jit import Floats, Integers
 from simulator.engine import one_agent
 from simulator.errors import InputError
 from simulator.learning.draws import OWN_RULE, uniform
+from simulator.learning.rules import LINEAR_MWU
 
 
 class EWAAgent(mesa.Agent):
@@ -39,6 +40,7 @@ class EWAAgent(mesa.Agent):
     epsilon: float | None
     is_open: Any
     probabilities: Floats
+    _rule: int
 
     def __init__(
         self,
@@ -76,13 +78,11 @@ class EWAAgent(mesa.Agent):
             raise InputError(
                 "choices and costs do not fit", "pass on arrays of the shapes received"
             )
-        if self.epsilon is not None:
-            one_agent.update_linear(attractions, choices, costs, self.is_open, self.epsilon)
-            return
-        payoffs = self.model.game.endowment - costs
-        parameters = float(self.experience), float(self.eta), float(self.delta), float(self.kappa)
-        self.experience = one_agent.update_ewa(
-            attractions, choices, payoffs, self.is_open, *parameters
+        rate = self.epsilon if self._rule == LINEAR_MWU else self.lambda_
+        parameters: Any = rate, self.eta, self.delta, self.kappa, self.experience
+        played = choices, costs, self.is_open, self.model.game.endowment
+        self.experience = one_agent.update(
+            self._rule, attractions, *played, *map(float, parameters)
         )
 
     def draw(self, number: int = 0) -> float:

@@ -12,6 +12,7 @@ from simulator.engine.mesa_agent import EWAAgent
 from simulator.errors import InputError
 from simulator.games.prices import new_prices
 from simulator.learning.draws import Stream
+from simulator.learning.rules import choice_intensity
 from simulator.scenario import frames as columns
 from simulator.scenario.behaviour import Behaviour, Parameters
 from simulator.scenario.cohorts import Cohort
@@ -61,7 +62,7 @@ class EWAModel(mesa.Model):
         for cohort, behaviour, drawn in self._draw(setup.segments[0]):
             agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
             numbers = file_rows(setup, range(replicate, replicate + 1), agents)[0]
-            starts = first_attractions(cohort, behaviour.linear, drawn.rate, numbers)
+            starts = first_attractions(cohort, behaviour.rule, drawn.rate, numbers)
             by_agent = np.transpose(np.broadcast_arrays(*starts, drawn.experience))
             for *attractions, experience in by_agent.tolist():
                 traits = len(self.learners), cohort.group, cohort.strategies
@@ -151,8 +152,9 @@ class EWAModel(mesa.Model):
             for index, values in enumerate(np.transpose(drawn).tolist(), cohort.first_agent):
                 agent = self.learners[index]
                 rate, agent.eta, agent.delta, agent.kappa, _ = values
-                agent.lambda_, agent.epsilon = (1.0, rate) if behaviour.linear else (rate, None)
-                agent.is_open = is_open
+                agent.lambda_ = choice_intensity(behaviour.rule, rate)
+                agent.epsilon = rate if behaviour.linear else None
+                agent.is_open, agent._rule = is_open, behaviour.rule
 
 
 def check_agent_class(agent_class: Any) -> None:

@@ -7,13 +7,7 @@ from simulator.games.board import Board
 from simulator.games.prices import Prices, draw_shocks, price_round, price_seen, quote
 from simulator.learning.choice import last_open, logit, pick
 from simulator.learning.draws import Stream, choice_draw
-from simulator.learning.rules import (
-    age_experience,
-    next_attraction,
-    next_log_weight,
-    normalise_logs,
-    reinforcement,
-)
+from simulator.learning.rules import age_experience, finish_update, round_gain, updated
 from simulator.scenario.frames import add_round, close_step, measure_potential
 
 
@@ -33,15 +27,18 @@ def draw_choice(
 
 
 @kernel
-def update_ewa(
+def update(
+    rule: int,
     attractions: Floats,
     choices: Integers,
-    payoffs: Floats,
+    costs: Floats,
     is_open: Any,
-    experience: float,
+    endowment: float,
+    rate: float,
     eta: float,
     delta: float,
     kappa: float,
+    experience: float,
 ) -> float:
     """Update the attractions in place, and return the new experience."""
     experience, memory, novelty = age_experience(experience, eta, kappa)
@@ -49,24 +46,11 @@ def update_ewa(
         gain = 0.0
         for round_, choice in enumerate(choices):
             like = strategy if is_open[strategy] else choice
-            gain += reinforcement(payoffs[round_, like], like == choice, delta)
-        attractions[strategy] = next_attraction(
-            attractions[strategy], gain / len(choices), memory, novelty
-        )
+            gain += round_gain(rule, endowment, costs[round_, like], like == choice, delta)
+        gain /= len(choices)
+        attractions[strategy] = updated(rule, attractions[strategy], gain, rate, memory, novelty)
+    finish_update(rule, attractions, len(attractions))
     return experience
-
-
-@kernel
-def update_linear(
-    attractions: Floats, choices: Integers, costs: Floats, is_open: Any, epsilon: float
-) -> None:
-    """Update the log probabilities in place."""
-    for strategy in range(len(attractions)):
-        cost = 0.0
-        for round_, choice in enumerate(choices):
-            cost += costs[round_, strategy if is_open[strategy] else choice]
-        attractions[strategy] = next_log_weight(attractions[strategy], cost / len(choices), epsilon)
-    normalise_logs(attractions, len(attractions))
 
 
 @kernel

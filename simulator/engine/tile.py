@@ -24,11 +24,12 @@ from simulator.games.prices import Prices, price_paid, price_seen, quote
 from simulator.learning.choice import last_open, logit, pick
 from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
 from simulator.learning.rules import (
+    EWA,
     age_experience,
-    next_attraction,
-    next_log_weight,
-    normalise_logs,
-    reinforcement,
+    choice_intensity,
+    finish_update,
+    round_gain,
+    updated,
 )
 from simulator.scenario.frames import (
     ATTRACTIONS,
@@ -49,7 +50,7 @@ class Tile(NamedTuple):
     blocks: int
     first_slot: int
     size: int
-    linear: bool
+    rule: int
     packed: bool
     attractions: Row
     probabilities: Row
@@ -92,7 +93,7 @@ def learn(
     """
     if played == batch and opens_span and not tile.experience[1]:
         tile.weights[0], tile.weights[1] = _age(tile, 0)
-    plain = batch == 1 and not tile.linear
+    plain = batch == 1 and tile.rule == EWA
     for slot in range(tile.first_slot, tile.first_slot + tile.size):
         plain &= board.is_open[slot]
     if plain:
@@ -110,33 +111,32 @@ def _weights(tile: Tile, block: int) -> tuple[Real, Real]:
 
 @formula
 def _learn_at_once(tile: Tile, board: Board, prices: Prices) -> None:
-    """The usual case: one round, the exponential rule, and nothing closed."""
+    """The usual case: one round, EWA, and nothing closed."""
     for block in range(tile.blocks):
         memory, novelty = _weights(tile, block)
         choice, delta = tile.choices[block], _of(tile.delta, block)
         attractions = tile.attractions + block * tile.size
         for strategy in range(tile.size):
             quoted = quote(board, prices, tile.first_slot, strategy)
-            payoff = board.endowment - price_seen(board, prices, quoted, choice)
-            gain = reinforcement(payoff, choice == quoted.strategy, delta)
-            attractions[strategy] = next_attraction(attractions[strategy], gain, memory, novelty)
+            cost = price_seen(board, prices, quoted, choice)
+            gain = round_gain(EWA, board.endowment, cost, choice == quoted.strategy, delta)
+            attractions[strategy] = updated(EWA, attractions[strategy], gain, 0.0, memory, novelty)
 
 
 @formula
 def _gather(tile: Tile, board: Board, prices: Prices, first: bool) -> None:
-    """Add the round to the batch's gains: reinforcements, or costs under the linear rule."""
+    """Add the round to the batch's gains. A closed strategy counts as the chosen one."""
     for strategy in range(tile.size):
         quoted = quote(board, prices, tile.first_slot, strategy)
         is_open = board.is_open[tile.first_slot + strategy]
         for block in range(tile.blocks):
             choice, row = tile.choices[block], block * tile.size + strategy
             if is_open:
-                gain = price_seen(board, prices, quoted, choice)
+                cost = price_seen(board, prices, quoted, choice)
             else:
-                gain = price_paid(prices, tile.first_slot, tile.size, choice)
-            if not tile.linear:
-                chosen = (choice == quoted.strategy) | (not is_open)
-                gain = reinforcement(board.endowment - gain, chosen, _of(tile.delta, block))
+                cost = price_paid(prices, tile.first_slot, tile.size, choice)
+            chosen = (choice == quoted.strategy) | (not is_open)
+            gain = round_gain(tile.rule, board.endowment, cost, chosen, _of(tile.delta, block))
             tile.gains[row] = gain if first else gain + tile.gains[row]
 
 
@@ -145,21 +145,18 @@ def _update(tile: Tile, batch: int) -> None:
     for block in range(tile.blocks):
         memory, novelty = _weights(tile, block)
         attractions, gains = tile.attractions + block * tile.size, tile.gains + block * tile.size
+        rate = _of(tile.rate, block)
         for strategy in range(tile.size):
             before, gain = attractions[strategy], gains[strategy] / batch
-            if tile.linear:
-                attractions[strategy] = next_log_weight(before, gain, _of(tile.rate, block))
-            else:
-                attractions[strategy] = next_attraction(before, gain, memory, novelty)
-        if tile.linear:
-            normalise_logs(attractions, tile.size)
+            attractions[strategy] = updated(tile.rule, before, gain, rate, memory, novelty)
+        finish_update(tile.rule, attractions, tile.size)
 
 
 @formula
 def weigh(tile: Tile, is_open: Any) -> None:
     """Turn the attractions into probabilities."""
     for block in range(tile.blocks):
-        intensity, first = 1.0 if tile.linear else _of(tile.rate, block), block * tile.size
+        intensity, first = choice_intensity(tile.rule, _of(tile.rate, block)), block * tile.size
         # The next tile's numbers arrive while this one waits for its arithmetic.
         for row in range(first, first + tile.size):
             prefetch(tile.attractions, tile.blocks * tile.size + row)

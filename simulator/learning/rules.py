@@ -1,8 +1,14 @@
-"""The update rules, for one agent or for lanes of agents."""
+"""The update rules, for one agent or for lanes of agents.
+
+Every engine and limit reaches them through the formulas that take a `rule`.
+"""
 
 from simulator.compiled.elementary import exp, log, maximum
 from simulator.compiled.jit import formula
 from simulator.compiled.lanes import Mask, Real, Row, fma, where
+
+RULES = ("ewa", "linear_mwu")
+EWA, LINEAR_MWU = range(len(RULES))
 
 
 @formula
@@ -32,13 +38,46 @@ def next_attraction(attraction: Real, gain: Real, memory: Real, novelty: Real) -
 
 
 @formula
-def next_log_weight(log_probability: Real, cost: Real, epsilon: Real) -> Real:
-    """Linear multiplicative weights, p′ ∝ p(1 - εc), in logs and before `normalise_logs`."""
-    return log_probability + log(1.0 - epsilon * cost)
+def choice_intensity(rule: int, rate: Real) -> Real:
+    """What multiplies the attractions in the logit. The linear rule's attractions are ln p."""
+    return 1.0 if rule == LINEAR_MWU else rate
 
 
 @formula
-def normalise_logs(log_weights: Row, size: int) -> None:
+def round_gain(rule: int, endowment: float, cost: Real, chosen: Mask, delta: Real) -> Real:
+    """What an agent notes of a strategy in one round. A step's update takes the mean."""
+    return cost if rule == LINEAR_MWU else reinforcement(endowment - cost, chosen, delta)
+
+
+@formula
+def expected_gain(
+    rule: int, endowment: float, cost: Real, own_cost: Real, probability: Real, delta: Real
+) -> Real:
+    """The mean of `round_gain`, from the mean cost and the mean cost when chosen."""
+    if rule == LINEAR_MWU:
+        return cost
+    return expected_reinforcement(endowment - cost, endowment - own_cost, probability, delta)
+
+
+@formula
+def updated(
+    rule: int, attraction: Real, gain: Real, rate: Real, memory: Real, novelty: Real
+) -> Real:
+    """One strategy's attraction after a step, before `finish_update`."""
+    if rule == LINEAR_MWU:  # p′ ∝ p(1 - εc)
+        return attraction + log(1.0 - rate * gain)
+    return next_attraction(attraction, gain, memory, novelty)
+
+
+@formula
+def finish_update(rule: int, attractions: Row, size: int) -> None:
+    """What a rule does to all of an agent's attractions together."""
+    if rule == LINEAR_MWU:
+        _normalise_logs(attractions, size)
+
+
+@formula
+def _normalise_logs(log_weights: Row, size: int) -> None:
     """Shift log weights in place, so that the weights sum to 1."""
     best = log_weights[0]
     for strategy in range(1, size):

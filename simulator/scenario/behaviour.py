@@ -9,6 +9,7 @@ import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.compiled.lanes import Real
+from simulator.learning.rules import EWA, LINEAR_MWU, RULES
 from simulator.scenario import spec
 from simulator.scenario.distributions import Distribution, Listed
 from simulator.scenario.keys import GROWTH, MEMORY, RATE, BadKey
@@ -63,9 +64,9 @@ _DEFAULTS = Statement._make(Stated(family[0], 1.0) for family in DIMENSIONS)
 
 @dataclasses.dataclass(frozen=True)
 class Behaviour:
-    """`demand` is the one that `a` refers to."""
+    """`rule` is a position in RULES, and `demand` is the one that `a` refers to."""
 
-    linear: bool
+    rule: int
     stated: Statement
     demand: float
 
@@ -74,6 +75,16 @@ class Behaviour:
         """The dimensions in which the agents differ."""
         values = (stated.value for stated in self.stated)
         return {i: value for i, value in enumerate(values) if not isinstance(value, float)}
+
+    @property
+    def is_ewa(self) -> bool:
+        """Whether the rule is the one that noise theory and the sEWA map are for."""
+        return self.rule == EWA
+
+    @property
+    def linear(self) -> bool:
+        """Whether the rule is linear multiplicative weights, whose rate is ε."""
+        return self.rule == LINEAR_MWU
 
     @property
     def has_delta_below_one(self) -> bool:
@@ -85,7 +96,7 @@ class Behaviour:
         """Whether δ = κ = E = 1 under the exponential rule."""
         _, _, delta, growth, experience = self.stated
         cumulative = growth.bounds == ((0, 0) if growth.key == "rho" else (1, 1))
-        return not self.linear and cumulative and delta.bounds == experience.bounds == (1, 1)
+        return self.is_ewa and cumulative and delta.bounds == experience.bounds == (1, 1)
 
     @functools.cached_property
     def common_parameters(self) -> Parameters:
@@ -96,7 +107,7 @@ class Behaviour:
     def as_sewa(self) -> "Behaviour":
         """The sEWA agents with the same λ and η."""
         kept = _DEFAULTS._replace(rate=self.stated.rate, memory=self.stated.memory)
-        return Behaviour(False, kept, self.demand)
+        return Behaviour(EWA, kept, self.demand)
 
     def parameters(self, levels: Callable[[int], Floats]) -> Parameters:
         """The parameters of agents at the given quantile levels in each dimension."""
@@ -137,7 +148,7 @@ def build_behaviour(
         path = own_path if own.model_fields_set else _POPULATION
         raise BadKey(path, "the intensity of choice is missing", "give lambda, epsilon or a")
     stated = Statement._make(merged.get(index, each) for index, each in enumerate(_DEFAULTS))
-    behaviour = Behaviour((own.rule or shared.rule) == "linear_mwu", stated, demand)
+    behaviour = Behaviour(RULES.index(own.rule or shared.rule or "ewa"), stated, demand)
     _check(behaviour, scenario.game)
     return behaviour
 

@@ -30,7 +30,7 @@ def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
             if "bpr" in resource:
                 resource["bpr"] = DEFAULT_BPR | resource["bpr"]
     learning = population["learning"]
-    if learning.setdefault("rule", "ewa") == "ewa":
+    if learning.setdefault("rule", "ewa") != "linear_mwu":
         for family in (MEMORY, ("delta",), GROWTH, ("initial_experience",)):
             _default(learning, family, family[0], 1.0)
     population.setdefault("foregone", "counterfactual")

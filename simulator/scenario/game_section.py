@@ -86,7 +86,7 @@ def _resource(name: str, stated: spec.Resource, given: Resource | None, kind: st
         raise BadKey(path, "two_route's costs come from b", "use kind: congestion for others")
     if forms > 1 or not (forms or given):
         raise BadKey(
-            path, "a resource needs exactly one cost", "give one of polynomial, bpr and table"
+            path, "a resource needs exactly one cost", f"give one of {', '.join(COST_FORMS)}"
         )
     if stated.bpr:
         arguments = (given.cost.bpr_arguments if given else DEFAULT_BPR) | stated.bpr.model_dump(

@@ -7,6 +7,7 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.compiled.lanes import Real
 from simulator.learning.draws import PARAMETER, fill_uniforms
+from simulator.learning.rules import LINEAR_MWU, choice_intensity
 from simulator.scenario.behaviour import AGENT, Behaviour, Parameters
 from simulator.scenario.cohorts import Cohort
 from simulator.scenario.distributions import Listed
@@ -44,7 +45,7 @@ def portions(cohort: Cohort) -> Iterator[range]:
         yield range(first, min(first + _AGENTS_AT_ONCE, stop))
 
 
-def first_attractions(cohort: Cohort, linear: bool, rate: Real, agents: Real = None) -> list[Real]:
+def first_attractions(cohort: Cohort, rule: int, rate: Real, agents: Real = None) -> list[Real]:
     """For each strategy: the stated attraction, or ln(x)/λ. The linear rule keeps ln p.
 
     `agents` are their `file_rows`, shaped like `rate`, for attractions listed in a file.
@@ -52,7 +53,8 @@ def first_attractions(cohort: Cohort, linear: bool, rate: Real, agents: Real = N
     values: list[Real] = [
         v.quantile(agents) if isinstance(v, Listed) else v for v in cohort.start.values
     ]
-    if linear:
+    if rule == LINEAR_MWU:
         log_total = np.logaddexp.reduce(values, axis=0)
         return [value - log_total for value in values]
-    return [value / rate for value in values] if cohort.start.is_split else values
+    intensity = choice_intensity(rule, rate)
+    return [value / intensity for value in values] if cohort.start.is_split else values

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from simulator.games.game import MAX_PATHS, MAX_POWER
+from simulator.learning.rules import RULES
 from simulator.scenario.distributions import Distribution, Listed
 from simulator.scenario.fields import (
     BY_STRATEGY,
@@ -94,7 +95,7 @@ class Game(Section):
 class Learning(Section):
     """Each number may be a distribution over agents, such as {uniform: [0.2, 0.6]}."""
 
-    rule: Annotated[str, word("ewa", "linear_mwu")] | None = None
+    rule: Annotated[str, word(*RULES)] | None = None
     lambda_: NonNegative | None = Field(None, alias="lambda")
     """The intensity of choice. Give one of lambda, epsilon and a."""
     epsilon: NonNegative | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from simulator.compiled.jit import Floats, Integers, Records
 from simulator.compiled.lanes import WIDTH, aligned_zeros
 from simulator.games.prices import new_prices
+from simulator.learning.rules import choice_intensity
 from simulator.scenario.behaviour import Parameters
 from simulator.scenario.frames import Frames, new_frames
 from simulator.scenario.population import first_attractions
@@ -16,7 +17,7 @@ from simulator.scenario.spec import limit_kind
 from simulator.theory.node_steps import Nodes, advance_mean_field
 from simulator.theory.nodes import distinct_agents, quadrature
 
-_COHORT = np.dtype([(name, "i8") for name in ("first_block", "blocks", "first_row", "linear")])
+_COHORT = np.dtype([(name, "i8") for name in ("first_block", "blocks", "first_row", "rule")])
 
 
 class Limit:
@@ -28,10 +29,10 @@ class Limit:
         sample = distinct_agents if kind == "adiabatic" else quadrature
         self._samples = [sample(setup, index) for index in range(len(setup.cohorts))]
         self.distinct = sum(len(each.agents) for each in self._samples)
-        self._placed, blocks, rows = list[tuple[int, int, int, bool]](), 0, 0
+        self._placed, blocks, rows = list[tuple[int, int, int, int]](), 0, 0
         for index, behaviour in enumerate(setup.segments[0].behaviours):
             count = -(-len(self._samples[index].agents) // WIDTH)
-            self._placed.append((blocks, count, rows, behaviour.linear))
+            self._placed.append((blocks, count, rows, behaviour.rule))
             blocks, rows = blocks + count, rows + count * len(setup.cohorts[index].strategies)
         self.nodes = _new_nodes(np.array(self._placed, _COHORT), blocks * WIDTH, rows * WIDTH, kind)
         self._enter(0, start=True)
@@ -106,8 +107,10 @@ class Limit:
 
     def intensities(self) -> Floats:
         """What turns `rows` into log-odds."""
-        linear = self.nodes.cohorts["linear"].repeat(self.nodes.cohorts["blocks"])[:, None]
-        return np.where(linear, 1.0, self.nodes.parameters[0].reshape(-1, WIDTH))[self.row_index[0]]
+        intensities = self.nodes.parameters[0].reshape(-1, WIDTH).copy()
+        for first, blocks, _, rule in self._placed:
+            intensities[first:][:blocks] = choice_intensity(rule, intensities[first:][:blocks])
+        return intensities[self.row_index[0]]
 
     def _by_node(self, array: Floats, cohort: int) -> Floats:
         _, blocks, first_row, _ = self._placed[cohort]
@@ -117,7 +120,7 @@ class Limit:
     def _enter(self, index: int, start: bool) -> None:
         self.segment, nodes = self.setup.segments[index], self.nodes
         for position, (agents, by_segment, numbers) in enumerate(self._samples):
-            first_block, blocks, _, linear = self._placed[position]
+            first_block, blocks, _, rule = self._placed[position]
             lanes = slice(first_block * WIDTH, (first_block + blocks) * WIDTH)
             shape = (blocks, WIDTH)
             # Padding repeats real nodes, so its numbers stay as tame as theirs.
@@ -133,7 +136,7 @@ class Limit:
                 target = self._by_node(nodes.attractions, position)
                 cohort = self.setup.cohorts[position]
                 for strategy, values in enumerate(
-                    first_attractions(cohort, linear, padded[0], numbers)
+                    first_attractions(cohort, rule, padded[0], numbers)
                 ):
                     target[:, strategy] = values
 

@@ -10,10 +10,11 @@ from simulator.games.prices import Prices, expect_shocks, load_resources, price_
 from simulator.learning.choice import logit
 from simulator.learning.rules import (
     age_experience,
-    expected_reinforcement,
-    next_attraction,
-    next_log_weight,
-    normalise_logs,
+    choice_intensity,
+    expected_gain,
+    finish_update,
+    round_gain,
+    updated,
 )
 from simulator.scenario.frames import (
     ATTRACTION,
@@ -28,7 +29,7 @@ from simulator.scenario.frames import (
 class Nodes(NamedTuple):
     """Nodes go WIDTH to a block, and padding stands for no agents.
 
-    `cohorts` gives each cohort's `first_block`, `blocks`, `first_row` and `linear`. The last four
+    `cohorts` gives each cohort's `first_block`, `blocks`, `first_row` and `rule`. The last four
     arrays have a row for each block and strategy: `seen` is the strategy's mean cost to the node,
     and `own` its mean cost given that the node chose it.
     """
@@ -60,7 +61,7 @@ def weigh(nodes: Nodes, board: Board, prices: Prices, frame: Floats) -> None:
         attractions = block_rows(nodes.attractions, nodes, index, 0, size)
         probabilities = block_rows(nodes.probabilities, nodes, index, 0, size)
         for block in range(placed.blocks):
-            intensity = 1.0 if placed.linear else rates[placed.first_block + block]
+            intensity = choice_intensity(placed.rule, rates[placed.first_block + block])
             logit(attractions + block * size, intensity, is_open, probabilities + block * size)
         for strategy in range(size):
             users = attraction = mixing = 0.0
@@ -78,13 +79,13 @@ def weigh(nodes: Nodes, board: Board, prices: Prices, frame: Floats) -> None:
 
 @formula
 def learn(nodes: Nodes, board: Board, alike: bool) -> None:
-    """Update every node with its expected reinforcements.
+    """Update every node with its expected gains.
 
     If a cohort's nodes all see `alike` costs, only its first block holds them.
     """
     for index in range(len(board.cohorts)):
         cohort, placed = board.cohorts[index], nodes.cohorts[index]
-        size = cohort.stop_slot - cohort.first_slot
+        size, rule = cohort.stop_slot - cohort.first_slot, placed.rule
         for block in range(placed.blocks):
             lane = (placed.first_block + block) * WIDTH
             rate, eta = rows(nodes.parameters[0], lane)[0], rows(nodes.parameters[1], lane)[0]
@@ -99,18 +100,14 @@ def learn(nodes: Nodes, board: Board, alike: bool) -> None:
             for strategy in range(size):
                 paid += probabilities[strategy] * own[strategy]
             for strategy in range(size):
-                is_open, before = board.is_open[cohort.first_slot + strategy], attractions[strategy]
-                cost = seen[strategy] if is_open else paid
-                if placed.linear:
-                    attractions[strategy] = next_log_weight(before, cost, rate)
-                    continue
-                gain = board.endowment - cost
-                if is_open:
-                    own_payoff = board.endowment - own[strategy]
-                    gain = expected_reinforcement(gain, own_payoff, probabilities[strategy], delta)
-                attractions[strategy] = next_attraction(before, gain, memory, novelty)
-            if placed.linear:
-                normalise_logs(attractions, size)
+                if board.is_open[cohort.first_slot + strategy]:
+                    costs, chance = (seen[strategy], own[strategy]), probabilities[strategy]
+                    gain = expected_gain(rule, board.endowment, *costs, chance, delta)
+                else:
+                    gain = round_gain(rule, board.endowment, paid, True, delta)
+                before = attractions[strategy]
+                attractions[strategy] = updated(rule, before, gain, rate, memory, novelty)
+            finish_update(rule, attractions, size)
 
 
 @kernel

@@ -10,6 +10,7 @@ import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
+from simulator.learning.rules import EWA
 from simulator.scenario.behaviour import AGENT, Behaviour, Parameters
 from simulator.scenario.cohorts import Cohort
 from simulator.scenario.distributions import Distribution, Listed
@@ -67,7 +68,7 @@ def distinct_agents(setup: Setup, cohort: int) -> Sample:
         raise InputError(cause, f"use at most {MAX_NODES:,}, or the mean_field limit")
     agents = range(members.first_agent, members.first_agent + members.size)
     drawn = [draw_parameters(setup, s.behaviours[cohort], range(1), agents) for s in setup.segments]
-    starts = first_attractions(members, False, 1.0, np.array([agents]))
+    starts = first_attractions(members, EWA, 1.0, np.array([agents]))
     table = np.concatenate(
         np.broadcast_arrays(*itertools.chain(*drawn, starts), np.empty((1, len(agents))))[:-1]
     )

@@ -143,7 +143,7 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
 def _obstacle(limit: Limit, regime: LongRun) -> str:
     segment, slots = limit.segment, len(limit.setup.slots)
     found = {
-        "linear_rule": any(behaviour.linear for behaviour in segment.behaviours),
+        "linear_rule": not all(behaviour.is_ewa for behaviour in segment.behaviours),
         "delta": any(behaviour.has_delta_below_one for behaviour in segment.behaviours),
         "shocks": segment.game.is_random,
         "experience": any(map(_experience_never_settles, segment.behaviours)),

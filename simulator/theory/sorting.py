@@ -29,7 +29,7 @@ def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
     is NaN for δ < 1, for agents that differ, and where crowding attracts.
     """
     members, (agents, _) = limit.setup.cohorts[cohort], limit.sample(cohort)
-    if limit.segment.behaviours[cohort].linear:
+    if not limit.segment.behaviours[cohort].is_ewa:
         return math.nan
     if members.size == 1 or sum(map(limit.segment.game.is_open, members.strategies)) == 1:
         return 0.0

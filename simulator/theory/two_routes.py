@@ -12,7 +12,7 @@ def as_sewa_map(segment: Segment, kind: str) -> SEWAMap | None:
     adiabatic limit with counterfactual costs has a_N = a(N - 1)/N, and b_N in place of b.
     """
     game, cohort, behaviour = segment.game, segment.cohorts[0], segment.behaviours[0]
-    if len(segment.cohorts) > 1 or len(cohort.strategies) != 2 or behaviour.linear:
+    if len(segment.cohorts) > 1 or len(cohort.strategies) != 2 or not behaviour.is_ewa:
         return None
     if behaviour.spread or not all(map(game.is_open, cohort.strategies)):
         return None
