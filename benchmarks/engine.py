@@ -6,41 +6,49 @@ ewasim is timed through `simulator.run(...)`, from the scenario to a pandas tabl
 import dataclasses
 import functools
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import peers
-from measure import CORES, best_time, command, heading, on_cores, row
+from measure import CORES, best_time, best_times, command, heading, on_cores, row
 from peers import Job
 
 import simulator
 
 GENERATORS = ("threefry2x32", "rbg", "unsafe_rbg", "philox4x32")
+REPEATS = 7
+
+
+Play = Callable[[Job], Any]
 
 
 def trace(job: Job, threads: int = 1) -> Any:
     return simulator.run(job.scenario(), threads=threads).trace
 
 
-def nanoseconds(play: Callable[[Job], Any], job: Job, repeats: int = 7) -> float:
-    return best_time(lambda: play(job), repeats) / job.rounds * 1e9
+def trace_on_two_cores(job: Job) -> Any:
+    with on_cores(2):
+        return trace(job, 2)
 
 
-def peer_times(
-    job: Job, finish: Callable[[Job, Any], Any] = lambda job, shares: None
-) -> list[float]:
-    """NumPy's, Numba's and JAX's nanoseconds for an agent's round, JAX with its best generator."""
+def summary(job: Job) -> Any:
+    return simulator.run(job.scenario() | {"record": {"trace": False}}, threads=1).summary
+
+
+def nanoseconds(plays: Sequence[Play], job: Job, repeats: int) -> list[float]:
+    """For an agent's round, on one core unless a play asks for more."""
+    with on_cores(1):
+        times = best_times([functools.partial(play, job) for play in plays], repeats)
+    return [time / job.rounds * 1e9 for time in times]
+
+
+def best_jax(job: Job) -> Play:
     brief = dataclasses.replace(
         job, agents=min(job.agents, 10**4), steps=100, replicates=min(job.replicates, 500)
     )
-    with_jax = [functools.partial(peers.with_jax, generator=name) for name in GENERATORS]
-    plays = (
-        peers.with_numpy,
-        peers.with_numba,
-        min(with_jax, key=lambda play: nanoseconds(play, brief, 3)),
-    )
-    return [nanoseconds(lambda job, play=play: finish(job, play(job)), job, 2) for play in plays]
+    plays = [functools.partial(peers.with_jax, generator=name) for name in GENERATORS]
+    return plays[np.argmin(nanoseconds(plays, brief, 3))]
 
 
 def check_same_model() -> None:
@@ -63,22 +71,13 @@ def against_peers() -> None:
         for routes in (2, 5):
             for mixed in (False, True):
                 job = Job(agents, routes, mixed, int(work / agents / routes))
-                with on_cores(1):
-                    ours, times = nanoseconds(trace, job), peer_times(job)
-                    times.append(nanoseconds(peers.with_mesa, Job(10**4, routes, mixed, 20), 1))
-                both = (
-                    nanoseconds(functools.partial(trace, threads=2), job) if CORES[1:] else np.nan
-                )
-                *ratios, mesa = (time / ours for time in times)
-                row(
-                    f"{agents:,}",
-                    routes,
-                    "mixed" if mixed else "identical",
-                    ours,
-                    *ratios,
-                    round(mesa),
-                    ours / both,
-                )
+                close = trace, trace_on_two_cores, best_jax(job)
+                ours, both, jax = nanoseconds(close, job, REPEATS)
+                times = [*nanoseconds([peers.with_numpy, peers.with_numba], job, 2), jax]
+                (mesa,) = nanoseconds([peers.with_mesa], Job(10**4, routes, mixed, 20), 1)
+                case = f"{agents:,}", routes, "mixed" if mixed else "identical"
+                gain = ours / both if CORES[1:] else np.nan
+                row(*case, ours, *(time / ours for time in times), round(mesa / ours), gain)
 
 
 def laboratory() -> None:
@@ -93,13 +92,12 @@ def laboratory() -> None:
     )
     for routes, mixed in ((2, False), (2, True), (5, False), (5, True)):
         job = Job(18, routes, mixed, 200, 10_000)
-        scenario = job.scenario() | {"record": {"trace": False}}
-        with on_cores(1):
-            ours = nanoseconds(
-                lambda job, scenario=scenario: simulator.run(scenario, threads=1).summary, job
-            )
-            ratios = [time / ours for time in peer_times(job, peers.summarise)]
-        row(routes, "mixed" if mixed else "identical", ours, *ratios)
+        rivals = [
+            lambda job, play=play: peers.summarise(job, play(job))
+            for play in (peers.with_numpy, peers.with_numba, best_jax(job))
+        ]
+        ours, *times = nanoseconds([summary, *rivals], job, REPEATS)
+        row(routes, "mixed" if mixed else "identical", ours, *(time / ours for time in times))
 
 
 def largest_population() -> None:

@@ -26,12 +26,18 @@ class Usage(NamedTuple):
 
 def best_time(work: Callable[[], Any], repeats: int = 3) -> float:
     """The least of several wall times, after a first call that compiles."""
-    times = []
+    return best_times([work], repeats)[0]
+
+
+def best_times(works: Sequence[Callable[[], Any]], repeats: int = 3) -> list[float]:
+    """`best_time` for each. They take turns, so that a slow spell of the machine meets them all."""
+    times: list[list[float]] = [[] for _ in works]
     for _ in range(repeats + 1):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times[1:])
+        for work, own in zip(works, times, strict=True):
+            began = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - began)
+    return [min(own[1:]) for own in times]
 
 
 def command(*arguments: Any, **environment: str) -> Usage:
@@ -50,11 +56,12 @@ def on_cores(count: int) -> Iterator[None]:
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread), cores)
 
+    before = sorted(os.sched_getaffinity(0))
     confine(CORES[:count])
     try:
         yield
     finally:
-        confine(CORES)
+        confine(before)
 
 
 def heading(title: str, *columns: str) -> None:

@@ -47,9 +47,9 @@ def test_every_engine_passes_within_one_budget():
 def test_each_trial_takes_the_path_that_it_names(engine, packed, workers, monkeypatch):
     taken, advance = set(), ArrayEngine.advance
 
-    def spy(self, segment, steps, signals, workers):
-        taken.add((self.width > 1, workers))
-        return advance(self, segment, steps, signals, workers)
+    def spy(self, segment, steps, signals):
+        taken.add((self.width > 1, self._workers))
+        return advance(self, segment, steps, signals)
 
     monkeypatch.setattr(ArrayEngine, "advance", spy)
     trial = next(trial for trial in TRIALS if trial.name == engine).shortened(10)

@@ -37,13 +37,15 @@ _LANES_THAT_OUTLAST_A_WAIT = 2**23
 class ArrayEngine:
     """The agents of some replicates. `state` is all that a checkpoint needs.
 
-    With a `width` of WIDTH the replicates are packed, and each agent is a block.
+    With a `width` of WIDTH the replicates are packed, and each agent is a block. Up to `workers`
+    threads share each round.
     """
 
-    def __init__(self, setup: Setup, replicates: range) -> None:
+    def __init__(self, setup: Setup, replicates: range, workers: int) -> None:
         self.setup, self.replicates = setup, replicates
         self.width = WIDTH if len(replicates) >= WIDTH // 2 and can_pack(setup) else 1
         self._layout = layout = lay_out(_cohort_shapes(setup), self.width)
+        self._workers = min(workers, len(layout.spans))
         self._rows = rows = -(-len(replicates) // self.width)
         self.state: dict[str, NDArray[Any]] = {
             "attractions": aligned_zeros(rows, layout.attractions),
@@ -56,10 +58,8 @@ class ArrayEngine:
         self._pacer = Pacer()
         self._enter(setup.segments[0], start=True)
 
-    def advance(
-        self, segment: Segment, steps: range, signals: Integers, workers: int = 1
-    ) -> Frames:
-        """Play some steps of a segment, with this many threads on each round."""
+    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames:
+        """Play some steps of a segment."""
         if segment is not self._segment:
             self._enter(segment, start=False)
         layout, board, batch = self._layout, segment.board, self.setup.spec.population.batch
@@ -68,7 +68,7 @@ class ArrayEngine:
         state = self.state["attractions"], self.state["experience"], self.state["choices"]
         agents = Agents(*state, *self._batch_arrays, *self._parameters, layout.spans)
         sums = aligned_zeros(2, layout.sums * self.width)
-        workers = min(workers, len(layout.spans))
+        workers = self._workers
         self._workspaces += (self._workspace(board) for _ in range(len(self._workspaces), workers))
         shared_out = share_out(layout, workers).tolist() if workers > 1 else []
         kernel = array_kernel.advance if self.width == 1 else array_kernel.advance_packs
@@ -124,23 +124,24 @@ class ArrayEngine:
         lengths = WIDTH * np.maximum(strides * blocks, 1)
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
         parameters = aligned_zeros(self._rows, int(lengths.sum()))
-        for index, (cohort, behaviour) in enumerate(zip(cohorts, segment.behaviours, strict=True)):
-            for portion in portions(cohort):
-                drawn = draw_parameters(self.setup, behaviour, self.replicates, portion)
-                skipped, lanes = portion.start - cohort.first_agent, len(portion) * self.width
-                for values, first, varies in zip(
-                    drawn, starts[index], strides[index], strict=False
-                ):
-                    target = parameters[:, first + skipped * varies :]
-                    target[:, : lanes if varies else WIDTH] = self._in_lanes(values)
-                if start:
-                    numbers = (
-                        file_rows(self.setup, self.replicates, portion)
-                        if cohort.start.is_listed
-                        else None
-                    )
-                    attractions = first_attractions(cohort, behaviour.rule, drawn.rate, numbers)
-                    self._start(index, skipped, lanes, attractions, drawn.experience)
+
+        def fill(index: int, portion: range) -> None:
+            cohort, behaviour = cohorts[index], segment.behaviours[index]
+            drawn = draw_parameters(self.setup, behaviour, self.replicates, portion)
+            skipped, lanes = portion.start - cohort.first_agent, len(portion) * self.width
+            for values, first, varies in zip(drawn, starts[index], strides[index], strict=False):
+                target = parameters[:, first + skipped * varies :]
+                target[:, : lanes if varies else WIDTH] = self._in_lanes(values)
+            if start:
+                listed = cohort.start.is_listed
+                numbers = file_rows(self.setup, self.replicates, portion) if listed else None
+                attractions = first_attractions(cohort, behaviour.rule, drawn.rate, numbers)
+                self._start(index, skipped, lanes, attractions, drawn.experience)
+
+        work = [(index, each) for index, cohort in enumerate(cohorts) for each in portions(cohort)]
+        shared = self._workers > 1 and len(work) > len(cohorts)  # else all cohorts are small
+        with ThreadPoolExecutor(self._workers) as pool:
+            list((pool.map if shared else map)(fill, *zip(*work, strict=True)))
         rules = np.array([behaviour.rule for behaviour in segment.behaviours])
         self._parameters: tuple[Any, Any, Any, Any] = parameters, starts, strides, rules
 

@@ -59,9 +59,7 @@ class CountsEngine:
             for name, values in first.items()
         }
 
-    def advance(
-        self, segment: Segment, steps: range, signals: Integers, workers: int = 1
-    ) -> Frames:
+    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames:
         """Play some steps of a segment."""
         board, behaviours = segment.board, segment.behaviours
         frames = new_frames(board, len(self.replicates), len(steps))

@@ -24,9 +24,7 @@ class MesaEngine:
         self._model = EWAModel(setup, replicate, agent_class or EWAAgent)
         self._model.let_go()
 
-    def advance(
-        self, segment: Segment, steps: range, signals: Integers, workers: int = 1
-    ) -> Frames:
+    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames:
         """Play some steps of a segment."""
         played = []
         for _ in steps:

@@ -35,9 +35,7 @@ class Engine(Protocol):
     state: dict[str, NDArray[Any]]
     width: int  # of its frames
 
-    def advance(
-        self, segment: Segment, steps: range, signals: Integers, workers: int
-    ) -> Frames: ...
+    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames: ...
 
 
 class Cell:
@@ -61,14 +59,16 @@ class Cell:
             fitting = min(fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 16, needs.pack))
         return max(1, int(fitting // needs.pack * needs.pack or fitting))
 
-    def engine(self, replicates: range) -> Engine:
+    def engine(self, replicates: range, workers: int) -> Engine:
         """The scenario's engine, at step 0."""
         kind = self.setup.spec.run.engine
         if kind == "mesa":
             from simulator.engine.mesa_engine import MesaEngine
 
             return MesaEngine(self.setup, replicates, self.agent_class)
-        return (CountsEngine if kind == "counts" else ArrayEngine)(self.setup, replicates)
+        if kind == "counts":
+            return CountsEngine(self.setup, replicates)
+        return ArrayEngine(self.setup, replicates, workers)
 
     def limits(self, signals: Integers | None = None) -> dict[str, list[Stretch]]:
         """The limits that summaries compare with. They are played when first asked for."""
@@ -87,9 +87,11 @@ class Cell:
 class Job:
     """Replicates in progress."""
 
-    def __init__(self, cell: Cell, replicates: range, snapshot: Snapshot | None = None) -> None:
+    def __init__(
+        self, cell: Cell, replicates: range, workers: int, snapshot: Snapshot | None = None
+    ) -> None:
         self.cell, self.replicates, self.step = cell, replicates, 0
-        self.engine = cell.engine(replicates)
+        self.engine = cell.engine(replicates, workers)
         self.ledger = Ledger(cell.setup, replicates, self.engine.width)
         if snapshot:
             self.step = int(snapshot["step"])
@@ -101,7 +103,7 @@ class Job:
         """Whether every step has been played."""
         return self.step == self.cell.setup.spec.run.steps
 
-    def advance(self, signals: Integers, workers: int) -> dict[str, Part]:
+    def advance(self, signals: Integers) -> dict[str, Part]:
         """Play one chunk, and return what is recorded of it."""
         setup, needs = self.cell.setup, self.cell.needs
         segment, length = setup.segment_at(self.step), setup.spec.run.steps
@@ -110,7 +112,7 @@ class Job:
             in_time = _CHUNK_SECONDS * length / needs.seconds
             length = max(1, int(min(room / needs.step_bytes, in_time) / len(self.replicates)))
         steps = range(self.step, min(self.step + length, segment.stop_step))
-        frames = self.engine.advance(segment, steps, signals, workers)
+        frames = self.engine.advance(segment, steps, signals)
         raise_if_stopped(signals)
         self.ledger.enter(frames, segment, steps)
         self.step, kept = steps.stop, tables.kept_steps(setup, steps)

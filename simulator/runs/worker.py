@@ -65,7 +65,7 @@ def carry_out(order: Order, task: Task, signals: Integers | None = None) -> Outc
         for job in jobs:
             first_step = job.step
             while not job.finished:
-                for name, part in job.advance(signals, task.workers).items():
+                for name, part in job.advance(signals).items():
                     parts[name].append(part if order.form == "lazy" else part())
                     size += 0 if order.form == "lazy" else _size(parts[name][-1])
                 due = size >= PIECE_BYTES or time.monotonic() >= deadline
@@ -97,10 +97,10 @@ def _batches(order: Order, task: Task) -> Iterator[list[Job]]:
             some = replicates[first : first + together]
             memory += len(some) * cell.needs.memory
             if waiting and memory > CHUNK_BYTES:
-                yield [Job(*each) for each in waiting]
+                yield [Job(*each, task.workers) for each in waiting]
                 waiting, memory = [], len(some) * cell.needs.memory
             waiting.append((cell, some))
-    yield [Job(*each, task.resume) for each in waiting]
+    yield [Job(*each, task.workers, task.resume) for each in waiting]
 
 
 def _summaries(jobs: list[Job], lazy: bool, signals: Integers) -> list[Any]:
