@@ -204,6 +204,21 @@ def view(context: Any, like: Real, array: Any) -> Any:
 
 
 @intrinsic
+def align_stack(context: Any) -> Any:
+    """Start a kernel's stack on a cache line, or each spilled vector would straddle two.
+
+    LLVM aligns a stack only for a variable that asks for it, which the empty assembly keeps alive.
+    """
+
+    def build(builder: Any) -> None:
+        slot = cgutils.alloca_once(builder, ir.IntType(8))
+        slot.align = 64
+        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
+
+    return _emit(types.void(), build)
+
+
+@intrinsic
 def prefetch(context: Any, view: Row, index: int) -> Any:
     """Start fetching a row of doubles into the cache. The row need not exist."""
 

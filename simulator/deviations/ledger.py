@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, formula, kernel
-from simulator.compiled.lanes import Real, Row, lanes, view, where
+from simulator.compiled.lanes import Real, Row, align_stack, lanes, view, where
 from simulator.games.board import Board
 from simulator.learning.choice import logit_normaliser
 from simulator.scenario.behaviour import Behaviour
@@ -133,6 +133,7 @@ def _enter_replicates(data: Floats, board: Board, books: _Books, first: int, set
 
 @kernel
 def _enter_packs(data: Floats, board: Board, books: _Books, first: int, settled: int) -> None:
+    align_stack()
     _enter(lanes(0.0), data, board, books, first, settled)
 
 

@@ -14,7 +14,7 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, Integers, Records, formula, kernel
-from simulator.compiled.lanes import WIDTH, Real, Row, either, lanes, rows, total, view
+from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, either, lanes, rows, total, view
 from simulator.compiled.team import PROGRESS, meet, stopped
 from simulator.engine.layout import SMALL_POPULATION, SUMS_PER_STRATEGY
 from simulator.engine.tile import Tile, choose, learn, note_payoffs, note_play, tally, weigh
@@ -110,6 +110,7 @@ def advance(
     signals: Integers,
 ) -> None:
     """Play the frames' steps. Every worker of a team calls this, and worker 0 records."""
+    align_stack()
     _advance(0.0, 1, orders, board, agents, work, sums, frames, signals)
 
 
@@ -124,6 +125,7 @@ def advance_packs(
     signals: Integers,
 ) -> None:
     """`advance`, for packed replicates."""
+    align_stack()
     costs, weight = board.costs, board.weight
     for index in range(len(costs.resources)):
         for users in range(board.agents + 2):

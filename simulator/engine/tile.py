@@ -157,13 +157,19 @@ def weigh(tile: Tile, is_open: Any) -> None:
     """Turn the attractions into probabilities."""
     for block in range(tile.blocks):
         intensity, first = choice_intensity(tile.rule, _of(tile.rate, block)), block * tile.size
-        # The next tile's numbers arrive while this one waits for its arithmetic.
-        for row in range(first, first + tile.size):
-            prefetch(tile.attractions, tile.blocks * tile.size + row)
-        for values, varies in (tile.experience, tile.rate, tile.eta, tile.delta, tile.kappa):
-            if varies:
-                prefetch(values, tile.blocks + block)
+        if not tile.packed:
+            _fetch_ahead(tile, block)
         logit(tile.attractions + first, intensity, is_open, tile.probabilities + first)
+
+
+@formula
+def _fetch_ahead(tile: Tile, block: int) -> None:
+    """The next tile's numbers arrive while this one waits for its arithmetic."""
+    for strategy in range(tile.size):
+        prefetch(tile.attractions, (tile.blocks + block) * tile.size + strategy)
+    for values, varies in (tile.experience, tile.rate, tile.eta, tile.delta, tile.kappa):
+        if varies:
+            prefetch(values, tile.blocks + block)
 
 
 @formula

@@ -8,7 +8,7 @@ from typing import Any
 
 from simulator.compiled.elementary import exp, log, maximum
 from simulator.compiled.jit import Floats, Integers, Records, formula, kernel
-from simulator.compiled.lanes import WIDTH, Real, Row, fma, lanes, rows, where
+from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, where
 from simulator.learning.rules import age_experience, expected_reinforcement, next_attraction
 
 LAMBDA, ETA, DELTA, KAPPA, EXPERIENCE, ATTRACTIONS = range(6)
@@ -38,6 +38,7 @@ def accumulate(
     They are the log-likelihood, its derivative in each free parameter and, if `out` is wide
     enough, the lower triangle of the information.
     """
+    align_stack()
     size, outputs = parameters.shape[1], out.shape[1]
     for tile in tiles:
         subjects = members[tile.first : tile.first + tile.width]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from simulator.compiled.jit import Floats, Records, formula, kernel
-from simulator.compiled.lanes import WIDTH, Row, rows, total
+from simulator.compiled.lanes import WIDTH, Row, align_stack, rows, total
 from simulator.games.board import Board
 from simulator.games.costs import cost_at, cost_integral
 from simulator.games.prices import Prices, expect_shocks, load_resources, price_slots
@@ -113,6 +113,7 @@ def learn(nodes: Nodes, board: Board, alike: bool) -> None:
 @kernel
 def advance_mean_field(nodes: Nodes, board: Board, prices: Prices, frames: Floats) -> None:
     """Play the frames' steps, with every cost taken at the expected loads."""
+    align_stack()
     expect_shocks(board, prices)
     for step in range(len(frames)):
         weigh(nodes, board, prices, frames[step])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simulator.compiled.elementary import log, maximum
 from simulator.compiled.jit import Floats, Integers, kernel
-from simulator.compiled.lanes import WIDTH, absolute, lanes, rows
+from simulator.compiled.lanes import WIDTH, absolute, align_stack, lanes, rows
 from simulator.compiled.team import usable_cores
 from simulator.errors import InputError, did_you_mean
 from simulator.theory.sewa.attractors import BATCHES, is_chaotic
@@ -197,6 +197,7 @@ def _fill_turning_points(a: Floats, sigma: Floats, turns: Floats) -> None:
 
 @kernel
 def _iterate(u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int) -> None:
+    align_stack()
     for first in range(0, len(u), _TILE):
         us, a_s, bs, sigmas = rows(u, first), rows(a, first), rows(b, first), rows(sigma, first)
         for _ in range(steps):
@@ -209,6 +210,7 @@ def _stretch(
     u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int, logs: Floats, products: Floats
 ) -> None:
     """Take the steps, and add ln|G′| at each to `logs`."""
+    align_stack()
     for first in range(0, len(u), _TILE):
         us, a_s, bs, sigmas = rows(u, first), rows(a, first), rows(b, first), rows(sigma, first)
         sums, factors = rows(logs, first), rows(products, 0)
