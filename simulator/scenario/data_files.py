@@ -60,19 +60,18 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
         if data.startswith(b"PAR1"):
             stated = pyarrow.parquet.read_metadata(pa.BufferReader(data))
             _check_size(stated.num_rows, stated.num_columns)
-            return Table.of(pyarrow.parquet.read_table(pa.BufferReader(data)).to_pandas(), name)
+            return _from_arrow(pyarrow.parquet.read_table(pa.BufferReader(data)), name)
         if data.startswith(b"ARROW1"):
             from pyarrow.dataset import IpcFileFormat
 
             file = IpcFileFormat().make_fragment(pa.py_buffer(data))
             _check_size(file.count_rows(), len(file.physical_schema))
-            return Table.of(file.to_table().to_pandas(), name)
+            return _from_arrow(file.to_table(), name)
         if _STATA.match(data):
             codes = Table.of(pd.read_stata(io.BytesIO(data), convert_categoricals=False), name)
             table = Table.of(pd.read_stata(io.BytesIO(data)), name)
             return dataclasses.replace(table, codes=codes.frame)
-        # Bytes that are not Unicode stay distinct, as escapes, so no two labels can merge.
-        return _text(data.decode(json.detect_encoding(data), "backslashreplace"), name, known)
+        return _text(data, name, known)
     except InputError as error:
         raise InputError(error.cause, error.fix, error.key, name, error.line) from None
     except MemoryError:
@@ -80,6 +79,10 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
     except Exception as error:  # each format's library has its own kinds, for a damaged file
         fix = "save it again as CSV, Excel, Stata, Parquet or Feather"
         raise InputError(f"it cannot be read as a table: {error}", fix, file=name) from None
+
+
+def _from_arrow(table: pa.Table, name: str) -> Table:
+    return Table.of(table.to_pandas(split_blocks=True, self_destruct=True), name)
 
 
 def _check_size(rows: int, columns: int) -> None:
@@ -125,7 +128,16 @@ def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
     return _tidy(grid.iloc[top + 1 :].set_axis(grid.index[top + 1 :] + 1), [*grid.iloc[top]], name)
 
 
-def _text(text: str, name: str, known: Known) -> Table:
+def _text(data: bytes, name: str, known: Known) -> Table:
+    header, separator, first_row, body = _split(data, known)
+    table = _tidy(_records(body, separator, len(header), first_row), header, name)
+    return dataclasses.replace(table, semicolons=separator == ";")
+
+
+def _split(data: bytes, known: Known) -> tuple[list[str], str, int, bytes]:
+    """The header, the separator, and the number and the UTF-8 text of the rows after it."""
+    # Bytes that are not Unicode stay distinct, as escapes, so no two labels can merge.
+    text = data.decode(json.detect_encoding(data), "backslashreplace")
     lines = [line for _, line in zip(range(_HEADER_WITHIN), _LINE.finditer(text), strict=False)]
     starts = [line[0][: csv.field_size_limit()] for line in lines]
     found = {
@@ -138,6 +150,7 @@ def _text(text: str, name: str, known: Known) -> Table:
         raise _no_header(next((line[0] for line in lines if line[0].strip()), ""))
     top = found[separator][1]
     header, body = _cells(lines[top][0], separator), text[lines[top].end() :]
+    del text, lines  # a copy of a file of gigabytes matters
     rows = max(body.count("\n"), body.count("\r"))
     _check_size(rows, len(header))
     if rows * len(header) > len(body) + _MAX_MISSING_CELLS:
@@ -145,15 +158,14 @@ def _text(text: str, name: str, known: Known) -> Table:
         raise InputError(cause, "remove the empty rows and columns", line=top + 1)
     if separator == " " or separator + ' "' in body:
         body = re.sub(rf"(^|{re.escape(separator)}) +", r"\1", body, flags=re.MULTILINE)
-    table = _tidy(_records(body, separator, len(header), top + 2), header, name)
-    return dataclasses.replace(table, semicolons=separator == ";")
+    return header, separator, top + 2, (body if body.endswith("\n") else body + "\n").encode()
 
 
 def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _records(body: str, separator: str, width: int, first_row: int) -> pd.DataFrame:
+def _records(body: bytes, separator: str, width: int, first_row: int) -> pd.DataFrame:
     """Every cell as text, so that numbers keep all their digits and ids their form."""
     ragged: dict[int, str] = {}
 
@@ -163,7 +175,7 @@ def _records(body: str, separator: str, width: int, first_row: int) -> pd.DataFr
 
     names = [str(position) for position in range(width)]
     frame = pyarrow.csv.read_csv(
-        pa.BufferReader((body + "\n").encode()),
+        pa.BufferReader(body),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
@@ -171,8 +183,8 @@ def _records(body: str, separator: str, width: int, first_row: int) -> pd.DataFr
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).to_pandas()
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    ).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
     numbers = first_row + np.arange(len(frame) + len(ragged))
     frame.index = np.delete(numbers, np.array(list(ragged), int) - first_row)
     if not ragged:
@@ -191,13 +203,15 @@ def _records(body: str, separator: str, width: int, first_row: int) -> pd.DataFr
 def _tidy(cells: pd.DataFrame, header: list[str], name: str) -> Table:
     """Drop empty rows, comments, and headers that recur where files were joined."""
     header = [cell.strip() for cell in header]
-    columns = [cells[column].astype("string[pyarrow]").str.strip() for column in cells]
+    columns = [cells.pop(column).astype("string[pyarrow]").str.strip() for column in list(cells)]
 
     def everywhere(texts: list[str]) -> Any:
-        same = [(c == text).to_numpy(bool) for c, text in zip(columns, texts, strict=True)]
-        return np.logical_and.reduce(same)
+        same = np.ones(len(cells), bool)
+        for column, text in zip(columns, texts, strict=True):
+            same &= same.any() and (column == text).to_numpy(bool)
+        return same
 
     remark = columns[0].str.startswith("# ").to_numpy(bool)
     kept = ~(everywhere([""] * len(header)) | everywhere(header) | remark)
     frame = pd.concat(columns, axis=1).set_axis(header, axis=1)
-    return Table(frame[kept], name)
+    return Table(frame if kept.all() else frame[kept], name)
