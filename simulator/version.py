@@ -2,7 +2,7 @@
 
 import functools
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 # Raised whenever a seeded result changes, so that two releases never fill one run folder.
 RESULTS_VERSION = 1
