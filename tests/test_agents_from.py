@@ -98,7 +98,7 @@ def test_a_runs_own_table_of_agents_can_be_played_again(scenario, tmp_path):
         (AGENTS.rename(columns={"λ": "lamda"}), {}, "did you mean 'lambda'"),
         *(
             (AGENTS.rename(columns={"λ": name}), {}, f"{name}: unknown column")
-            for name in ("lambda_hat", "lam", "mean λ", "lambda1")
+            for name in ("lambda_hat", "lam", "mean λ", "lambda1", "LambdaHat")
         ),
         (AGENTS.rename(columns={"Sigma": "eta.1"}), {}, "did you mean 'eta'"),
         (AGENTS.assign(eta=0.5), {}, "states the same"),
@@ -115,9 +115,29 @@ def test_bad_files(scenario, agents, overrides, message):
         simulator.load_scenario(scenario(agents), overrides)
 
 
-def test_other_columns_are_ignored(scenario):
-    others = dict.fromkeys(["lambda_se", "sigma_se", "beta", "theta", "experience", "a1"], 1)
-    assert_same_run(simulator.run(scenario()), simulator.run(scenario(AGENTS.assign(**others))))
+def test_other_columns_are_ignored_and_named(scenario):
+    others = ["lambda_se", "theta", "experience", "delta_t", "rho_crra", "attraction_route1"]
+    with pytest.warns(UserWarning, match=f"not used: {', '.join(others)}$"):
+        wider = simulator.run(scenario(AGENTS.assign(**dict.fromkeys(others, 1))))
+    assert_same_run(simulator.run(scenario()), wider)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_folders_own_scenario_runs_again_without_the_original_file(scenario, tmp_path):
+    stored = simulator.run(scenario(), tmp_path / "run")
+    (tmp_path / "agents.csv").unlink()
+    assert_same_run(simulator.run(stored.path / "scenario.yaml", tmp_path / "again"), stored)
+    next(stored.path.glob("summary/*")).unlink()
+    repaired = simulator.run(stored.path / "scenario.yaml", stored.path)
+    assert_same_run(repaired, simulator.open_run(tmp_path / "again"))
+
+
+def test_a_folder_says_that_the_file_has_changed(scenario, tmp_path):
+    simulator.run(scenario(), tmp_path / "run")
+    with pytest.raises(simulator.RunFolderError, match=r"the bytes of .*agents\.csv differ"):
+        simulator.run(scenario(AGENTS.assign(λ=2)), tmp_path / "run")
+    with pytest.warns(UserWarning, match=r"agents\.csv is not as it was"):
+        assert set(simulator.run(tmp_path / "run/scenario.yaml").agents["lambda"]) == {2}
 
 
 def test_a_stored_run_opens_though_its_file_would_now_be_refused(scenario, tmp_path, monkeypatch):
@@ -125,6 +145,7 @@ def test_a_stored_run_opens_though_its_file_would_now_be_refused(scenario, tmp_p
         patch.setattr(agent_file, "_check_ignored_columns", lambda listed: None)
         stored = simulator.run(scenario(AGENTS.assign(delta_hat=0.5)), tmp_path / "run")
     assert_same_run(simulator.open_run(stored.path), stored)
+    assert_same_run(simulator.run(stored.path / "scenario.yaml"), stored)
 
 
 @pytest.mark.parametrize("engine", ["arrays", "mesa"])

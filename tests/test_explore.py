@@ -207,5 +207,5 @@ def test_the_page_is_local_fits_a_phone_and_keeps_names_as_text(explorer):
         assert page.title() == page.inner_text(".v-toolbar__title") == MARKUP
         assert page.locator("img:not(figure > img)").count() == 0
         assert fits_its_width(page)
-        sockets = psutil.Process(server.pid).net_connections("inet")
+        sockets = [each for each in psutil.net_connections("inet") if each.pid == server.pid]
         assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}

@@ -98,14 +98,15 @@ def test_a_folder_is_not_reused_for_another_or_an_edited_rule(tmp_path):
     for _ in range(2):
         assert simulator.run(two_route(3), tmp_path, agent_class=always(0)).trace["share"][0] == 1
     for other in (always(1), Contrarian, None):
-        with pytest.raises(simulator.RunFolderError, match="another scenario"):
+        with pytest.raises(simulator.RunFolderError, match="the agent class, or a value"):
             simulator.run(
                 two_route(3), tmp_path, agent_class=other, overrides={"run.engine": "mesa"}
             )
 
 
 RULE = """
-import dataclasses, functools, numba, numpy as np, pandas as pd, simulator, tools
+import argparse, collections, dataclasses, functools
+import numba, numpy as np, pandas as pd, scipy.stats, simulator, tools
 
 WEIGHT, FRAME, WORDS = 0.11, pd.DataFrame([0.13]), {"a", "b", "c"}
 ARRAY = np.r_[np.zeros(999), 0.12, np.zeros(999)]
@@ -128,6 +129,9 @@ def compiled():
     return 0.18
 
 HALVED = functools.partial(max, 0.19)
+OTHERS = argparse.Namespace(stick=0.24), collections.deque([0.25]), {"p": 0.26}.get
+NORMAL = scipy.stats.norm(0.29)
+RANDOM, SPREAD = np.random.default_rng(int(100 * 0.27)), np.vectorize(lambda x: 0.28)
 
 class Rule(simulator.EWAAgent):
     @property
@@ -140,12 +144,13 @@ class Rule(simulator.EWAAgent):
 
     def choose(self):
         used = [WEIGHT * k for k in (1, 2)], ARRAY, FRAME, WORDS, SETTINGS, HALVED, tools.pull()
+        used += OTHERS, NORMAL, RANDOM, SPREAD
         return helper(1), cached(), compiled(), used, super().choose()
 """
-TOOLS = "def pull(): return 0.23\ndef unused(): return 0.99"
+TOOLS = "def pull(): return 0.23"
 
 
-def printed(folder, monkeypatch, old="0.99", new="0.99"):
+def printed(folder, monkeypatch, old="", new=""):
     for name, text in (("tools", TOOLS), ("rule", RULE)):
         module = types.ModuleType(name)
         module.__file__ = str(folder / f"{name}.py")
@@ -154,17 +159,23 @@ def printed(folder, monkeypatch, old="0.99", new="0.99"):
     return rule_print(module.Rule)
 
 
-@pytest.mark.parametrize("number", [*range(11, 20), 21, 22, 23])
+@pytest.mark.parametrize("number", [*range(11, 20), *range(21, 30)])
 def test_an_edit_to_anything_that_a_rule_uses_makes_it_another_rule(number, tmp_path, monkeypatch):
     assert printed(tmp_path, monkeypatch, f"0.{number}", "0.5") != printed(tmp_path, monkeypatch)
 
 
 def test_a_rule_stays_the_same_across_processes_and_idle_edits(tmp_path, monkeypatch):
-    (tmp_path / "tools.py").write_text(TOOLS.replace("0.99", "0.5"))
+    (tmp_path / "tools.py").write_text(TOOLS)
     (tmp_path / "rule.py").write_text("# A new comment.\n" + RULE)
     code = "import rule, simulator.runs.rule_print as p; print(p.rule_print(rule.Rule))"
     found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert found.strip() == printed(tmp_path, monkeypatch)
+
+
+def test_a_folders_scenario_says_that_it_lacks_the_class(tmp_path):
+    simulator.run(two_route(3), tmp_path, agent_class=Contrarian)
+    with pytest.warns(UserWarning, match="played by the class Contrarian"):
+        simulator.load_scenario(tmp_path / "scenario.yaml")
 
 
 def test_finished_models_are_freed():

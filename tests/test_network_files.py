@@ -201,7 +201,7 @@ def test_the_map_puts_each_direction_on_its_right():
     assert np.ptp(bands["15-16"].vertices[:, 1]) > 3 * np.ptp(bands["1-2"].vertices[:, 1])
 
 
-@pytest.mark.parametrize("tag", ["DISTANCE_FACTOR", "Distance Factr", "TOLLFACTOR"])
+@pytest.mark.parametrize("tag", ["DISTANCE_FACTOR", "Distance Factr", "TOLLFACTOR", "TOLL WEIGHT"])
 def test_a_misspelt_factor_is_not_passed_over(tag):
     with pytest.raises(InputError, match=r"line 1: unknown tag .*\nFix: write <[A-Z]+ FACTOR>"):
         net(f"<{tag}> 2\n{NET}")

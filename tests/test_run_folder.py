@@ -14,7 +14,8 @@ from assertions import assert_same_run
 from random_scenarios import random_scenario, two_route
 
 import simulator
-from simulator.runs import capacity, folder_writer, job, manifest, plan, worker
+from simulator import manifest
+from simulator.runs import capacity, folder_writer, job, plan, worker
 from simulator.runs.claims import claim
 
 SWEEP = two_route(50, steps=40, replicates=3) | {
@@ -256,6 +257,16 @@ def test_another_runs_manifest_does_not_relabel_the_tables(name, two_runs):
         simulator.run(other / "scenario.yaml", mine)
     simulator.run(scenario, mine)
     assert contents(mine) == before
+
+
+def test_a_run_under_two_foreign_manifests_is_not_overwritten(two_runs):
+    mine, other, _ = two_runs
+    copy_over(other, mine, "**/run.json")
+    before = contents(mine)
+    with pytest.raises(simulator.RunFolderError, match=r"run\.json belong to another run"):
+        simulator.run(other / "scenario.yaml", mine)
+    assert contents(mine) == before
+    assert simulator.load_scenario(mine / "scenario.yaml").setup().spec.game.b == 0.4
 
 
 def test_manifests_that_differ_with_nothing_to_choose_between_them_are_refused(two_runs):

@@ -80,6 +80,9 @@ def test_an_override_of_a_misspelt_resource_adds_no_road():
 
     with pytest.raises(simulator.InputError, match="did you mean 'main'"):
         roads("mian.polynomial", [6, 3])
+    with pytest.raises(simulator.InputError, match="did you mean 'main'"):
+        nested = {"game": {"resources": {"mian": {"polynomial": [6, 3]}}}}
+        simulator.load_scenario("two-road-experiment", nested)
     assert roads("mian", {"polynomial": [6, 3]}) == ["main", "side", "mian"]
     assert roads("main2.polynomial", [6, 3]) == ["main", "side", "main2"]
     assert roads("bridge.polynomial", [6, 3]) == ["main", "side", "bridge"]
@@ -171,6 +174,7 @@ def test_utf16_as_windows_saves_it(load):
         ("run:", "  initial_attractions: [1,000]\nrun:", 7, "one number or two", "a space"),
         ("run:", "sweep: {population.batch: [2,5, 7]}\nrun:", 7, "one number or two", "a space"),
         ("run:", "sweep: {population.batch: [6 200]}\nrun:", 7, "one number or two", "a comma"),
+        ("run:", "sweep: {population.batch: [100 200, 4]}\nrun:", 7, "or two", "a comma"),
         ("run:", "  initial_attractions: [0.5 100, 1]\nrun:", 7, "one number or two", "a comma"),
         ("run:", "sweep: {run.seed: {from: 1, to: 2e6, step: 1}}\nrun:", 7, "values", "cells"),
         ("b: 0.25", "b: 0.25, endowment: 1e12", 1, "too many digits", "lower the level"),

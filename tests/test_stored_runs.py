@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import simulator
-from simulator.runs.manifest import FORMAT, read_manifest
+from simulator.manifest import FORMAT, read_manifest
 from simulator.version import RESULTS_VERSION
 
 DATA = Path(__file__).parent / "data"

@@ -60,6 +60,8 @@ def cell_verdict(table: pd.DataFrame, setup: Setup) -> str:
             remedy = _REMEDIES[_remedy(row, rows, segment)]
             if setup.spec.game.demand == "agents" and "more agents" in remedy.lower():
                 remedy += " That is at a fixed demand: under demand: agents, N changes the game."
+            if row.limit == "sewa" and not setup.is_sewa:
+                remedy = "These are not sEWA agents, so neither N nor B leads to the sEWA limit."
             lines.append(remedy + _other_limit(row, rows, setup))
         paragraphs.append("\n".join(lines))
     if len(setup.segments) > _MOST_STRETCHES:
@@ -218,9 +220,7 @@ def _remedy(row: Any, rows: pd.DataFrame, segment: Segment) -> str:
 
 
 def _other_limit(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
-    if setup.is_sewa or not setup.has_sewa_limit or row.limit == "adiabatic":
+    if setup.is_sewa or not setup.has_sewa_limit or row.limit != "mean_field":
         return ""
-    if row.limit == "sewa":
-        return " But these are not sEWA agents, so neither N nor B leads to the sEWA limit."
     apart = (rows["limit_mean_share"] - rows["sewa_mean_share"]).abs().max()
     return f" The sEWA limit's mean shares lie up to {apart:.2g} from the mean field's."

@@ -10,8 +10,8 @@ from pathlib import Path
 import filelock
 
 from simulator.errors import RunFolderError
-from simulator.runs.folder import UNFINISHED, Folder
-from simulator.runs.manifest import MANIFEST, holds_run, read_manifest
+from simulator.manifest import MANIFEST, Manifest, holds_run, read_manifest, sound_inputs
+from simulator.runs.folder import UNFINISHED
 from simulator.scenario.loading import Scenario, restore_scenario
 
 _LOCK = ".lock"
@@ -24,22 +24,29 @@ def scenario_for(path: Path, scenario: Scenario, agent_rule: str | None) -> Scen
     """
     if not path.exists() or (path.is_dir() and all(map(_is_debris, path.iterdir()))):
         return scenario
+    held = "is neither empty nor a run"
     if holds_run(path):
-        manifest, inputs = read_manifest(path), scenario.document.inputs
+        manifest = read_manifest(path)
         if scenario.seed_was_drawn and manifest["seed_was_drawn"]:
             scenario = scenario.with_drawn_seed(int(manifest["seed"]))
-        shared = (name for name in manifest["inputs"] if name in inputs)
-        if (
-            manifest["agent_rule"] == agent_rule
-            and all(
-                manifest["inputs"][name]["crc32"] == zlib.crc32(inputs[name]) for name in shared
-            )
-            and restore_scenario(manifest["scenario"], _stored_inputs(path) | inputs).fingerprint()
-            == scenario.fingerprint()
-        ):
+        if (difference := _difference(path, manifest, scenario, agent_rule)) is None:
             return scenario
-    held = "holds a run of another scenario" if holds_run(path) else "is neither empty nor a run"
+        held = f"holds a run of another scenario{difference}"
     raise RunFolderError(f"{path} {held}, and is left as it is. Use another folder, or remove it.")
+
+
+def _difference(
+    path: Path, manifest: Manifest, scenario: Scenario, agent_rule: str | None
+) -> str | None:
+    """None if the stored run is this one, and else words for any difference that is hard to see."""
+    inputs = scenario.document.inputs
+    if manifest["agent_rule"] != agent_rule:
+        return " (the agent class, or a value that it uses, differs)"
+    for name, piece in manifest["inputs"].items():
+        if name in inputs and piece["crc32"] != zlib.crc32(inputs[name]):
+            return f" (the bytes of {name} differ)"
+    stored = restore_scenario(manifest["scenario"], sound_inputs(path, manifest) | inputs)
+    return None if stored.fingerprint() == scenario.fingerprint() else ""
 
 
 def default_folder(scenario: Scenario) -> Path:
@@ -64,12 +71,6 @@ def claim(path: Path) -> Iterator[None]:
         raise RunFolderError(message) from None
     with lock:
         yield
-
-
-def _stored_inputs(path: Path) -> dict[str, bytes]:
-    with contextlib.suppress(RunFolderError):  # damaged copies are replaced from the originals
-        return Folder(path).inputs()
-    return {}
 
 
 def _is_debris(file: Path) -> bool:

@@ -6,7 +6,6 @@ run is whole when the markers cover every unit, so there is no flag that could b
 
 import contextlib
 import os
-import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO
@@ -15,13 +14,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simulator.errors import RunFolderError
-from simulator.runs.manifest import (
+from simulator.manifest import (
     Marker,
     Piece,
     descriptions,
     identity,
     read_manifest,
     read_markers,
+    read_piece,
 )
 from simulator.scenario.loading import Scenario, restore_scenario
 
@@ -92,10 +92,7 @@ class Folder:
 
     def is_sound(self, piece: Piece) -> bool:
         """Whether the piece's file is just as it was written."""
-        with contextlib.suppress(RunFolderError):
-            self._read(piece)
-            return True
-        return False
+        return read_piece(self.path, piece) is not None
 
     def pieces(
         self, table: str, cells: Collection[int] | None, columns: Collection[str] | None
@@ -110,21 +107,10 @@ class Folder:
         return file.read([n for n in file.schema_arrow.names if columns is None or n in columns])
 
     def _read(self, piece: Piece) -> bytes:
-        with contextlib.suppress(OSError):
-            if zlib.crc32(data := self._place(piece).read_bytes()) == piece.crc32:
-                return data
-        raise self._damaged(piece)
-
-    def _place(self, piece: Piece) -> Path:
-        place = Path(piece.file)
-        if place.is_absolute() or ".." in place.parts:
-            raise self._damaged(piece)
-        return self.path / place
-
-    def _damaged(self, piece: Piece) -> RunFolderError:
-        return RunFolderError(
-            f"{self.path / piece.file} is damaged, missing or another run's. {REPAIR}"
-        )
+        if (data := read_piece(self.path, piece)) is None:
+            cause = f"{self.path / piece.file} is damaged, missing or another run's"
+            raise RunFolderError(f"{cause}. {REPAIR}")
+        return data
 
 
 @contextlib.contextmanager

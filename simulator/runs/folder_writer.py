@@ -15,9 +15,7 @@ from typing import Any
 import numpy as np
 
 from simulator.errors import RunFolderError
-from simulator.runs.folder import Folder, replacing
-from simulator.runs.job import Job, Snapshot
-from simulator.runs.manifest import (
+from simulator.manifest import (
     CHECKPOINTS,
     FORMAT,
     INPUTS,
@@ -30,6 +28,8 @@ from simulator.runs.manifest import (
     holds_run,
     read_manifest,
 )
+from simulator.runs.folder import Folder, replacing
+from simulator.runs.job import Job, Snapshot
 from simulator.runs.plan import Plan, Task
 from simulator.runs.tables import TABLES
 from simulator.runs.worker import Outcome
@@ -37,6 +37,7 @@ from simulator.version import RESULTS_VERSION, versions
 
 CHECKPOINT_SECONDS = 2.0
 _CHECKPOINT_PATIENCE = 20  # run this many times as long as a checkpoint took before the next
+_FOR_GIT = ".gitattributes"
 _OWN_FILE = re.compile(r"\d{12}(-\d{11}\.parquet|\.json|\.npz)(\.\d+\.tmp)?")
 
 
@@ -123,6 +124,8 @@ class FolderWriter:
                 self._write(f"scenario-edited-{zlib.crc32(found):08x}.yaml", found)
             if found != data:
                 self._write(name, data)
+        if not (self.path / _FOR_GIT).exists():  # a change of line ends would damage the inputs
+            self._write(_FOR_GIT, b"* -text\n")
 
     def _find_checkpoints(self, folder: Folder) -> None:
         for file in (self.path / CHECKPOINTS).glob("[0-9]*.npz"):

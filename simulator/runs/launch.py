@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from simulator.manifest import holds_run
 from simulator.runs.capacity import check_disk, check_memory, count_threads
 from simulator.runs.claims import claim, scenario_for
 from simulator.runs.driver import Store, drive
 from simulator.runs.folder_writer import FolderWriter
-from simulator.runs.manifest import holds_run
 from simulator.runs.plan import Plan, Task
 from simulator.runs.progress import progress_bar
 from simulator.runs.result import Memory, Run, open_run

@@ -1,7 +1,9 @@
 """`population.agents_from`: a table with a row of parameters for each agent."""
 
 import functools
+import itertools
 import re
+import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 KEY = ("population", "agents_from")
 _START = "initial_attraction_"
+_LABELS = ("", "agent", "subject", "id", "cell", "replicate", "group", "pair", "not_identified")
+_AFFIX = re.compile(r"^(?:mean|est)_?|[_.]?(?:hat|mean|est|estimate|mle|\d+)$|_i$")
 _UNBOUNDED = (*RATE, "initial_experience")
 
 
@@ -61,20 +65,24 @@ def read_agent_file(document: Document) -> AgentFile | None:
 
 
 def _check_ignored_columns(listed: AgentFile) -> None:
-    """A column such as lamda or eta_hat, in a file that does not give that parameter."""
+    """Refuse a column such as lamda or eta_hat if the file lacks that parameter. Name the rest."""
     keys = (key for d, family in enumerate(DIMENSIONS) if d not in listed.stated for key in family)
     absent = [key for key in keys if len(key) > 1]
-    for column in listed.table.frame:
-        words = [ALIASES.get(word, word) for word in re.split(r"[\W_\d]+", keyword(column))]
-        for key in () if _is_start(column) else absent:
-            if _resembles(keyword(column), key) or f"_{key}_" in f"_{'_'.join(words)}_":
-                fix = f"did you mean '{key}'? If not, give it a name less like that"
-                raise listed.table.error("unknown column", fix, column)
+    ignored = [column for column in listed.table.frame if not _is_known(keyword(column))]
+    for column, key in itertools.product(ignored, absent):
+        if _is_slip(keyword(column), key):
+            fix = f"did you mean '{key}'? If not, give it a name less like that"
+            raise listed.table.error("unknown column", fix, column)
+    if others := [column for column in ignored if keyword(column) not in _LABELS]:
+        names = ", ".join(others[:20])
+        warnings.warn(f"{listed.table.name}: these columns are not used: {names}", stacklevel=1)
 
 
-def _resembles(typed: str, key: str) -> bool:
+def _is_slip(typed: str, key: str) -> bool:
     misspelt = len(key) > 4 and abs(len(key) - len(typed)) < 2 and resembles(typed, key)
-    return misspelt or (len(typed) > 2 and key.startswith(typed) and "_" not in key)
+    cut_short = len(typed) > 2 and key.startswith(typed) and "_" not in key
+    bare = _AFFIX.sub("", typed)
+    return misspelt or cut_short or ALIASES.get(bare, bare) == key
 
 
 def _is_start(column: str) -> bool:

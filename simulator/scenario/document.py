@@ -56,8 +56,9 @@ class Document:
         """Set a key. A mapping is merged into a section, and None removes the key."""
         try:
             path = parse_path(dotted, self.tree)
-            self._check_resource_is_meant(path)
             value = _Speller({}).standardise(value, path, path)
+            for leaf, _ in self._leaves(path, value) if len(path) != 3 else ():
+                self._check_resource_is_meant(leaf)
         except InputError as error:
             raise self._error(error.cause, error.fix, dotted, origin) from None
         return self.with_value(path, value, origin)

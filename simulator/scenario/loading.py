@@ -5,13 +5,16 @@ import hashlib
 import json
 import os
 import secrets
+import warnings
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import yaml
 
-from simulator.errors import InputError
+from simulator.errors import InputError, RunFolderError
+from simulator.manifest import SCENARIO, holds_run, read_manifest, sound_inputs
 from simulator.scenario.document import Document
 from simulator.scenario.explicit import explicit_tree
 from simulator.scenario.numbers import parse_integer
@@ -107,6 +110,8 @@ def load_scenario(
     if isinstance(source, Scenario) and not overrides:
         return source
     document = _document(source)
+    if isinstance(source, str | os.PathLike):
+        document = _with_stored_inputs(document, changed=bool(overrides))
     for key, value in (overrides or {}).items():
         document = document.override(key, value, origin)
     return _from_document(document)
@@ -153,6 +158,28 @@ def _document(source: Source) -> Document:
     except InputError as error:
         raise InputError(error.cause, error.fix, error.key, str(path), error.line) from None
     return _named(document, path.stem)
+
+
+def _with_stored_inputs(document: Document, changed: bool) -> Document:
+    """A run folder's own scenario takes the folder's copies of files that are no longer there."""
+    file = Path(document.file)
+    if file.name != SCENARIO or not holds_run(file.parent):
+        return document
+    try:
+        manifest = read_manifest(file.parent)
+    except RunFolderError:  # the file may be all that is left to run again
+        return document
+    if rule := manifest["agent_rule"]:
+        lost = f"{file} was played by the class {rule.split()[0]}, which it does not bring along"
+        warnings.warn(f"{lost}. Without agent_class=, its agents follow EWA.", stacklevel=3)
+    for name, piece in manifest["inputs"].items():
+        own = file.parent / name
+        if os.path.isfile(own) and zlib.crc32(own.read_bytes()) != piece["crc32"]:  # noqa: PTH113
+            warnings.warn(f"{own} is not as it was when this run was made", stacklevel=3)
+            return document
+    stated = file.read_text("utf-8", "replace")
+    as_run = not changed and manifest.get("scenario_yaml", stated) == stated
+    return dataclasses.replace(document, inputs=sound_inputs(file.parent, manifest), stored=as_run)
 
 
 def _locate(source: "str | os.PathLike[str]") -> Path:

@@ -76,10 +76,10 @@ def read_yaml(text: bytes | str) -> tuple[Any, dict[KeyPath, int]]:
 
 def _check_commas(items: list[yaml.Node]) -> None:
     """In [1,000, 2] or [6,5, 2], a comma may be within a number; [6 200] may lack one."""
-    for item in items:
-        text = item.value if isinstance(item.value, str) else ""
-        if (match := _SPACED_NUMBER.fullmatch(text)) and (len(items) == 1 or match[1]):
-            raise _one_number_or_two(text, item)
+    spaced = [item for item in items if isinstance(item.value, str) and " " in item.value]
+    for item in spaced:  # two such numbers show that the spaces are meant
+        if (match := _SPACED_NUMBER.fullmatch(item.value)) and (len(spaced) == 1 or match[1]):
+            raise _one_number_or_two(item.value, item)
     pairs = list(itertools.pairwise(items))
     tight = [(a, b) for a, b in pairs if b.start_mark.index == a.end_mark.index + 1]
     for before, after in tight:

@@ -68,7 +68,8 @@ class TntpFile:
         """Refuse a misspelling of one of these tags, which would otherwise be passed over."""
         for name in (name for name in optional if name not in self.tags):
             for typed, tag in self.tags.items():
-                if resembles(typed[:60], name):
+                meant = typed[:60].replace("WEIGHT", "FACTOR").replace("LENGTH", "DISTANCE")
+                if resembles(meant, name):
                     raise self.error(f"unknown tag <{typed[:60]}>", f"write <{name}>", tag.line)
 
     def count(self, name: str) -> int:

@@ -68,6 +68,22 @@ def identity(manifest: Manifest) -> str:
     return hashlib.sha256(decisive.encode()).hexdigest()[:16]
 
 
+def read_piece(path: Path, piece: Piece) -> bytes | None:
+    """A piece's bytes, if it lies within the folder and is just as it was written."""
+    place = Path(piece.file)
+    with contextlib.suppress(OSError):
+        inside = not place.is_absolute() and ".." not in place.parts
+        if inside and zlib.crc32(data := (path / place).read_bytes()) == piece.crc32:
+            return data
+    return None
+
+
+def sound_inputs(path: Path, manifest: Manifest) -> dict[str, bytes]:
+    """The folder's copies of the files that its scenario names, less any that are damaged."""
+    found = {name: read_piece(path, Piece(**each)) for name, each in manifest["inputs"].items()}
+    return {name: data for name, data in found.items() if data is not None}
+
+
 def descriptions(manifest: Manifest) -> dict[str, bytes]:
     """The files that follow from the manifest alone, by name. Format 1 lacks the scenario's."""
     text = {SCENARIO: manifest["scenario_yaml"].encode()} if "scenario_yaml" in manifest else {}
@@ -100,17 +116,27 @@ def read_manifest(path: Path) -> Manifest:
         raise RunFolderError(f"{path / MANIFEST} and its copy are damaged. Run into a new folder.")
     if any(each["format"] > FORMAT for each in copies):
         raise RunFolderError(f"{path} comes from a later ewasim. Upgrade to open it.")
-    if (first := identity(copies[0])) == (second := identity(copies[-1])):
-        return copies[0]
     units = collections.Counter[str | None]()
     for marker in filter(None, read_markers(path).values()):
         units[marker.run] += len(marker.units)
-    if units[first] == units[second]:
+    best, other = sorted((copies[0], copies[-1]), key=lambda each: -units[identity(each)])
+    own, names = units[identity(best)], " and ".join(str(path / name) for name in MANIFESTS)
+    if identity(best) != identity(other) and own == units[identity(other)]:
         raise RunFolderError(
-            f"{' and '.join(str(path / name) for name in MANIFESTS)} describe different runs. "
+            f"{names} describe different runs. "
             "Remove the one that was copied in, or run into a new folder."
         )
-    return copies[0] if units[first] > units[second] else copies[-1]
+    if not own and any(units) and _has_another_scenario(path, best):
+        raise RunFolderError(
+            f"{names} belong to another run than the tables do. "
+            f"Put back its own, or run {path / SCENARIO} into a new folder."
+        )
+    return best
+
+
+def _has_another_scenario(path: Path, manifest: Manifest) -> bool:
+    file = path / SCENARIO
+    return file.is_file() and file.read_bytes() != descriptions(manifest).get(SCENARIO)
 
 
 def sealed(content: dict[str, Any]) -> bytes:
