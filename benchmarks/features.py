@@ -120,11 +120,12 @@ def uses() -> None:
                 lambda f=folder, to=to: simulator.export(f, "panel", to),
                 lambda f=folder, to=to: ["export", f, "--table", "panel", "--to", to],
             )
-        both_ways(
-            f"estimate, {rows}",
-            lambda: simulator.estimate("panel.parquet", fix={"kappa": 1}),
-            lambda: ["estimate", "panel.parquet", "--fix", "kappa=1"],
-        )
+        for file in ("panel.parquet", "panel.csv"):
+            both_ways(
+                f"estimate from {file}, {rows}",
+                lambda file=file: simulator.estimate(file, fix={"kappa": 1}),
+                lambda file=file: ["estimate", file, "--fix", "kappa=1"],
+            )
         both_ways(
             f"report, {size}", lambda f=folder: simulator.report(f), lambda f=folder: ["report", f]
         )
