@@ -1,7 +1,9 @@
 """Sweeps, on threads and on a cluster."""
 
 import concurrent.futures
+import io
 import multiprocessing
+import pickle
 import subprocess
 import sys
 import threading
@@ -14,7 +16,7 @@ from assertions import assert_same_run
 from random_scenarios import two_route
 
 import simulator
-from simulator.runs import job
+from simulator.runs import job, worker
 
 CASES = {
     "plain": {},
@@ -151,6 +153,21 @@ def test_any_executor():
         assert_same_run(simulator.run(SWEEP, executor=pool), simulator.run(SWEEP))
 
 
+def test_a_worker_of_another_release_says_so_before_it_unpickles_the_scenario(monkeypatch):
+    class OtherRelease(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert not module.startswith("simulator.scenario"), "this class has since changed"
+            return super().find_class(module, name)
+
+    class Elsewhere(concurrent.futures.ThreadPoolExecutor):
+        def submit(self, work, *arguments):
+            return super().submit(work, *OtherRelease(io.BytesIO(pickle.dumps(arguments))).load())
+
+    monkeypatch.setattr(worker, "VERSION", "0.0.1")
+    with Elsewhere(1) as pool, pytest.raises(simulator.EwasimError, match="a worker has ewasim 0"):
+        simulator.run(two_route(), executor=pool)
+
+
 def test_a_dask_cluster_that_loses_a_worker(tmp_path):
     """The workers run in other folders, and never see the run's."""
     distributed = pytest.importorskip("distributed")
@@ -192,8 +209,8 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
             threading.Thread(target=kill_one_midway, daemon=True).start()
             found = simulator.run(scenario, out, executor=client)
         finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
+            for process in workers:
+                process.kill()
+                process.wait()
     assert 0 < done_at_kill[0] < len(list(out.glob("parts/0*")))
     assert_same_run(found, expected)

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -28,7 +29,7 @@ _SLICE_SECONDS, _REMOTE_SLICE_SECONDS = 1.0, 10.0
 class Order:
     """What all tasks of a run share. `form` is how their tables come back."""
 
-    scenario: Scenario
+    scenario: Scenario | bytes
     agent_class: Any
     form: Literal["lazy", "arrow", "parquet"]
     remote: bool
@@ -37,11 +38,17 @@ class Order:
     @functools.cached_property
     def cell(self) -> Callable[[int], Cell]:
         """A cell by number. The last few are kept, with their limits."""
-        scenario, agent_class = self.scenario, self.agent_class
+        scenario: Any = self.scenario
+        scenario = pickle.loads(scenario) if isinstance(scenario, bytes) else scenario
+        agent_class = self.agent_class
         return functools.lru_cache(4)(lambda cell: Cell(scenario.setup(cell), agent_class))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "cell"}
+        """The scenario travels as bytes. A Dask worker of another release would otherwise die in
+        unpickling it, before it could say so, and the run would wait for ever."""
+        state = {name: value for name, value in vars(self).items() if name != "cell"}
+        packed = isinstance(self.scenario, bytes)
+        return state if packed else state | {"scenario": pickle.dumps(self.scenario)}
 
 
 class Outcome(NamedTuple):
