@@ -21,7 +21,8 @@ from simulator.runs.footprint import CHUNK_BYTES, footprint
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
 
-_UNRECORDED_CHUNK_BYTES = 2**22  # frames that are only summed can stay in the cache
+# Frames that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
+_UNRECORDED_CHUNK_BYTES = 5.5 * 2**20
 _PACK_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
 

@@ -22,6 +22,7 @@ from simulator.runs.tables import typed_summary
 from simulator.scenario.loading import Scenario
 from simulator.version import VERSION
 
+_JOBS_IN_A_BATCH, _BRIEF_SECONDS = 32, 0.005
 _SLICE_SECONDS, _REMOTE_SLICE_SECONDS = 1.0, 10.0
 
 
@@ -92,20 +93,23 @@ def build(name: str, parts: Iterable[Columns]) -> pa.Table:
 
 
 def _batches(order: Order, task: Task) -> Iterator[list[Job]]:
-    """Small jobs go through each stage together, since Python is slow after a kernel has run."""
+    """Small jobs go through each stage together, since Python is slow after a long kernel."""
     if isinstance(task.resume, Job):
         yield [task.resume]
         return
-    waiting, memory = list[tuple[Cell, range]](), 0.0
+    waiting, room = list[tuple[Cell, range]](), 0.0
     for number, replicates in task.jobs:
         cell = order.cell(number)
         together = cell.replicates_at_once if task.workers == 1 else 1
         for first in range(0, len(replicates), together):
             some = replicates[first : first + together]
-            memory += len(some) * cell.needs.memory
-            if waiting and memory > CHUNK_BYTES:
+            share = max(len(some) * cell.needs.memory / CHUNK_BYTES, 1 / _JOBS_IN_A_BATCH)
+            # Brief kernels leave Python warm, and in between them let other threads have a turn.
+            share = share if len(some) * cell.needs.seconds > _BRIEF_SECONDS else 1.0
+            if waiting and share > room:
                 yield [Job(*each, task.workers) for each in waiting]
-                waiting, memory = [], len(some) * cell.needs.memory
+                waiting = []
+            room = (room if waiting else 1.0) - share
             waiting.append((cell, some))
     yield [Job(*each, task.workers, task.resume) for each in waiting]
 
