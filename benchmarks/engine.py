@@ -71,12 +71,13 @@ def against_peers() -> None:
         for routes in (2, 5):
             for mixed in (False, True):
                 job = Job(agents, routes, mixed, int(work / agents / routes))
-                close = trace, trace_on_two_cores, best_jax(job)
-                ours, both, jax = nanoseconds(close, job, REPEATS)
+                ours, jax = nanoseconds([trace, best_jax(job)], job, REPEATS)
+                # Apart from JAX, which leaves the next run to fetch its memory afresh.
+                one, both = nanoseconds([trace, trace_on_two_cores], job, REPEATS)
                 times = [*nanoseconds([peers.with_numpy, peers.with_numba], job, 2), jax]
                 (mesa,) = nanoseconds([peers.with_mesa], Job(10**4, routes, mixed, 20), 1)
                 case = f"{agents:,}", routes, "mixed" if mixed else "identical"
-                gain = ours / both if CORES[1:] else np.nan
+                gain = one / both if CORES[1:] else np.nan
                 row(*case, ours, *(time / ours for time in times), round(mesa / ours), gain)
 
 
