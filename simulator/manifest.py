@@ -116,10 +116,17 @@ def read_manifest(path: Path) -> Manifest:
         raise RunFolderError(f"{path / MANIFEST} and its copy are damaged. Run into a new folder.")
     if any(each["format"] > FORMAT for each in copies):
         raise RunFolderError(f"{path} comes from a later ewasim. Upgrade to open it.")
+    if copies[0] == copies[-1] and not _has_another_scenario(path, copies[0]):
+        return copies[0]
+    return _backed_by_markers(path, copies[0], copies[-1])
+
+
+def _backed_by_markers(path: Path, *copies: Manifest) -> Manifest:
+    """Where a folder's descriptions disagree, its finished work decides between them."""
     units = collections.Counter[str | None]()
     for marker in filter(None, read_markers(path).values()):
         units[marker.run] += len(marker.units)
-    best, other = sorted((copies[0], copies[-1]), key=lambda each: -units[identity(each)])
+    best, other = sorted(copies, key=lambda each: -units[identity(each)])
     own, names = units[identity(best)], " and ".join(str(path / name) for name in MANIFESTS)
     if identity(best) != identity(other) and own == units[identity(other)]:
         raise RunFolderError(
