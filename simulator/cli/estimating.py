@@ -7,6 +7,7 @@ import typer
 
 from simulator.cli.output import JsonFlag, print_json, tell
 from simulator.errors import InputError
+from simulator.files import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,7 +135,8 @@ def estimate(
         tell(f"Wrote {fit.write_agents(agents_to)}")
     if fitted_to:
         # Numbers only, by the panel's row: a user's labels could pass for spreadsheet formulas.
-        fit.fitted().select_dtypes("number").rename_axis("row").to_csv(fitted_to)
+        with replacing(fitted_to) as file:
+            fit.fitted().select_dtypes("number").rename_axis("row").to_csv(file)
         tell(f"Wrote {fitted_to}")
 
 

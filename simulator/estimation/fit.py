@@ -23,6 +23,7 @@ from simulator.estimation.objective import Data, Objective
 from simulator.estimation.panel import Panel
 from simulator.estimation.search import search
 from simulator.estimation.summary import MOST_TABLES, Summary, findings, summarise
+from simulator.files import replacing
 from simulator.scenario.data_table import plain
 
 METHODS = ("wald", "profile", "bootstrap")
@@ -205,7 +206,8 @@ class Fit:
         if any(loose):
             unit = self.inference.solution.objective.data.unit
             table = table.assign(not_identified=np.array(loose)[unit])
-        table.to_csv(path)
+        with replacing(Path(path)) as file:
+            table.to_csv(file)
         return Path(path)
 
     def population(self) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from pathlib import Path
 import filelock
 
 from simulator.errors import RunFolderError
+from simulator.files import UNFINISHED
 from simulator.manifest import MANIFEST, Manifest, holds_run, read_manifest, sound_inputs
-from simulator.runs.folder import UNFINISHED
 from simulator.scenario.loading import Scenario, restore_scenario
 
 _LOCK = ".lock"

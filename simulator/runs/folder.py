@@ -4,11 +4,8 @@ A file appears only by renaming, and a piece counts only once a marker in `parts
 run is whole when the markers cover every unit, so there is no flag that could be wrong.
 """
 
-import contextlib
-import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,7 +22,6 @@ from simulator.manifest import (
 )
 from simulator.scenario.loading import Scenario, restore_scenario
 
-UNFINISHED = ".tmp"
 REPAIR = "Run the scenario into this folder again: that redoes only what is bad or missing."
 
 
@@ -111,15 +107,3 @@ class Folder:
             cause = f"{self.path / piece.file} is damaged, missing or another run's"
             raise RunFolderError(f"{cause}. {REPAIR}")
         return data
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Write a file that takes its name only once it is complete."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}{UNFINISHED}")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

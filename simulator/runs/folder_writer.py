@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from simulator.errors import RunFolderError
+from simulator.files import replacing
 from simulator.manifest import (
     CHECKPOINTS,
     FORMAT,
@@ -28,7 +29,7 @@ from simulator.manifest import (
     holds_run,
     read_manifest,
 )
-from simulator.runs.folder import Folder, replacing
+from simulator.runs.folder import Folder
 from simulator.runs.job import Job, Snapshot
 from simulator.runs.plan import Plan, Task
 from simulator.runs.tables import TABLES

@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from simulator.errors import InputError
+from simulator.files import replacing
 from simulator.manifest import CHECKPOINTS, INPUTS, MANIFEST, MARKERS
 from simulator.runs.export.codebook import codebook, entries
 from simulator.runs.export.csv_file import Csv
@@ -13,7 +14,6 @@ from simulator.runs.export.form import Form, Outgrown
 from simulator.runs.export.formats import Feather, Format, Parquet
 from simulator.runs.export.selection import Selection
 from simulator.runs.export.stata_file import Stata
-from simulator.runs.folder import replacing
 from simulator.runs.tables import TABLES
 
 _FORMATS: dict[str, type[Format]] = {

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from simulator.errors import InputError
+from simulator.files import replacing
 from simulator.runs.comparison import compare
-from simulator.runs.folder import replacing
 from simulator.runs.result import Run, open_run
 from simulator.views.report.page import document
 
