@@ -11,7 +11,7 @@ from typing import Any
 
 from simulator.errors import RunFolderError
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, SCENARIO = "run.json", "scenario.yaml"
 MARKERS, CHECKPOINTS, INPUTS = "parts", "checkpoints", "inputs"
 MANIFESTS = (MANIFEST, f"{MARKERS}/{MANIFEST}")  # twice, as it alone could not be worked out again

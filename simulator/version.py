@@ -2,10 +2,10 @@
 
 import functools
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 # Raised whenever a seeded result changes, so that two releases never fill one run folder.
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 
 @functools.cache

@@ -44,7 +44,7 @@ NOTES = {
     LONG_PANEL: "`--layout long` and `long_panel(run)` give this table.",
     "summary": "Time averages and variances use the steps from `from_step` to `to_step`.",
     "comparison": "This is `simulator.compare(run).table`. It has the columns of `summary`, less "
-    "`replicate`, with these added or changed.",
+    "`replicate` and those that describe one attractor, with these added or changed.",
     "cells": "It has `cell` and the swept keys.",
 }
 LIMIT_NOTE = """These columns describe the limit that `limit` names. Any other limit that the run

@@ -8,12 +8,14 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, Integers
 from simulator.compiled.team import raise_if_stopped
+from simulator.deviations.invariant import Invariant, invariant
 from simulator.deviations.ledger import Ledger
 from simulator.scenario.frames import Frames
 from simulator.scenario.setup import Segment, Setup
+from simulator.theory.coexistence import LimitAttractor, other_attractors
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, long_run, nudge
-from simulator.theory.noise import Noise, predict_noise
+from simulator.theory.long_run import APERIODIC, LongRun, long_run, nudge
+from simulator.theory.noise import Noise
 from simulator.theory.orbit import observe
 from simulator.theory.sorting import sorting_threshold
 
@@ -57,14 +59,54 @@ class Stretch:
     end: Limit
 
     @functools.cached_property
-    def regime(self) -> LongRun:
+    def attractor(self) -> LimitAttractor:
         """Where the limit would end up if the segment went on."""
-        return long_run(self.end)
+        return LimitAttractor(long_run(self.end))
+
+    @property
+    def regime(self) -> LongRun:
+        """That attractor's regime and period."""
+        return self.attractor.long_run
 
     @functools.cached_property
+    def other_attractors(self) -> list[LimitAttractor]:
+        """Those that other starts lead to."""
+        return other_attractors(self.attractor)
+
+    @property
     def noise(self) -> Noise | str:
         """The linear-noise prediction, or why there is none."""
-        return predict_noise(self.end, self.regime)
+        noise, obstacle, _ = self.attractor.linear_noise
+        return noise if noise and not obstacle else obstacle
+
+    @property
+    def summarised(self) -> Floats:
+        """The shares [slot, step] that replicates are compared with, after the burn-in."""
+        segment = self.end.segment
+        return self.ledger.state["shares"][0, :, segment.settled_step : segment.stop_step]
+
+    @functools.cached_property
+    def distance_from_attractor(self) -> Floats:
+        """Each summarised share's mean square distance from the limit's fixed point or cycle."""
+        points, shares = self.attractor.shares, self.summarised[:, ::-1]
+        if not shares.size:
+            return np.zeros(len(points))
+        turn = shares[:, : points.shape[1]]
+        backwards = (np.roll(points, shift, axis=1)[:, ::-1] for shift in range(points.shape[1]))
+        cycle = min(backwards, key=lambda each: ((each[:, : turn.shape[1]] - turn) ** 2).sum())
+        squares = (
+            ((shares[:, phase :: points.shape[1]] - cycle[:, [phase]]) ** 2).sum(axis=1)
+            for phase in range(turn.shape[1])
+        )
+        return sum(squares, np.zeros(len(points))) / shares.shape[1]
+
+    @functools.cached_property
+    def invariant(self) -> Invariant | None:
+        """The shares' distribution on an attractor that has no period."""
+        steps = self.summarised.shape[1]
+        if self.regime.regime not in APERIODIC or not steps:
+            return None
+        return invariant(self.attractor, steps, self.end.setup.spec.run.replicates)
 
     @functools.cached_property
     def sorting_thresholds(self) -> list[float]:

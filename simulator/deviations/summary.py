@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers, kernel
+from simulator.compiled.jit import Floats, kernel
 from simulator.deviations.ledger import LAST_SWITCH, POOLED_MIXING, SWITCH_STEPS, Ledger
-from simulator.deviations.observed import CHAOS, LOCKED_IN, QUASIPERIODIC, UNCLEAR, classify
+from simulator.deviations.observed import LOCKED_IN, NOWHERE, Series, observe_regimes
 from simulator.deviations.reference import Stretch
 from simulator.games.nash import is_pure_nash
 from simulator.games.prices import new_prices
@@ -18,6 +18,10 @@ from simulator.theory.long_run import REGIMES
 from simulator.theory.noise import OBSTACLES, Noise
 
 DIVERGED = 0.1
+SORTED = 0.2  # the specialisation from which agents count as specialists
+# The summary's stored column of `invariant.RECORD`s. Users' tables leave it out.
+BINNED = "_binned"
+_FEWEST_FROZEN_ROUNDS = 20  # a few agents often go that long without a switch by chance
 PREDICTIONS = ("holds", *OBSTACLES)
 Statistics = dict[str, Any]  # each value broadcasts to [replicate, slot]
 
@@ -45,6 +49,7 @@ LIMIT_STATISTICS = (
     "regime",
     "period",
     "nudged",
+    BINNED,
 )
 
 
@@ -68,6 +73,8 @@ def vocabulary(column: str) -> tuple[str, ...] | None:
 
 def limit_column(statistic: str, kind: str = "") -> str:
     """A statistic's column for the main limit, or for the named one beside it."""
+    if statistic == BINNED:
+        return f"{BINNED}_{kind}" if kind else BINNED
     if kind:
         return f"{kind}_{statistic}"
     return statistic if statistic in PATH_STATISTICS else f"limit_{statistic}"
@@ -79,7 +86,9 @@ def summarise(
     """The statistics of each stretch. The first of the limits is the main one."""
     main, by_stretch = next(iter(limits)), []
     for index, segment in enumerate(ledger.setup.segments):
-        found: Statistics = _own_statistics(ledger, index) | {"limit": LIMITS.index(main)}
+        found = _own_statistics(ledger, index)
+        found |= _regimes(ledger, limits[main][index], found, own_rule)
+        found["limit"] = LIMITS.index(main)
         paths = Paths.of(ledger.state["shares"], segment)
         for kind, stretches in limits.items():
             compared = against(stretches[index], index, paths)
@@ -95,7 +104,6 @@ def against(stretch: Stretch, index: int, paths: Paths | None) -> Statistics:
     """A limit's own statistics and, given the replicates' paths, its distances from them."""
     segment = stretch.ledger.setup.segments[index]
     window, steps = _window(segment)
-    orbit = stretch.ledger.state["shares"][:, :, window]
     mean, variance, _ = _moments(stretch.ledger, segment)
     totals, by_slot = stretch.ledger.sums(index)
     found = {
@@ -111,13 +119,24 @@ def against(stretch: Stretch, index: int, paths: Paths | None) -> Statistics:
         "nudged": stretch.nudged,
     }
     if paths is not None:
-        shares, gaps = paths.shares, np.sort(orbit)
-        # One replicate may be so long that a further copy would matter.
-        gaps = np.subtract(paths.ordered, gaps, out=gaps if len(shares) == 1 else None)
-        found["wasserstein"] = np.abs(gaps, out=gaps).sum(axis=2) / steps
+        shares = paths.shares
+        found["wasserstein"] = _wasserstein(paths, stretch, window)
+        if stretch.invariant:
+            found[BINNED] = stretch.invariant.records(shares, window.start, window.stop)
         found["divergence_step"] = first = np.full(shares.shape[:2], np.nan)
         _find_divergence(shares, np.ascontiguousarray(stretch.path), segment.first_step, first)
     return found
+
+
+def _wasserstein(paths: Paths, stretch: Stretch, window: slice) -> Floats:
+    """Over whole turns of a cycle, or the distance would depend on the phase that it is in."""
+    steps, period = window.stop - window.start, stretch.regime.period
+    spare = steps % period if 0 < period <= steps else 0
+    ordered = np.sort(paths.shares[:, :, window][..., spare:]) if spare else paths.ordered
+    gaps = np.sort(stretch.summarised[None, :, spare:])
+    # One replicate may be so long that a further copy would matter.
+    gaps = np.subtract(ordered, gaps, out=gaps if len(ordered) == 1 else None)
+    return np.abs(gaps, out=gaps).sum(axis=2) / (steps - spare or np.nan)
 
 
 def _window(segment: Segment) -> tuple[slice, float]:
@@ -127,21 +146,14 @@ def _window(segment: Segment) -> tuple[slice, float]:
 
 
 def _own_statistics(ledger: Ledger, index: int) -> Statistics:
-    segment, state = ledger.setup.segments[index], ledger.state
-    window, steps = _window(segment)
+    segment = ledger.setup.segments[index]
+    _, steps = _window(segment)
     mean, variance, autocorrelation = _moments(ledger, segment)
     totals, by_slot = ledger.sums(index)
     means = by_slot / steps
     pooled, switch_steps = means[POOLED_MIXING], totals[SWITCH_STEPS]
     sizes = np.array([cohort.size for cohort, _ in ledger.setup.slots], float)
-    # A user's own rule may report no probabilities, and the shares then give the sampling noise.
-    mixing = np.where(np.isnan(pooled), mean * (1 - mean) - variance, means[frames.MIXING])
-    regimes = np.full((2, len(mean)), UNCLEAR)
-    sampling = mixing / (sizes * ledger.setup.spec.population.batch)
-    classify(state["shares"], window.start, window.stop, variance, sampling, regimes)
-    if segment.game.is_random:  # shocks too keep a series from repeating
-        regimes[0, (regimes[0] == CHAOS) | (regimes[0] == QUASIPERIODIC)] = UNCLEAR
-    lock_in_step, nash = _lock_in(ledger, index, regimes)
+    lock_in_step, nash = _lock_in(ledger, index)
     return {
         "from_step": segment.settled_step,
         "to_step": segment.stop_step - 1,
@@ -158,22 +170,56 @@ def _own_statistics(ledger: Ledger, index: int) -> Statistics:
         "switch_rate": totals[frames.SWITCH_RATE] / np.where(switch_steps, switch_steps, np.nan),
         "lock_in_step": lock_in_step[:, None],
         "nash": nash[:, None],
-        "observed_regime": regimes[0, :, None],
-        "observed_period": np.where(regimes[1], regimes[1], np.nan)[:, None],
     }
 
 
-def _lock_in(ledger: Ledger, index: int, regimes: Integers) -> tuple[Floats, Floats]:
-    """Each replicate's last switch and whether it froze in a Nash equilibrium; marks `regimes`."""
+def _regimes(ledger: Ledger, stretch: Stretch, found: Statistics, own_rule: bool) -> Statistics:
+    """The columns that say what each replicate does in the long run."""
+    segment, mean, variance = stretch.end.segment, found["mean_share"], found["variance"]
+    draws = found["group_size"] * ledger.setup.spec.population.batch
+    mixing = found["mean_mixing"]
+    # A user's own rule may report no probabilities, and the shares then give the sampling noise.
+    mixing = np.where(np.isnan(mixing), mean * (1 - mean) - variance, mixing)
+    sampling = (np.maximum(mixing, 0) + 1 / draws) / draws
+    # More agents do not bring these to the limit, so its other attractors say little of them.
+    other_rule = own_rule or any(each.has_delta_below_one for each in segment.behaviours)
+    unlike = (found["specialisation"] > SORTED).any(axis=1) | other_rule
+    series = Series(ledger.state["shares"], _window(segment)[0], mean, variance, sampling, unlike)
+    regime, period, reached, switches, attractors = observe_regimes(series, stretch, not other_rule)
+    frozen = np.isfinite(found["lock_in_step"])
+    period = np.where(frozen, 0, period[:, None])
+    regimes = np.array([[REGIMES.index(each.regime)] for each in attractors])
+    periods = np.array([[each.period or np.nan] for each in attractors])
+    means = np.array([each.shares.mean(axis=1) for each in attractors])
+    on_attractor = {
+        "attractor": reached[:, None],
+        "attractor_regime": regimes[reached],
+        "attractor_period": periods[reached],
+        "attractor_mean_share": means[reached],
+        "attractor_switches": switches[:, None],
+    }
+    return {
+        "observed_regime": np.where(frozen, LOCKED_IN, regime[:, None]),
+        "observed_period": np.where(period, period, np.nan),
+        **{
+            name: np.where(reached[:, None] == NOWHERE, np.nan, values)
+            for name, values in on_attractor.items()
+        },
+    }
+
+
+def _lock_in(ledger: Ledger, index: int) -> tuple[Floats, Floats]:
+    """Each replicate's last switch, and whether it froze in a Nash equilibrium."""
     segment = ledger.setup.segments[index]
     last = np.maximum(ledger.sums(index)[0][LAST_SWITCH, :, 0], segment.first_step)
-    frozen = 10 * (segment.stop_step - 1 - last) >= segment.stop_step - segment.first_step
+    still = segment.stop_step - 1 - last
+    frozen = 10 * still >= segment.stop_step - segment.first_step
+    frozen &= still * ledger.setup.spec.population.batch >= _FEWEST_FROZEN_ROUNDS
     nash = np.full(len(last), np.nan)
     if frozen.any():
         prices = new_prices(segment.board)
         final = ledger.state["shares"][:, :, segment.stop_step - 1].copy()
         nash[frozen] = [is_pure_nash(segment.board, prices, shares) for shares in final[frozen]]
-        regimes[:, frozen] = [[LOCKED_IN], [0]]
     return np.where(frozen, last, np.nan), nash
 
 
@@ -182,7 +228,7 @@ def _predictions(
 ) -> Statistics:
     period = stretch.regime.period
     noise = "own_rule" if own_rule else stretch.noise
-    if isinstance(noise, Noise) and _is_on_its_way(stretch, segment, noise):
+    if isinstance(noise, Noise) and _is_on_its_way(stretch, noise):
         noise = "transient"
     thresholds = [np.nan] * len(segment.cohorts) if own_rule else stretch.sorting_thresholds
     predicted: Statistics = dict.fromkeys(_PREDICTED, np.nan)
@@ -206,13 +252,9 @@ def _predictions(
     }
 
 
-def _is_on_its_way(stretch: Stretch, segment: Segment, noise: Noise) -> bool:
-    """Whether the limit itself moves, or lies off its attractor, by as much as the noise does."""
-    moving = _moments(stretch.ledger, segment, stretch.regime.period)[1, 0]
-    last = stretch.ledger.state["shares"][0, :, segment.stop_step - 1]
-    off = ((noise.phase_means - last) ** 2).sum(axis=1).min()
-    scale = noise.noise_variance.sum() + 1e-24
-    return bool(moving.sum() > 0.1 * scale or off > 25 * scale * len(noise.phase_means))
+def _is_on_its_way(stretch: Stretch, noise: Noise) -> bool:
+    """Whether the limit's own approach to its attractor would add a tenth to the noise."""
+    return bool(stretch.distance_from_attractor.sum() > 0.1 * noise.noise_variance.sum() + 1e-18)
 
 
 def _moments(ledger: Ledger, segment: Segment, period: int = 1) -> Floats:

@@ -5,8 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from simulator.deviations.aggregate import stays_on_limit_attractor, with_attractors
+from simulator.deviations.reference import default_limits
+from simulator.deviations.remedies import REMEDIES, are_sorted, remedy
 from simulator.deviations.summary import DIVERGED
-from simulator.scenario.setup import Segment, Setup
+from simulator.scenario.setup import Setup
 from simulator.theory.noise import OBSTACLES
 
 LIMIT_NAMES = {"sewa": "sEWA", "mean_field": "mean-field", "adiabatic": "adiabatic"}
@@ -17,30 +20,17 @@ _REGIMES = {
     "chaos": "chaos",
     "locked_in": "lock-in",
     "unclear": "no clear regime",
+    "switching": "switching between attractors",
 }
-_REMEDIES = {
-    "own_rule": "The limit is that of EWA agents, so the gap includes the change of rule.",
-    "delta": "With δ < 1, part of the gap to the mean-field limit closes with the batch size B, "
-    "not with N.",
-    "self_reinforcement": "With δ < 1 more agents do not close the gap to the mean-field limit. "
-    "Here longer batches only put it off, since each agent reinforces its own leaning.",
-    "shocks": "The limit uses the shocks' mean, so their part of the gap closes with B, not N.",
-    "endless_sorting": "More agents or longer batches would only put this off.",
-    "sorting": "More agents would close the gap; longer batches would only put the sorting off.",
-    "chaos": "More agents or longer batches would bring the distributions together, but the "
-    "trajectories stay together for a time that grows as ln(NB).",
-    "holds": "More agents or longer batches would shrink the gap, as 1/√(NB).",
-    "adiabatic": "Longer batches would narrow the gap to this limit.",
-    "none": "There is no gap to close.",
-    "threshold": "More agents or longer batches would narrow the gap, slowly near a threshold.",
-    "": "More agents or longer batches would narrow the gap.",
-}
-_MOST_STRETCHES = 6
-_SORTED = 0.2
-_ESCAPED = 2.0
+_NOT_JUDGED = (
+    "This run was stored before regimes were judged against the limit's attractors. "
+    "For those, run it again into a new folder."
+)
+_MOST_STRETCHES, _MOST_ATTRACTORS = 6, 4
+_EXPLAINED = 0.15  # how far from 1 the ratio to a predicted variance may be
 
 
-def cell_verdict(table: pd.DataFrame, setup: Setup) -> str:
+def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> str:
     """For each stretch: the regime, the gap, what theory says, and what would close the gap."""
     paragraphs = []
     for index, rows in list(table.groupby("stretch"))[:_MOST_STRETCHES]:
@@ -50,26 +40,32 @@ def cell_verdict(table: pd.DataFrame, setup: Setup) -> str:
         if rows["mean_share"].isna().all():
             lines.append("The burn-in covers all of these steps.")
         else:
-            liveliest = (rows["variance"] * rows["group_size"]).fillna(0).idxmax()
-            row = next(rows.loc[[liveliest]].itertuples())
+            spread = (rows["variance"] * rows["group_size"]).fillna(0)
+            row = next(rows.loc[[(spread >= 0.999 * spread.max()).idxmax()]].itertuples())
+            replicates = summary[
+                (summary["stretch"] == index)
+                & (summary["group"] == row.group)
+                & (summary["strategy"] == row.strategy)
+            ]
             gap = _gap(rows)
             if setup.roads:  # on a pair with a few agents, any share is far from the limit's
                 busiest = rows[rows["group_size"] >= rows["group_size"].max() / 2]
                 gap = f"On the busiest pairs: {_gap(busiest)}"
-            lines += [_regime(row, setup), gap, _theory(row, rows)]
-            remedy = _REMEDIES[_remedy(row, rows, segment)]
-            if setup.spec.game.demand == "agents" and "more agents" in remedy.lower():
-                remedy += " That is at a fixed demand: under demand: agents, N changes the game."
-            if row.limit == "sewa" and not setup.is_sewa:
-                remedy = "These are not sEWA agents, so neither N nor B leads to the sEWA limit."
-            lines.append(remedy + _other_limit(row, rows, setup))
-        paragraphs.append("\n".join(lines))
+            ends = with_attractors(replicates)["attractor"]
+            lines += [
+                _regime(row, replicates, setup),
+                _attractors(row, with_attractors(replicates), setup),
+                gap,
+                _theory(row, rows, replicates, setup),
+                f"{remedy(row, table, ends, setup)} {_other_limit(row, rows, setup)}".strip(),
+            ]
+        paragraphs.append("\n".join(filter(None, lines)))
     if len(setup.segments) > _MOST_STRETCHES:
         paragraphs.append(f"The table has {len(setup.segments) - _MOST_STRETCHES} more stretches.")
     return "\n\n".join(paragraphs)
 
 
-def sweep_verdict(table: pd.DataFrame, swept: list[str]) -> str:
+def sweep_verdict(table: pd.DataFrame, summary: pd.DataFrame, swept: list[str]) -> str:
     """How many cells show each regime, where the gap is widest, and where theory explains it."""
     rows = table.sort_values("variance", na_position="first")
     rows = rows.drop_duplicates(["cell", "stretch"], keep="last")
@@ -79,30 +75,36 @@ def sweep_verdict(table: pd.DataFrame, swept: list[str]) -> str:
         counts = rows[column].value_counts().items()
         return ", ".join(f"{_REGIMES[name]} in {count:,}" for name, count in counts if count)
 
-    lines = [
-        f"Of {len(rows):,} {unit}, the limit has {census('limit_regime')}.",
-        f"The populations show {census('observed_regime')}.",
-    ]
-    if (distances := table["wasserstein"].dropna()).size:
+    lines = [f"Of {len(rows):,} {unit}, the limit has {census('limit_regime')}."]
+    if "attractor" not in summary:
+        lines.append(_NOT_JUDGED)
+    else:
+        lines.append(f"The populations most often show {census('observed_regime')}.")
+        elsewhere = summary[(summary["attractor"] > 0) | (summary["attractor_switches"] > 0)]
+        if count := len(elsewhere.drop_duplicates(["cell", "stretch"])):
+            lines.append(f"In {count:,}, replicates reach another attractor than the limit does.")
+    if (distances := table["pooled_wasserstein"].fillna(table["wasserstein"]).dropna()).size:
         widest = table.loc[distances.idxmax()]
         where = ", ".join(f"{name} = {_short(widest[name])}" for name in swept)
         lines.append(
             f"The Wasserstein distance from the limit is largest, {distances.max():.2g}, "
             f"in cell {widest['cell']} ({where})."
         )
-    if (ratios := (rows["noise_variance"] / rows["predicted_noise_variance"]).dropna()).size:
+    near = rows[rows["on_limit_attractor"] == 1]
+    if (ratios := (near["noise_variance"] / near["predicted_noise_variance"]).dropna()).size:
         lines.append(
-            f"Noise theory applies in {len(ratios):,}, where the noise's variance is "
-            f"{ratios.min():.2f} to {ratios.max():.2f} times the predicted one."
+            f"In the {len(ratios):,} where noise theory applies and all replicates stay on the "
+            f"limit's attractor, the noise's variance is {ratios.min():.2f} to {ratios.max():.2f} "
+            "times the predicted one."
         )
     for reason, count in rows["prediction"].value_counts().items():
         if count and reason != "holds":
             lines.append(f"Noise theory is silent in {count:,}, because {OBSTACLES[reason]}.")
-    if (partial := table[table["prediction"] == "delta"]).size:
-        lines.append(_REMEDIES["delta"])
+    if (partial := table[(table["prediction"] == "delta") & (table["limit"] == "mean_field")]).size:
+        lines.append(REMEDIES["delta"])
         if apart := partial.loc[partial["sorting_threshold"] == math.inf, "cell"].nunique():
             lines.append(
-                f"In {apart:,} cells it does not even close with B, as the agents specialise."
+                f"In {apart:,} cells longer batches only put it off, as the agents specialise."
             )
     return "\n".join(lines)
 
@@ -115,26 +117,60 @@ def _in_words(regime: str, period: float) -> str:
     return _REGIMES[regime] + (f" of period {period:.0f}" if regime == "cycle" else "")
 
 
-def _in_replicates(share: float, replicates: int) -> str:
-    return f" in {round(share * replicates):,} of {replicates:,} replicates" * (replicates > 1)
+def _in_replicates(count: float, replicates: int) -> str:
+    return f" in {round(count):,} of {replicates:,} replicates" * (replicates > 1)
 
 
-def _regime(row: Any, setup: Setup) -> str:
+def _listed(parts: list[str]) -> str:
+    return ", and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def _regime(row: Any, replicates: pd.DataFrame, setup: Setup) -> str:
     agents = setup.spec.population.agents
     text = (
-        f"The {LIMIT_NAMES[row.limit]} limit has {_in_words(row.limit_regime, row.limit_period)}. "
-        f"With {agents:,} agent{'s' * (agents > 1)} the run shows "
-        f"{_in_words(row.observed_regime, row.observed_period)}"
-        f"{_in_replicates(row.observed_agreement, row.replicates)}."
+        f"The {LIMIT_NAMES[row.limit]} limit has {_in_words(row.limit_regime, row.limit_period)}."
     )
-    if row.observed_regime == "chaos" and row.limit_period > 0:
-        text += " Sampling noise can do that to a cycle with a narrow basin."
+    if "attractor" in replicates or row.observed_regime == "locked_in":
+        seen = replicates[["observed_regime", "observed_period"]].fillna({"observed_period": 0})
+        counts = seen.groupby(list(seen), observed=True).size()
+        (regime, count), *rest = counts.sort_values(ascending=False, kind="stable").items()
+        parts = [_in_words(*regime) + _in_replicates(count, row.replicates)]
+        if "attractor" in replicates:
+            parts += [f"{_in_words(*regime)} in {count:,}" for regime, count in rest]
+        text += f" With {agents:,} agent{'s' * (agents > 1)} the run shows {_listed(parts)}."
+    else:
+        text += f" {_NOT_JUDGED}"
     if row.limit_nudged:
         text += (
             " The limit starts exactly on an unstable state, where no population stays,"
-            " so the run is compared with the attractor that nearby starts reach."
+            " so the run is compared with an attractor that nearby starts reach."
         )
     return text
+
+
+def _attractors(row: Any, replicates: pd.DataFrame, setup: Setup) -> str:
+    """Where the replicates end, if any reaches another attractor than the limit does."""
+    if not ((replicates["attractor"] > 0) | (replicates["attractor_switches"] > 0)).any():
+        return ""
+    slot = row.strategy + f" in group {row.group}" * (len(setup.spec.population.groups) > 1)
+    parts, ends = list[str](), list(replicates.groupby("attractor"))
+    for number, own in ends[:_MOST_ATTRACTORS]:
+        first, share = next(own.itertuples()), f"{own['attractor_mean_share'].iloc[0]:.3f}"
+        verb = "" if parts else " replicate ends" if len(own) == 1 else " replicates end"
+        share = share if parts else f"mean share {share} on {slot}"
+        parts.append(
+            f"{len(own):,}{verb} on {_in_words(first.attractor_regime, first.attractor_period)} "
+            f"({share}{'' if number else '; the limit goes there'})"
+        )
+    if others := sum(len(own) for _, own in ends[_MOST_ATTRACTORS:]):
+        parts.append(f"{others:,} on others")
+    switching = "None switches after the burn-in."
+    if row.attractor_switches:
+        switching = f"After the burn-in they switch {row.attractor_switches:.3g} times a replicate."
+    return (
+        f"The {LIMIT_NAMES[default_limits(setup)[0]]} limit has more than one attractor: "
+        f"{_listed(parts)}. {switching}" + " The figures below mix them." * (len(ends) > 1)
+    )
 
 
 def _gap(rows: pd.DataFrame) -> str:
@@ -145,82 +181,70 @@ def _gap(rows: pd.DataFrame) -> str:
             "" if math.isnan(error) else f" (± {float(f'{error:.1g}'):g})"
         )
 
-    text = (
-        f"Mean shares differ from it by up to {largest('mean_share')}, "
-        f"and mean discounted costs by up to {largest('mean_discounted_cost')}."
-    )
-    if rows["wasserstein"].isna().all():
-        return (
-            f"{text} To compare trajectories too, record the whole trace or list it in run.limits."
+    if rows["pooled_wasserstein"].notna().any():
+        widest = next(rows.loc[[rows["pooled_wasserstein"].idxmax()]].itertuples())
+        text = (
+            f"Pooled, the shares lie up to {widest.pooled_wasserstein:.2g} from the limit's "
+            f"invariant distribution, where sampling alone gives about "
+            f"{widest.pooled_wasserstein_floor:.2g}."
         )
-    text += f" The shares' distributions are up to {rows['wasserstein'].max():.2g} apart."
+    else:
+        text = (
+            f"Mean shares differ from the limit's by up to {largest('mean_share')}, "
+            f"and mean discounted costs by up to {largest('mean_discounted_cost')}."
+        )
+        if rows["wasserstein"].isna().all():
+            return (
+                f"{text} To compare trajectories too, record the whole trace or list the limit in "
+                "run.limits."
+            )
+        text += f" The shares' distributions are up to {rows['wasserstein'].max():.2g} apart."
     earliest = rows.sort_values(["diverged", "divergence_step"], ascending=[False, True])
     first = next(earliest.itertuples())
     if not first.diverged:
         return f"{text} The trajectories stay within {DIVERGED} of each other."
     return (
         f"{text} The trajectories first part by {DIVERGED} near step {first.divergence_step:,.0f}"
-        f"{_in_replicates(first.diverged, first.replicates)}."
+        f"{_in_replicates(first.diverged * first.replicates, first.replicates)}."
     )
 
 
-def _theory(row: Any, rows: pd.DataFrame) -> str:
+def _theory(row: Any, rows: pd.DataFrame, replicates: pd.DataFrame, setup: Setup) -> str:
     threshold, specialisation = rows["sorting_threshold"].max(), rows["specialisation"].max()
     expected = f"small differences grow below N = {threshold:,.0f}, and large ones can above it"
     expected = "theory expects that at any N" if math.isinf(threshold) else expected
     if row.observed_regime == "locked_in":
         states = {1: "a pure Nash equilibrium", 0: "a state that is no Nash equilibrium"}
         state = states.get(row.nash, f"a pure Nash equilibrium {row.nash:.0%} of the time")
-        why = f" The agents have become specialists; {expected}." * _sorted(rows)
+        why = f" The agents have become specialists; {expected}." * are_sorted(rows)
         return f"The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
-    if row.prediction == "holds" and row.noise_variance >= 0 < row.predicted_noise_variance:
-        return _noise(row)
-    if _sorted(rows):
+    if row.prediction == "holds" and row.predicted_noise_variance > 0:
+        return _noise(row, replicates)
+    if are_sorted(rows):
         return f"The agents have specialised ({specialisation:.2f} out of 1); {expected}."
+    if row.limit != (own := default_limits(setup)[0]):
+        return f"Noise theory starts from the {LIMIT_NAMES[own]} limit, and makes no prediction."
     obstacle = OBSTACLES.get(row.prediction, "there is too little variation to judge")
     return f"Noise theory makes no prediction, because {obstacle}."
 
 
-def _noise(row: Any) -> str:
-    ratio = row.noise_variance / row.predicted_noise_variance
-    error = row.noise_variance_se / row.predicted_noise_variance
-    steps = (row.to_step - row.from_step + 1) * row.replicates
-    leeway = 0.1 + max(4 * math.sqrt(2 / steps), 0 if math.isnan(error) else 3 * error)
-    found = f"their variance is {ratio:.2f} times the predicted one"
-    if abs(ratio - 1) < leeway:
-        return f"Noise theory explains the fluctuations: {found}."
-    why = " The population has left the limit's attractor." * (ratio > _ESCAPED)
-    return f"Noise theory does not explain the fluctuations: {found}.{why}"
-
-
-def _sorted(rows: pd.DataFrame) -> bool:
-    """Whether agents that began alike have specialised."""
-    return bool(((rows["specialisation"] > _SORTED) & (rows["sorting_threshold"] > 0)).any())
-
-
-def _remedy(row: Any, rows: pd.DataFrame, segment: Segment) -> str:
-    if rows["wasserstein"].max() < 1e-12:
-        return "none"
-    if row.prediction in ("own_rule", "shocks"):
-        return row.prediction
-    endless = math.isinf(rows["sorting_threshold"].max())
-    if any(behaviour.has_delta_below_one for behaviour in segment.behaviours):
-        return (
-            "self_reinforcement"
-            if endless
-            else "adiabatic"
-            if row.limit == "adiabatic"
-            else "delta"
-        )
-    if _sorted(rows) or (row.prediction == "sorting" and endless):
-        return "endless_sorting" if endless else "sorting"
-    escaped = row.noise_variance > _ESCAPED * row.predicted_noise_variance
-    found = (row.limit_regime, row.limit, "" if escaped else row.prediction)
-    return next((key for key in found if key in ("chaos", "adiabatic", "holds", "threshold")), "")
+def _noise(row: Any, replicates: pd.DataFrame) -> str:
+    """The prediction is for the limit's own attractor, so only replicates on it can test it."""
+    near = replicates.loc[stays_on_limit_attractor(replicates) == 1, "noise_variance"]
+    if near.empty:
+        return ""
+    ratio = near.mean() / row.predicted_noise_variance
+    where = f" in the {len(near):,} on the limit's attractor" * (len(near) < len(replicates))
+    if abs(ratio - 1) <= _EXPLAINED:
+        found = f"their variance is {ratio:.2f} times the predicted one"
+        return f"Noise theory explains the fluctuations{where}: {found}."
+    error = near.sem() / row.predicted_noise_variance
+    found = f"{ratio:.2f}" + ("" if math.isnan(error) else f" (± {error:.2f})")
+    return f"The fluctuations{where} have {found} times the variance that noise theory predicts."
 
 
 def _other_limit(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     if setup.is_sewa or not setup.has_sewa_limit or row.limit != "mean_field":
         return ""
     apart = (rows["limit_mean_share"] - rows["sewa_mean_share"]).abs().max()
-    return f" The sEWA limit's mean shares lie up to {apart:.2g} from the mean field's."
+    return f"The sEWA limit's mean shares lie up to {apart:.2g} from the mean field's."

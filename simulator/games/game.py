@@ -1,6 +1,7 @@
 """A congestion game as plain values."""
 
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,17 @@ class Cost:
             "constant": constant,
         }
         return cls(tuple(term for term in terms if term.coefficient), bpr_arguments=stated)
+
+    @property
+    def can_fall(self) -> bool:
+        """Whether more load may lower the cost."""
+        dips = any(after < before for (_, before), (_, after) in itertools.pairwise(self.knots))
+        return dips or any(term.coefficient * term.power < 0 for term in self.terms)
+
+    @property
+    def is_affine(self) -> bool:
+        """Whether the cost is a straight line in the load."""
+        return not self.knots and all(term.power in (0, 1) for term in self.terms)
 
     def highest(self, reach: float) -> float:
         """The largest cost at any load from 0 to `reach`."""

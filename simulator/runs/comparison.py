@@ -4,14 +4,16 @@ import dataclasses
 import functools
 import html
 import os
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from simulator.compiled.jit import Floats
-from simulator.deviations.aggregate import aggregate
+from simulator.deviations.aggregate import aggregate, attractor_table
 from simulator.deviations.reference import reference
-from simulator.deviations.summary import LIMIT_STATISTICS, Paths, against, limit_column
+from simulator.deviations.summary import BINNED, LIMIT_STATISTICS, Paths, against, limit_column
 from simulator.deviations.verdict import cell_verdict, sweep_verdict
 from simulator.runs import tables
 from simulator.runs.cells import swept_names
@@ -19,6 +21,7 @@ from simulator.runs.result import Run, open_run
 from simulator.runs.worker import build
 from simulator.scenario.setup import Setup
 from simulator.scenario.spec import LIMITS, limit_kind
+from simulator.theory.long_run import APERIODIC
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -32,23 +35,33 @@ class Comparison:
         errors in the columns that end in `_se`.
     summary
         The rows for each replicate that `table` was made from.
+    binned
+        For each row of `summary` whose limit never repeats, its shares' distribution, as the bytes
+        from which `table` pools the replicates.
     """
 
     run: Run
     summary: pd.DataFrame
     table: pd.DataFrame
+    binned: pd.Series
+
+    @functools.cached_property
+    def attractors(self) -> pd.DataFrame:
+        """The default limit's attractors that replicates end on, and how many end on each."""
+        return attractor_table(self.summary)
 
     @functools.cached_property
     def verdict(self) -> str:
         """The findings in a few plain lines."""
         if self.run.scenario.sweep.axes:
-            return sweep_verdict(self.table, swept_names(self.run.scenario))
+            return sweep_verdict(self.table, self.summary, swept_names(self.run.scenario))
         return self.verdict_for(0)
 
     def verdict_for(self, cell: int) -> str:
         """The findings for one cell of a sweep."""
-        setup = self.run.scenario.setup(cell)
-        return cell_verdict(self.rows(cell), setup)
+        setup, summary = self.run.scenario.setup(cell), self.summary
+        replicates = summary[summary["cell"] == cell] if "cell" in summary else summary
+        return cell_verdict(self.rows(cell), replicates, setup)
 
     def rows(self, cell: int) -> pd.DataFrame:
         """One cell's part of `table`."""
@@ -73,10 +86,25 @@ def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Co
         every step, so for another limit they need the whole trace, or that limit in `run.limits`.
     """
     run = run if isinstance(run, Run) else open_run(run)
-    summary = run.table("summary")
-    if limit is not None:
-        summary = _with_main_limit(run, summary, limit_kind(limit))
-    return Comparison(run, summary, aggregate(summary))
+    summary, kind = run.table("summary"), None if limit is None else limit_kind(limit)
+    summary = summary.assign(**_stored_records(run, summary, kind))
+    if kind is not None:
+        summary = _with_main_limit(run, summary, kind)
+    binned = summary[BINNED]
+    summary = summary.drop(columns=[name for name in summary if name.startswith(BINNED)])
+    return Comparison(run, summary, aggregate(summary, binned), binned)
+
+
+def _stored_records(run: Run, summary: pd.DataFrame, kind: str | None) -> dict[str, Any]:
+    """The summary's columns of binned shares, for the main limit and for the named one."""
+    kinds = ["", kind] if kind else [""]
+    found: dict[str, Any] = {limit_column(BINNED, each): None for each in kinds}
+    regimes = summary.filter([limit_column("regime", each) for each in kinds])
+    if regimes.isin(APERIODIC).any(axis=None):
+        pieces = run.pieces("summary", columns=["replicate", *found])
+        stored = pa.concat_tables(pieces, promote_options="default")
+        found |= {name: stored[name].to_pylist() for name in found if name in stored.column_names}
+    return found
 
 
 def _with_main_limit(run: Run, summary: pd.DataFrame, kind: str) -> pd.DataFrame:
@@ -84,18 +112,14 @@ def _with_main_limit(run: Run, summary: pd.DataFrame, kind: str) -> pd.DataFrame
     parts = []
     for cell, rows in cells:
         if rows["limit"].iloc[0] != kind:
-            stored = (
-                limit_column("regime", kind) in rows
-                and rows[limit_column("regime", kind)].notna().all()
-            )
-            found = (
-                rows
-                if stored
-                else _compare_now(run, run.scenario.setup(cell), kind).set_axis(rows.index)
-            )
-            rows = rows.assign(
-                **{limit_column(name): found[limit_column(name, kind)] for name in LIMIT_STATISTICS}
-            )
+            regime = limit_column("regime", kind)
+            found = rows
+            if regime not in rows or rows[regime].isna().any():
+                found = _compare_now(run, run.scenario.setup(cell), kind).set_axis(rows.index)
+            columns = {
+                limit_column(name): found.get(limit_column(name, kind)) for name in LIMIT_STATISTICS
+            }
+            rows = rows.assign(**columns)
         parts.append(rows)
     chosen = pd.Categorical([kind] * len(summary), LIMITS)
     return pd.concat(parts).assign(limit=chosen)

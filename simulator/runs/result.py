@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from simulator.deviations.summary import BINNED
 from simulator.errors import InputError, did_you_mean
 from simulator.runs import tables
 from simulator.runs.capacity import free_memory, in_bytes
@@ -159,11 +160,11 @@ class Run:
             if chosen is not None and self.scenario.sweep.axes:
                 piece = piece.filter(pc.is_in(piece["cell"], pa.array(sorted(chosen), pa.int64())))
             piece = self._with_swept_keys(piece, columns)
-            yield (
-                piece
-                if columns is None
-                else piece.select([c for c in piece.column_names if c in columns])
-            )
+            names = piece.column_names
+            if columns is None:
+                yield piece.drop_columns([each for each in names if each.startswith(BINNED)])
+            else:
+                yield piece.select([each for each in names if each in columns])
 
     def _with_swept_keys(self, piece: pa.Table, columns: Collection[str] | None) -> pa.Table:
         if not self.scenario.sweep.axes:

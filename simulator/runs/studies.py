@@ -11,11 +11,13 @@ import pandas as pd
 
 from simulator.compiled.jit import Floats
 from simulator.deviations.aggregate import KEYS
+from simulator.deviations.invariant import RESOLVED
 from simulator.deviations.reference import default_limits
-from simulator.deviations.scaling import MEASURES, interval, power_law, resampled_means
+from simulator.deviations.scaling import MEASURES, interval, measure_cells, power_law
+from simulator.deviations.summary import BINNED
 from simulator.errors import InputError
 from simulator.runs.cells import swept_names
-from simulator.runs.comparison import compare
+from simulator.runs.comparison import Comparison, compare
 from simulator.runs.launch import run as simulate
 from simulator.runs.result import Run
 from simulator.scenario.fields import number, word
@@ -25,6 +27,7 @@ from simulator.scenario.spec import MAX_AGENTS
 _SIZES = (("population", "agents"), ("population", "batch"))
 _MOST_ARRAY_AGENTS = 10**6
 _RESOLUTION = 1.05
+_FLOORS_IN_A_TOLERANCE = 3.0
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +41,8 @@ class Scaling:
         `low` to `high`, the `prefactor`, and `misfit`, the largest log residual. A large misfit
         means that no one power law describes the cells.
     points
-        The measure in each cell, with its interval and the fitted value.
+        The measure's `value` in each cell, with its interval, the `floor` that sampling alone
+        would give, and the `fitted` value.
     """
 
     measure: str
@@ -46,7 +50,14 @@ class Scaling:
     points: pd.DataFrame
 
     def __repr__(self) -> str:
-        return f"Scaling of {self.measure}\n{self.table.to_string(max_rows=40)}"
+        text = f"Scaling of {self.measure}\n{self.table.to_string(max_rows=40)}"
+        hidden = self.points["value"] <= RESOLVED * self.points["floor"]
+        if self.table["exponent"].isna().any() and (hidden & (self.points["floor"] > 0)).any():
+            text += (
+                "\nA fit is missing where too few cells lie above the floor that sampling gives. "
+                "Run more steps or replicates, or sweep smaller sizes."
+            )
+        return text
 
     def _repr_html_(self) -> str:
         return self.table.to_html(max_rows=40)
@@ -70,27 +81,32 @@ def scaling(
     measure
         `wasserstein`, `variance`, `standard_deviation`, `noise_variance`, `bias` (the size of the
         mean share's gap), `lock_in_step` or `divergence_step`. A fit is missing if any replicate
-        lacks the measure, since leaving those out would bias it.
+        lacks the measure, since leaving those out would bias it. Under chaos, `wasserstein` and
+        `bias` set the pooled replicates against the limit's invariant distribution.
     """
-    comparison, chosen = compare(run, limit), MEASURES[word(*MEASURES).read(measure)]
+    measure = word(*MEASURES).read(measure)
+    return fit_scaling(compare(run, limit), measure)
+
+
+def fit_scaling(comparison: Comparison, measure: str) -> Scaling:
+    """`scaling`, for those rows that the comparison's summary has."""
     if not (sizes := swept_sizes(comparison.run.scenario)):
         raise InputError(
             "the run sweeps neither N nor B", "sweep population.agents or population.batch"
         )
     keys = [*(name for name in swept_names(comparison.run.scenario) if name not in sizes), *KEYS]
-    rows = comparison.summary.assign(value=chosen.of_replicate(comparison.summary))
+    rows = comparison.summary.assign(**{BINNED: comparison.binned})
     fits, points = [], []
     for values, part in rows.groupby(keys, observed=True, sort=False):
-        wide = part.pivot(index=sizes, columns="replicate", values="value")
-        place = dict(zip(keys, values, strict=True))
-        cells = wide.index.to_frame(index=False)
-        count = wide.shape[1]
-        measured = chosen.of_mean(resampled_means(wide.to_numpy()))
-        laws = power_law(cells.to_numpy(float), measured)
-        fitted = np.exp(laws[0, 0] + np.log(cells.to_numpy(float)) @ laws[0, 1:])
+        by_size, place = dict(list(part.groupby(sizes))), dict(zip(keys, values, strict=True))
+        cells = pd.DataFrame(list(by_size), columns=sizes)
+        measured, floors = measure_cells(measure, list(by_size.values()))
+        laws, count = power_law(cells.to_numpy(float), measured, floors), len(part) // len(cells)
+        law = np.exp(laws[0, 0] + np.log(cells.to_numpy(float)) @ laws[0, 1:])
+        fitted = np.hypot(law, floors)
         shared = {
             "prefactor": math.exp(laws[0, 0]),
-            "misfit": np.abs(np.log(fitted / measured[0])).max(),
+            "misfit": np.abs(np.log(fitted / np.maximum(measured[0], floors))).max(),
         }
         for size, draws in zip(sizes, laws.T[1:], strict=True):
             low, high = interval(draws, count)
@@ -98,7 +114,14 @@ def scaling(
                 place | {"size": size, "exponent": draws[0], "low": low, "high": high} | shared
             )
         lows, highs = zip(*(interval(draws, count) for draws in measured.T), strict=True)
-        points.append(cells.assign(**place, value=measured[0], low=lows, high=highs, fitted=fitted))
+        found = {
+            "value": measured[0],
+            "low": lows,
+            "high": highs,
+            "fitted": fitted,
+            "floor": floors,
+        }
+        points.append(cells.assign(**place, **found))
     return Scaling(measure, pd.DataFrame(fits), pd.concat(points, ignore_index=True))
 
 
@@ -152,8 +175,9 @@ def smallest_population(
     """The smallest N, to 5%, from which the population stays within a distance of the limit.
 
     The distance is the Wasserstein one, averaged over the scenario's replicates, at its worst
-    stretch and strategy. N is raised fourfold until it is within the tolerance twice running,
-    since one small N can be close by luck, and is then bisected.
+    stretch and strategy. Under chaos it is the pooled replicates' distance from the invariant
+    distribution, less the floor that sampling gives. N is raised fourfold until it is within the
+    tolerance twice running, since one small N can be close by luck, and is then bisected.
 
     Parameters
     ----------
@@ -180,9 +204,7 @@ def smallest_population(
             "record": {"trace": False, "totals": False, "resources": False, "agents": 0},
         }
         table = compare(simulate(loaded, overrides=changes, threads=threads), kind).table
-        tried[agents] = table.loc[
-            table["wasserstein"].idxmax(), ["wasserstein", "wasserstein_se"]
-        ].to_numpy(float)
+        tried[agents] = _worst_distance(table, tolerance)
         return bool(tried[agents][0] <= tolerance)
 
     # The fewest agents that leave no cohort empty.
@@ -202,4 +224,22 @@ def smallest_population(
         middle = min(max(round(math.sqrt(short * long)), short + 1), long - 1)
         short, long = (short, middle) if enough(middle) else (middle, long)
     rows = [(agents, *tried[agents]) for agents in sorted(tried)]
-    return Sufficient(long, pd.DataFrame(rows, columns=["agents", "wasserstein", "wasserstein_se"]))
+    columns = ["agents", "wasserstein", "wasserstein_se", "floor"]
+    return Sufficient(long, pd.DataFrame(rows, columns=columns))
+
+
+def _worst_distance(table: pd.DataFrame, tolerance: float) -> Floats:
+    """The largest distance that is not sampling's, its standard error, and its floor."""
+    floors = table["pooled_wasserstein_floor"].fillna(0)
+    if tolerance < _FLOORS_IN_A_TOLERANCE * floors.max():
+        enough = RESOLVED * floors.max()
+        factor = math.ceil((enough / tolerance) ** 2)
+        raise InputError(
+            f"the limit never repeats, so in a run of this length sampling alone gives a distance "
+            f"of about {floors.max():.2g}, which would hide one of {tolerance:g}",
+            f"multiply run.steps by {factor:,}, or raise the tolerance to {enough:.2g}",
+        )
+    excess = np.sqrt((table["pooled_wasserstein"] ** 2 - floors**2).clip(lower=0))
+    worst = (distances := excess.fillna(table["wasserstein"])).idxmax()
+    error = np.nan if floors[worst] else table["wasserstein_se"][worst]
+    return np.array([distances[worst], error, floors[worst]])

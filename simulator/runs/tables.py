@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.deviations.summary import Statistics, vocabulary
+from simulator.deviations.summary import BINNED, Statistics, vocabulary
 from simulator.runs.columns import Columns, Labels, labels, spread
 from simulator.scenario import frames as at
 from simulator.scenario.cohorts import Cohort
@@ -135,15 +135,22 @@ def panel(chunk: Chunk) -> Columns:
 def summary(setup: Setup, replicates: range, stretches: list[Statistics]) -> Columns:
     """A row for each replicate, stretch, group and strategy. `typed_summary` finishes it."""
     shape = (len(replicates), len(stretches), len(setup.slots))
-    values = np.empty((3 + len(stretches[0]), *shape))
+    names = dict.fromkeys(name for statistics in stretches for name in statistics)
+    numeric = [name for name in names if not name.startswith(BINNED)]
+    values = np.empty((3 + len(numeric), *shape))
     values[0], values[1] = setup.cell, np.array(replicates)[:, None, None]
+    binned = {name: np.full(shape, None) for name in names if name.startswith(BINNED)}
     for index, statistics in enumerate(stretches):
-        for row, value in zip(values[2:, :, index], (index, *statistics.values()), strict=True):
-            row[...] = value
+        values[2, :, index] = index
+        for row, name in zip(values[3:, :, index], numeric, strict=True):
+            row[...] = statistics[name]
+        for name, records in binned.items():
+            records[:, index] = statistics.get(name)
     flat = values.reshape(len(values), -1)
     slots = {name: spread(texts, shape) for name, texts in _slot_labels(setup).items()}
-    index_columns = dict(zip(_WHOLE_NUMBERS, flat[:3], strict=False))
-    return index_columns | slots | dict(zip(stretches[0], flat[3:], strict=True))
+    columns = dict(zip(_WHOLE_NUMBERS, flat[:3], strict=False)) | slots
+    columns |= dict(zip(numeric, flat[3:], strict=True))
+    return columns | {name: records.ravel() for name, records in binned.items()}
 
 
 def typed_summary(columns: Columns) -> Columns:

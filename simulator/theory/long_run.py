@@ -9,9 +9,11 @@ from simulator.compiled.jit import Floats
 from simulator.scenario.frames import ATTRACTION, SHARE
 from simulator.theory.limit import Limit
 from simulator.theory.sewa.attractors import Attractor
+from simulator.theory.sewa.step import iterate, to_share
 from simulator.theory.two_routes import as_sewa_map
 
-REGIMES = ("fixed_point", "cycle", "quasiperiodic", "chaos", "locked_in", "unclear")
+REGIMES = ("fixed_point", "cycle", "quasiperiodic", "chaos", "locked_in", "unclear", "switching")
+APERIODIC = ("quasiperiodic", "chaos")
 
 _LONGEST_PERIOD = 128
 _RETURN = 1e-10  # in shares
@@ -35,11 +37,7 @@ class LongRun(NamedTuple):
 def long_run(limit: Limit) -> LongRun:
     """The regime that states near the limit's own lead to. The limit itself is left as it is."""
     if found := _on_the_papers_map(limit, precise=False):
-        return LongRun(
-            found.regime.replace("unsettled", "unclear"),
-            found.period or 0,
-            _placed(limit.copy(), found),
-        )
+        return placed_on(limit, found)
     limit = limit.copy()
     nudge(limit, 1e-6)
     budget = min(_MOST_STEPS, max(1024, 40 * limit.steps_at_once))
@@ -54,7 +52,7 @@ def long_run(limit: Limit) -> LongRun:
         due = steps in (2048, 32768) or budget < min(2 * steps, 2048)
         if due and not period and ranges[-1] > 0.8 * ranges[-2]:
             exponent, error = lyapunov_exponent(limit, steps)
-            if exponent > max(4 * error, 30 / steps):
+            if exponent > max(4 * error, 30 / steps) and not _settles_later(limit):
                 return LongRun("chaos", 0, limit)
         steps *= 2
     if spiralling:
@@ -67,6 +65,31 @@ def long_run(limit: Limit) -> LongRun:
     if steady and wanders and abs(exponent) < max(2 * error, 1e-3):
         return LongRun("quasiperiodic", 0, limit)
     return LongRun("unclear", 0, limit)
+
+
+def _settles_later(limit: Limit) -> bool:
+    """Whether chaos gives way to a cycle as the limit goes on: it can be a long transient."""
+    return bool(_period(*_late_orbit(limit, 2 * limit.steps_at_once), _DISTINCT))
+
+
+def placed_on(limit: Limit, attractor: Attractor) -> LongRun:
+    """A limit that is the paper's map, on one of that map's attractors."""
+    regime = attractor.regime.replace("unsettled", "unclear")
+    return LongRun(regime, attractor.period or 0, _placed(limit.copy(), attractor))
+
+
+def follow(limit: Limit, steps: int) -> Floats:
+    """Advance a limit that has reached its attractor, and return its shares as [slot, step]."""
+    if limit.distinct == 1 and (sewa := as_sewa_map(limit.segment, limit.kind)):
+        orbit = iterate(_log_odds(limit), sewa.a, sewa.b, sewa.sigma, steps + 1)
+        limit.rows[:] = [[orbit[-1] / limit.nodes.parameters[0, 0]], [0]]
+        first = to_share(orbit[:-1])
+        return np.array([first, 1 - first])
+    shares, chunk = np.empty((len(limit.setup.slots), steps)), limit.steps_at_once
+    for done in range(0, steps, chunk):
+        frames = limit.advance(limit.segment, range(min(chunk, steps - done)))
+        shares[:, done : done + chunk] = frames.slots[SHARE, 0].T
+    return shares
 
 
 def settled_exponent(regime: LongRun) -> tuple[float, float]:
@@ -127,10 +150,12 @@ def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
 def _on_the_papers_map(limit: Limit, precise: bool) -> Attractor | None:
     if limit.distinct > 1 or not (sewa := as_sewa_map(limit.segment, limit.kind)):
         return None
+    return sewa.attractor_from(log_odds=_log_odds(limit), precise=precise)
+
+
+def _log_odds(limit: Limit) -> float:
     first, second = limit.rows[:, 0].tolist()
-    return sewa.attractor_from(
-        log_odds=limit.nodes.parameters[0, 0] * (first - second), precise=precise
-    )
+    return float(limit.nodes.parameters[0, 0] * (first - second))
 
 
 def _placed(limit: Limit, attractor: Attractor) -> Limit:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from simulator.scenario.behaviour import Behaviour
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import LongRun, as_adiabatic
 from simulator.theory.noise_kernel import (
+    SPENT,
     Linearised,
     Moments,
     Scratch,
@@ -33,12 +35,12 @@ OBSTACLES = {
     "sorting": "each agent's own weight drives the agents apart",
     "kink": "the noise reaches across a kink in a cost table",
     "transient": "the limit has not reached its attractor in the summarised steps",
-    "size": "there are too many strategies to work it out",
+    "size": "the cycle is too long, or the strategies too many, to work it out",
 }
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0
 _MOST_SLOTS_FOR_THE_SHIFT = 50
-_LONGEST_CYCLE = 32
+_LONGEST_CYCLE = 128
 _MOST_RESPONSE_VALUES = 2**24
 _MOST_WORK = 2**30
 _NODE = np.dtype(
@@ -86,6 +88,17 @@ class Noise:
         transfer = np.einsum("...t,pits->...pis", waves, self._response)
         return (np.abs(transfer) ** 2).sum(axis=-2).mean(axis=-2)
 
+    @property
+    def relaxation_time(self) -> float:
+        """The steps in which the slowest disturbance of the shares fades by a factor of e."""
+        return 2 * (self._response.shape[2] - len(self._response) - 2) / -np.log(SPENT)
+
+    def noise_autocovariances(self, slot: int) -> Floats:
+        """One slot's autocovariance of the noise, from lag 0 to the last that is not 0."""
+        length = self._response.shape[2]
+        power = np.abs(np.fft.rfft(self._response[..., slot], 2 * length)) ** 2
+        return np.fft.irfft(power.sum(axis=1).mean(axis=0))[:length]
+
     def _noise_autocovariance(self, lag: int) -> Floats:
         later = self._response[:, :, lag:]
         earlier = self._response[:, :, : later.shape[2]]
@@ -98,22 +111,38 @@ class Noise:
         return (swings * np.roll(swings, lag, axis=0)).mean(axis=0)
 
 
-def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
-    """The noise around the orbit that a mean-field limit is heading for, or a key of OBSTACLES.
+class LinearNoise(NamedTuple):
+    """The linearised noise, if it could be worked out, and any key of OBSTACLES that applies.
+
+    With an obstacle, the noise gives only the order of size of the fluctuations. `at_own_size`
+    says that the orbit is the adiabatic one, which allows for each agent's own weight.
+    """
+
+    noise: Noise | None
+    obstacle: str
+    at_own_size: bool = False
+
+
+def linear_noise(regime: LongRun) -> LinearNoise:
+    """The noise around a mean-field limit's attractor.
 
     Where the agents of each group are identical, the orbit is the adiabatic one at the same N,
     which is what puts a_N and b_N in the two-route formulas.
     """
+    limit = regime.arrived
     if obstacle := _obstacle(limit, regime):
-        return obstacle
+        return LinearNoise(None, obstacle)
     identical = limit.distinct == len(limit.setup.cohorts)
     identical &= len(limit.setup.slots) <= _MOST_SLOTS_FOR_THE_SHIFT
-    if (base := as_adiabatic(regime) if identical else regime.arrived.copy()) is None:
-        near = observe(regime.arrived.copy(), regime.period)
-        return "sorting" if _sorts(limit, near) else "threshold"
+    adiabatic = as_adiabatic(regime) if identical else None
+    base = adiabatic or limit.copy()
     orbit = observe(base, regime.period)
     if _sorts(base, orbit):
-        return "sorting"
+        obstacle = "sorting"
+        if not identical:  # the response would be dear, and is no prediction
+            return LinearNoise(None, obstacle)
+    elif identical and not adiabatic:
+        obstacle = "threshold"
     system, board = _linearise(base, orbit), base.segment.board
     period, slots, resources = regime.period, len(board.slots), orbit.slopes.shape[1]
     entries = system.probabilities.shape[1]
@@ -122,7 +151,7 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
     length, lasted = 128 + 4 * period, 0
     while not lasted:
         if length > min(longest, 2**17):
-            return "size" if longest < 2**12 else "threshold"
+            return LinearNoise(None, obstacle or ("size" if longest < 2**12 else "threshold"))
         response = np.zeros((period, slots, length, slots))
         moments = Moments(
             *(np.zeros((period, size)) for size in (len(system.nodes), resources, slots))
@@ -130,14 +159,14 @@ def predict_noise(limit: Limit, regime: LongRun) -> Noise | str:
         place_impulses(system, board, limit.setup.spec.population.batch, response)
         lasted, length = respond(system, board, work, response, moments), 8 * length
     response = response[:, :, :lasted]
-    if not _is_linear(system, moments, response):
-        return "threshold"
-    if _meets_a_kink(base, orbit, moments):
-        return "kink"
-    shift = np.zeros((period, slots))
-    if identical:
+    if not obstacle and not _is_linear(system, moments, response):
+        obstacle = "threshold"
+    if not obstacle and _meets_a_kink(base, orbit, moments):
+        obstacle = "kink"
+    shift, has_shift = np.zeros((period, slots)), identical and not obstacle
+    if has_shift:
         shift_means(system, board, work, moments, 2 * lasted + period, shift)
-    return Noise(orbit.shares + shift, identical, response)
+    return LinearNoise(Noise(orbit.shares + shift, has_shift, response), obstacle, bool(adiabatic))
 
 
 def _obstacle(limit: Limit, regime: LongRun) -> str:

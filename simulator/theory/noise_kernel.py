@@ -13,7 +13,7 @@ from typing import NamedTuple
 from simulator.compiled.jit import Floats, Records, formula, kernel, routine
 from simulator.games.board import Board
 
-_SPENT = 1e-13  # of the response's energy
+SPENT = 1e-13  # of the response's energy
 
 
 class Linearised(NamedTuple):
@@ -155,7 +155,7 @@ def respond(
                     power += work.shares[slot] ** 2
                 _move(system, board, phase, work, moments.load_variance, 0.0)
                 energy += power
-                quiet, step = quiet + 1 if power <= _SPENT * energy else 0, step + 1
+                quiet, step = quiet + 1 if power <= SPENT * energy else 0, step + 1
             longest = max(longest, step)
     return longest
 

@@ -23,7 +23,7 @@ def as_sewa_map(segment: Segment, kind: str) -> SEWAMap | None:
     for index in first ^ second:
         resource = game.resources[index]
         terms = resource.cost.terms
-        if resource.cost.knots or any(term.power not in (0, 1) for term in terms):
+        if not resource.cost.is_affine:
             return None
         steep = sum(t.coefficient / t.capacity for t in terms if t.power) * game.demand
         flat = sum(t.coefficient for t in terms if not t.power)

@@ -8,79 +8,24 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
 from simulator.compiled.jit import Floats
-from simulator.deviations.reference import reference
 from simulator.errors import InputError
 from simulator.runs.comparison import Comparison
-from simulator.theory.noise import Noise
 from simulator.theory.two_routes import as_sewa_map
 from simulator.views.comparison import focus_on, limit_label, population_label
-from simulator.views.series import Focus, require_unthinned
+from simulator.views.series import Focus, require_steps, require_unthinned
+from simulator.views.spectrum import plot_spectrum, spectrum
 from simulator.views.style import (
     GUIDE,
     LIMIT,
     POPULATION,
-    THEORY,
     axes_or_new,
     finish,
     house_style,
 )
 
-_SHORTEST_WINDOW, _LONGEST_WINDOW, _FEWEST_WINDOWS = 16, 64, 4
+__all__ = ["plot_return_map", "plot_sorting", "plot_spectrum", "spectrum"]
+
 _MOST_POINTS, MOST_AGENTS, _STEP_BINS = 6000, 400, 250
-
-
-def spectrum(subject: "Comparison | Focus", **choice: Any) -> pd.DataFrame:
-    """The share's spectrum after the burn-in, by Welch's (1967) method.
-
-    The columns are `frequency` in radians a step, `power`, its standard error over replicates
-    `power_se`, and `predicted`, which is missing where noise theory does not hold. Where it holds
-    around a cycle, each phase's mean is taken out first, so that the noise alone is left.
-    """
-    from scipy import signal
-
-    focus = focus_on(subject, choice)
-    shares = _late_shares(focus, _SHORTEST_WINDOW * _FEWEST_WINDOWS)
-    holds = focus.rows["prediction"].iloc[-1] == "holds"
-    noise = reference(focus.setup, "mean_field")[-1].noise if holds else None
-    period = len(noise.phase_means) if isinstance(noise, Noise) else 1
-    for phase in range(period):
-        shares[:, phase::period] -= shares[:, phase::period].mean(axis=1, keepdims=True)
-    window = min(shares.shape[1] // _FEWEST_WINDOWS // 2 * 2, _LONGEST_WINDOW)
-    _, both_sides = signal.welch(shares, nperseg=window, detrend=False, return_onesided=False)
-    bins = np.arange(1, window // 2 + 1)
-    frequency, power = 2 * np.pi * bins / window, pd.DataFrame(both_sides[:, bins])
-    table = pd.DataFrame({"frequency": frequency, "power": power.mean(), "power_se": power.sem()})
-    if not isinstance(noise, Noise):
-        return table.assign(predicted=np.nan)
-    rows = focus.comparison.rows(focus.setup.cell)
-    slot = rows[rows["stretch"] == rows["stretch"].max()].index.get_loc(focus.rows.index[-1])
-    return table.assign(predicted=noise.spectrum(frequency)[:, slot])
-
-
-@house_style()
-def plot_spectrum(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
-    """`spectrum` with two standard errors, over noise theory's where that holds.
-
-    `cell`, `group` and `strategy` choose what to show, here and in the other plots.
-    """
-    focus = focus_on(subject, choice)
-    table, ax = spectrum(focus), axes_or_new(ax)
-    ax.errorbar(
-        table["frequency"],
-        table["power"],
-        2 * table["power_se"].fillna(0),
-        fmt="o",
-        ms=2.5,
-        lw=0.8,
-        color=POPULATION,
-        label=population_label(focus),
-    )
-    if table["predicted"].notna().all():
-        ax.plot(table["frequency"], table["predicted"], color=THEORY, label="noise theory")
-    if table["power"].min() > 1e-25:  # a frozen population has only rounding errors to show
-        ax.set_yscale("log")
-    ax.set_xticks(np.linspace(0, np.pi, 5), ["0", "π/4", "π/2", "3π/4", "π"])
-    return finish(ax, "Spectrum", "Frequency (radians a step)", f"Power of {focus.name}'s share")
 
 
 @house_style()
@@ -90,7 +35,7 @@ def plot_return_map(subject: "Comparison | Focus", ax: Axes | None = None, **cho
     Beneath is the limit's graph if that is the sEWA map, and otherwise the limit's own orbit.
     """
     focus = focus_on(subject, choice)
-    shares, ax = _late_shares(focus, 2), axes_or_new(ax)
+    shares, ax = _late_shares(focus), axes_or_new(ax)
     shares = shares[:, -max(_MOST_POINTS // len(shares), 2) :]
     segment = (focus.setup.as_sewa() if focus.kind == "sewa" else focus.setup).segments[-1]
     ax.axline((shares[0, 0], shares[0, 0]), slope=1, color=GUIDE, lw=0.6)
@@ -140,11 +85,9 @@ def plot_sorting(subject: "Comparison | Focus", ax: Axes | None = None, **choice
     return finish(ax, f"Agents one by one, {population_label(focus)}", "Step", "Agent, in order")
 
 
-def _late_shares(focus: Focus, fewest: int) -> Floats:
+def _late_shares(focus: Focus) -> Floats:
     """The shares [replicate, step] at the end of the last stretch."""
     require_unthinned(focus.setup)
     late = focus.population.late.pivot(index="replicate", columns="step", values="share")
-    if late.shape[1] < fewest:
-        cause = f"this plot needs {fewest} steps after the burn-in, and has {late.shape[1]}"
-        raise InputError(cause, "raise run.steps, or record.last")
+    require_steps(late.shape[1], 2)
     return np.array(late, float)

@@ -40,6 +40,7 @@ from simulator.views.style import (
 from simulator.views.sweeps import (
     MOST_LINES,
     MOST_TICKS,
+    draw_floor,
     first_slot,
     is_spread_by_ratios,
     require_column,
@@ -55,6 +56,7 @@ _PHASE_COLOURS = {
     "longer period": SKY,
     "quasiperiodic": PINK,
     "chaos": INDIGO,
+    "switching": "#8C6D31",
     "locked in": "black",
     "unclear": "#DDDDDD",
 }
@@ -99,6 +101,7 @@ def plot_scaling(result: Scaling, ax: Axes | None = None, size: str | None = Non
         ax.plot(line[size], line["value"], "o", ms=3.5, color=colour, label=label)
         ax.vlines(line[size], line["low"], line["high"], color=colour, lw=0.9)
         ax.plot(line[size], line["fitted"], color=colour, lw=0.8)
+        draw_floor(ax, line[size], line["floor"].where(line["floor"] > 0), colour)
     ax.set(xscale="log", yscale="log")
     return finish(ax, "Scaling", _AXIS_NAMES[size], title_of(result.measure))
 

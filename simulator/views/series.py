@@ -89,7 +89,7 @@ class Focus:
     @functools.cached_property
     def population(self) -> Series:
         """The run's own trace."""
-        return self._gather(self._stored("trace", "group", "strategy", *_VALUES), _VALUES)
+        return self._gather(self.stored("trace", "group", "strategy", *_VALUES), _VALUES)
 
     @functools.cached_property
     def limit(self) -> Series:
@@ -100,10 +100,11 @@ class Focus:
     def social_costs(self) -> tuple[Series, Series]:
         """The population's and the limit's."""
         values = ["social_cost"]
-        own = self._gather(self._stored("totals", *values), values)
+        own = self._gather(self.stored("totals", *values), values)
         return own, self._gather(self._of_limit("totals"), values)
 
-    def _stored(self, table: str, *columns: str) -> Iterable[Any]:
+    def stored(self, table: str, *columns: str) -> Iterable[Any]:
+        """The pieces of a table that has every step."""
         if table not in self.setup.recorded:
             raise InputError(
                 f"this run did not record {table}", f"run it with record.{table}: true"
@@ -146,6 +147,13 @@ def require_unthinned(setup: Setup) -> None:
     if setup.spec.record.every > 1:
         cause = "the record skips steps, so a cycle could pass for a fixed point"
         raise InputError(cause, "run it with record.every: 1; record.last keeps it small")
+
+
+def require_steps(steps: int, fewest: int) -> None:
+    """Refuse a plot of the long run that has too few steps to show it."""
+    if steps < fewest:
+        cause = f"this plot needs {fewest} steps after the burn-in, and has {steps}"
+        raise InputError(cause, "raise run.steps, or record.last")
 
 
 def band(rows: pd.DataFrame, column: str) -> tuple[Floats, Floats, Floats]:

@@ -139,6 +139,10 @@ def plot_sweep(
         raise InputError(f"'{x}' is not swept", did_you_mean(x, swept))
     ax, numeric = axes_or_new(ax), pd.api.types.is_numeric_dtype(rows[x])
     rows = rows.assign(place=rows[x] if numeric else _name_places(ax, rows[x]))
+    if column == "wasserstein":  # under chaos, one replicate's distance is mostly sampling's
+        pooled = rows["pooled_wasserstein"]
+        errors = rows["wasserstein_se"].where(pooled.isna())
+        rows = rows.assign(wasserstein=pooled.fillna(rows[column]), wasserstein_se=errors)
     others = [name for name in swept if name != x and rows[name].nunique() > 1]
     lines = list(rows.groupby(others, observed=True, sort=False)) if others else [((), rows)]
     beside = f"{'predicted' if column == 'variance' else 'limit'}_{column}"
@@ -159,6 +163,8 @@ def plot_sweep(
             color=colour,
             label=literal(shortened(label, 54) or "population"),
         )
+        if column == "wasserstein":
+            draw_floor(ax, line["place"], line["pooled_wasserstein_floor"], colour)
         if has_beside:
             style, shade = "--_" if len(line) < 30 else "--", colour if others else LIMIT
             ax.plot(line["place"], line[beside], style if numeric else "_", lw=1, ms=9, color=shade)
@@ -170,6 +176,14 @@ def plot_sweep(
         ax.set_yscale("log")
     title = title_of(column) + ("" if column in _OF_EVERYONE else _slot_name(comparison, rows))
     return finish(ax, literal(title), shortened(x, 40), title_of(column))
+
+
+def draw_floor(ax: Axes, places: pd.Series, floors: pd.Series, colour: str) -> None:
+    """A dotted line at what sampling alone would give, where that is known."""
+    if floors.notna().any():
+        label = "sampling alone"
+        named = label in ax.get_legend_handles_labels()[1]
+        ax.plot(places, floors, ":_", lw=1, ms=4, color=colour, label=None if named else label)
 
 
 def _slot_name(comparison: Comparison, rows: pd.DataFrame) -> str:

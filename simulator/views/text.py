@@ -45,6 +45,11 @@ def comparison_text(comparison: Comparison) -> str:
         "variance": with_errors(rows, "variance"),
         "predicted": with_errors(rows, "predicted_variance"),
         "Wasserstein": with_errors(rows, "wasserstein"),
+        **{
+            heading: with_errors(rows, f"pooled_wasserstein{suffix}")
+            for heading, suffix in (("pooled", ""), ("its floor", "_floor"))
+            if rows["pooled_wasserstein"].notna().any()
+        },
         "divergence step": with_errors(rows, "divergence_step"),
     }
     blocks = [
@@ -62,6 +67,8 @@ def comparison_text(comparison: Comparison) -> str:
     footer = "Means after the burn-in" + (
         " ± standard error over replicates." if table["replicates"].max() > 1 else "."
     )
+    if rows["pooled_wasserstein"].notna().any():
+        footer += "\nA limit that never repeats is one sample too, and varies as a replicate does."
     if len(table) > len(rows):
         footer += f" These are {len(rows)} of {len(table):,} rows; --json gives them all."
     return "\n\n".join([comparison.run.title, verdict, *blocks, footer])
@@ -111,7 +118,7 @@ def _welfare(rows: pd.DataFrame, limit: str) -> str:
 def with_errors(rows: pd.DataFrame, column: str) -> list[str]:
     """A comparison's column as text, with each standard error that is known."""
     errors = rows.get(f"{column}_se", [math.nan] * len(rows))
-    digits = 3 if column.endswith(("variance", "wasserstein")) else 5
+    digits = 3 if column.endswith(("variance", "wasserstein", "floor")) else 5
     style = ",.0f" if column.endswith("step") else f"#.{digits}g"
     return [
         "-"

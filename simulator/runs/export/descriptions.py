@@ -5,6 +5,8 @@ A label has at most 80 characters, as Stata requires. In a name, `<s>` stands fo
 
 from typing import NamedTuple
 
+from simulator.deviations.aggregate import OF_THE_ATTRACTOR
+
 
 class Meaning(NamedTuple):
     """A short label, and whatever else it takes to be exact."""
@@ -140,14 +142,24 @@ social_cost | Time average of the mean cost per agent, without tolls | Of the wh
 revenue | Time average of the mean toll paid per agent | Of the whole population.
 switch_rate | Time average of the share of agents that switch | Of the whole population.
 lock_in_step | Last step of the stretch at which any agent switched | The burn-in counts too. It is
-    the stretch's first step if nobody switched, and missing if it falls in the final tenth.
+    the stretch's first step if nobody switched, and missing if it falls in the final tenth,
+    or in the last 20 rounds.
 nash | 1 if the agents locked into a pure Nash equilibrium, else 0 | Shocks count at their mean.
     Missing without lock-in.
-observed_regime | Regime that the shares show | `fixed_point`, `cycle`, `quasiperiodic`, `chaos`,
-    `locked_in` or `unclear`. Judged for the whole replicate from its most variable share, over
-    at most the last 1,024 steps.
+observed_regime | Regime that the replicate shows | `fixed_point`, `cycle`, `quasiperiodic`,
+    `chaos`, `switching` (between attractors), `locked_in` or `unclear`. All its summarised shares
+    are judged against the default limit's attractors and the noise around them.
 observed_period | Period of the observed regime | It is 1 at a fixed point, and missing unless the
     regime is that or a cycle.
+attractor | Attractor of the default limit that the replicate ends on | 0 is the one that the limit
+    itself reaches, and any others of the cell and stretch count from 1. Missing, like the other
+    `attractor_` columns, where the replicate keeps to none clearly.
+attractor_regime | Regime of that attractor
+attractor_period | Period of that attractor | Missing where it has none.
+attractor_mean_share | Time average of the share on that attractor, in the limit | Without a period
+    it is over at most 2,048 steps.
+attractor_switches | Moves from one attractor to another in the summarised steps | A visit counts if
+    it lasts about 16 steps.
 limit | Limit that the run is compared with | `sewa`, `mean_field` or `adiabatic`.
 prediction | Whether the noise theory holds, or else why not | `holds`; or the obstacle: `delta`
     (δ < 1), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows without bound), `unstable`
@@ -176,7 +188,8 @@ mean_discounted_cost | Time average of the discounted cost in <limit>
 social_cost | Time average of the mean cost per agent in <limit> | Without tolls.
 revenue | Time average of the mean toll paid per agent in <limit>
 wasserstein | Wasserstein distance of the share from <limit> | The 1-Wasserstein distance between
-    the two distributions over time.
+    the two distributions over time, and over whole turns if the limit has a cycle. If the limit
+    never repeats, sampling keeps it above 0 at any N: see `pooled_wasserstein` in `comparison`.
 divergence_step | First step with the share over 0.1 from <limit> | The burn-in counts too, and the
     orbit is never the nudged one. Missing if there is no such step in the stretch.
 regime | Long-run regime of <limit> | Where it would end up if the stretch went on for ever:
@@ -196,6 +209,14 @@ observed_regime | Commonest observed regime among the replicates | Cycles of dif
     as different regimes.
 observed_period | Period of the commonest observed regime
 observed_agreement | Share of replicates with the commonest regime and period
+on_limit_attractor | Share of replicates that keep to the attractor that the limit reaches | They
+    have `attractor` 0, and no switches.
+pooled_wasserstein | Distance of all replicates' shares from the invariant distribution | The
+    1-Wasserstein distance, in 130 bins, from a long orbit of the limit. Missing unless the limit
+    is chaotic or quasiperiodic.
+pooled_wasserstein_floor | Mean `pooled_wasserstein` that sampling alone would give | As if each
+    replicate were a stretch of the limit's own orbit.
+invariant_mean_share | Mean share of the invariant distribution | Missing with `pooled_wasserstein`.
 """)
 
 MEAN_OVER_REPLICATES = "The mean over the replicates that have a value."
@@ -233,7 +254,8 @@ TABLES = {
     "comparison": Table(
         "a group's strategy over a stretch, across replicates",
         "stretch, group, strategy",
-        _STATISTICS | _OVER_REPLICATES,
+        {name: each for name, each in _STATISTICS.items() if name not in OF_THE_ATTRACTOR}
+        | _OVER_REPLICATES,
     ),
     "cells": Table("a cell, with its swept values", "cell", {}),
 }

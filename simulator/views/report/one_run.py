@@ -123,7 +123,8 @@ def _long_run(focus: Focus) -> Iterator[Plate]:
         partial(_moving_spectrum, focus),
         "The share's late fluctuations by frequency; power at π is a swing from each step to the "
         "next. An orange curve is noise theory's prediction, where it makes one; around a cycle, "
-        "the cycle itself is then taken out. Any bars are two standard errors.",
+        "the cycle itself is then taken out. Dashes show how a run too short for the slowest "
+        "swings blurs it. Any bars are two standard errors.",
     )
     yield Plate(
         "agents one by one",

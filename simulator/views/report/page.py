@@ -24,6 +24,8 @@ _COLUMNS = {
     "variance": "variance",
     "predicted_variance": "predicted variance",
     "wasserstein": "Wasserstein distance",
+    "pooled_wasserstein": "pooled distance",
+    "pooled_wasserstein_floor": "its floor",
     "divergence_step": "divergence step",
     "lock_in_step": "lock-in step",
 }

@@ -2,18 +2,16 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
-import pyarrow as pa
 from matplotlib.axes import Axes
 
 from simulator.errors import InputError
 from simulator.runs.cells import swept_names
 from simulator.runs.comparison import Comparison
-from simulator.runs.result import Run
-from simulator.runs.studies import scaling, swept_sizes
+from simulator.runs.studies import fit_scaling, swept_sizes
 from simulator.views.finite_sweeps import plot_phases, plot_population_bifurcation, plot_scaling
 from simulator.views.report.parts import Plate, Section
 from simulator.views.sweeps import (
@@ -27,7 +25,8 @@ from simulator.views.sweeps import (
 
 _TRENDS = {
     "mean_share": "The strategy's average share; dashes are the limit's.",
-    "wasserstein": "How far the share's distribution lies from the limit's; 0 is a perfect match.",
+    "wasserstein": "How far the share's distribution lies from the limit's; 0 is a perfect match. "
+    "Under chaos the replicates are pooled, and dots trace the floor that sampling alone gives.",
     "variance": "How much the share moves over time. Any dashes are noise theory's prediction.",
     "social_cost": "What the average agent pays, without tolls; dashes are the limit's.",
 }
@@ -84,18 +83,6 @@ def _affordable_bifurcation(comparison: Comparison, x: str, cells: int, ax: Axes
     plot_population_bifurcation(comparison, ax, x)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Excerpt:
-    """Some rows of a summary, as the source of a run."""
-
-    rows: pd.DataFrame
-
-    def pieces(
-        self, table: str, cells: Collection[int] | None, columns: Collection[str] | None
-    ) -> Iterator[pa.Table]:
-        yield pa.Table.from_pandas(self.rows, preserve_index=False)
-
-
 def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> Iterator[Plate]:
     run = comparison.run
     if not (sizes := swept_sizes(run.scenario)):
@@ -104,8 +91,10 @@ def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -
     if others := [name for name in varied if name not in sizes]:
         lines = rows.groupby(others, observed=True, sort=False).ngroup()
         rows = rows[lines.isin(spread_out(list(lines.unique()), MOST_LINES))]
-    summary = comparison.summary.merge(rows[["cell", "stretch", "group", "strategy"]])
-    excerpt = Run(run.scenario, _Excerpt(summary), run.metadata)
+    keys = ["cell", "stretch", "group", "strategy"]
+    drawn = pd.MultiIndex.from_frame(comparison.summary[keys]).isin(rows.set_index(keys).index)
+    summary = comparison.summary[drawn]
+    excerpt = dataclasses.replace(comparison, summary=summary)
     for measure, meaning in _LAWS.items():
         if (summary[measure] > 0).groupby(summary["cell"]).all().sum() < 2:
             continue
@@ -119,10 +108,11 @@ def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -
             )
 
 
-def _plot_law(run: Run, measure: str, size: str, ax: Axes) -> None:
-    fitted = scaling(run, measure)
+def _plot_law(comparison: Comparison, measure: str, size: str, ax: Axes) -> None:
+    fitted = fit_scaling(comparison, measure)
     if fitted.table["exponent"].isna().all():
-        raise InputError("the measure is zero or missing in some cells, so no power law fits")
+        cause = "in too many cells the measure is zero, missing or no more than sampling gives"
+        raise InputError(f"{cause}, so no power law fits")
     plot_scaling(fitted, ax, size)
 
 

@@ -1,0 +1,86 @@
+"""What a series of shares shows by itself, with no limit to judge it against."""
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, Integers, formula, kernel
+
+# A gap counts as more than noise from four standard deviations on. This is that, squared.
+NOISE_REACH = 16.0
+# A share whose variance is a larger part of x(1 - x) swings too widely to be called at rest.
+WIDEST_REST = 1 / 8
+LONGEST_LAG = 32
+_FEWEST_TURNS = 32  # noise near a period doubling can mimic a longer cycle for fewer
+
+
+def own_periods(
+    shares: Floats, window: slice, mean: Floats, variance: Floats, sampling: Floats
+) -> Integers:
+    """Each replicate's period: 1 if it is at rest, and 0 if its series does not settle that.
+
+    The series must repeat to within the noise of independent choices, whose variance by
+    [replicate, slot] is `sampling`, and a cycle's phases must lie clearly apart.
+    """
+    quiet = (variance <= NOISE_REACH * sampling).all(axis=1)
+    room = (WIDEST_REST * mean * (1 - mean) + 2 * sampling).sum(axis=1)
+    periods = np.where(quiet, variance.sum(axis=1) <= room, -1)
+    if not quiet.all():
+        liveliest = (variance / sampling).argmax(axis=1)
+        _find_periods(shares, window.start, window.stop, sampling, liveliest, periods)
+    return periods
+
+
+@kernel
+def _find_periods(
+    shares: Floats, first: int, stop: int, sampling: Floats, liveliest: Integers, periods: Integers
+) -> None:
+    """Fill in the periods that are negative."""
+    for replicate in range(len(shares)):
+        if periods[replicate] >= 0:
+            continue
+        periods[replicate], lead, shorter = 0, liveliest[replicate], np.inf
+        for period in range(1, min(LONGEST_LAG, (stop - first) // _FEWEST_TURNS) + 1):
+            scatter = _scatter(shares[replicate, lead, first:stop], period)
+            if scatter <= NOISE_REACH * sampling[replicate, lead]:
+                # Two phases that lie d apart add d²/4 to the scatter of half the period.
+                repeats = period > 1 and shorter >= (1 + NOISE_REACH / 4) * scatter
+                for slot in range(shares.shape[1] * repeats):
+                    scatter = _scatter(shares[replicate, slot, first:stop], period)
+                    repeats &= scatter <= NOISE_REACH * sampling[replicate, slot]
+                periods[replicate] = period * repeats
+                break
+            shorter = min(shorter, scatter)
+
+
+@formula
+def _scatter(series: Floats, period: int) -> float:
+    """The variance of a series around the mean of each phase."""
+    squares = 0.0
+    for phase in range(period):
+        values, total, own = series[phase::period], 0.0, 0.0
+        for value in values:  # measured from the first value, a constant series is exact
+            total, own = total + (value - values[0]), own + (value - values[0]) ** 2
+        squares += own - total**2 / len(values)
+    return squares / (len(series) - period)
+
+
+def irregularity(series: Floats, longest: int) -> Floats:
+    """For each row, the least mean square change over any lag up to `longest`.
+
+    On a cycle only noise is left in it, while chaos keeps it large.
+    """
+    found = np.empty(len(series))
+    _fill_irregularity(np.array(series, order="C"), longest, found)
+    return found
+
+
+@kernel
+def _fill_irregularity(series: Floats, longest: int, found: Floats) -> None:
+    for row in range(len(series)):
+        found[row], values = np.inf, series[row]
+        for lag in range(1, longest + 1):
+            squares, steps = 0.0, len(values) - lag
+            for step in range(steps):
+                squares += (values[step + lag] - values[step]) ** 2
+                if squares > found[row] * steps:
+                    break
+            found[row] = min(found[row], squares / steps)

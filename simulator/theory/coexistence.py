@@ -1,0 +1,132 @@
+"""A limit's attractors: the one that its own start leads to, and any others beside it."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, kernel
+from simulator.theory.limit import Limit
+from simulator.theory.long_run import LongRun, follow, long_run, placed_on
+from simulator.theory.noise import LinearNoise, linear_noise
+from simulator.theory.sewa.attractors import attractors as attractors_of_the_map
+from simulator.theory.two_routes import as_sewa_map
+
+_SAMPLE_STEPS, _PROBE_STEPS, _SETTLING_STEPS = 2048, 64, 512
+_MOST_FAVOURED, _RANDOM_STARTS = 8, 16
+_FAVOUR = 8.0  # in log-odds
+_SAME_SHARE = 1e-4
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class LimitAttractor:
+    """One attractor of a limit, with what it takes to tell whether a population is on it."""
+
+    long_run: LongRun
+
+    @property
+    def regime(self) -> str:
+        """One of REGIMES."""
+        return self.long_run.regime
+
+    @property
+    def period(self) -> int:
+        """1 at a fixed point, and 0 where there is no period."""
+        return self.long_run.period
+
+    @functools.cached_property
+    def shares(self) -> Floats:
+        """One turn of a cycle, or else a stretch of the orbit, as [slot, step]."""
+        limit = self.long_run.arrived.copy()
+        return follow(limit, self.period or min(_SAMPLE_STEPS, 16 * limit.steps_at_once))
+
+    @functools.cached_property
+    def linear_noise(self) -> LinearNoise:
+        """The noise of the scenario's population around it."""
+        return linear_noise(self.long_run)
+
+    @functools.cached_property
+    def graininess(self) -> float:
+        """The mean square distance from `shares` at which the rest of the attractor lies."""
+        if self.period:
+            return 0.0
+        earlier, later = np.array_split(self.shares, 2, axis=1)
+        return _mean_square_distance(later[:, -_PROBE_STEPS:], earlier)
+
+    def holds(self, shares: Floats) -> bool:
+        """Whether a stretch [slot, step] of one of the limit's orbits lies on this attractor."""
+        return _mean_square_distance(shares, self.shares) < 10 * self.graininess + _SAME_SHARE**2
+
+
+def other_attractors(own: LimitAttractor) -> list[LimitAttractor]:
+    """The attractors that other starts lead to, in an order that depends on the limit alone.
+
+    On the paper's map the critical points find them all. Elsewhere the search can miss one with a
+    small basin, and a limit with thousands of strategies or kinds of agent is not searched.
+    """
+    known = [own]
+    for limit in _settled_starts(own.long_run.arrived):
+        if isinstance(limit, Limit):
+            probe = follow(limit, _PROBE_STEPS)
+            if any(each.holds(probe) for each in known):
+                continue
+        found = LimitAttractor(long_run(limit) if isinstance(limit, Limit) else limit)
+        is_known = (
+            each.period == found.period and each.holds(found.shares[:, -_PROBE_STEPS:])
+            for each in known
+        )
+        if found.regime != "unclear" and not any(is_known):
+            known.append(found)
+    return known[1:]
+
+
+def _settled_starts(limit: Limit) -> Iterator[Limit | LongRun]:
+    """Starts that favour each strategy in turn, and random ones, each played for a while."""
+    if limit.distinct == 1 and (sewa := as_sewa_map(limit.segment, limit.kind)):
+        for found in attractors_of_the_map(sewa.a, sewa.b, sewa.sigma, precise=False):
+            yield placed_on(limit, found)
+        return
+    if limit.steps_at_once < _SETTLING_STEPS:
+        return
+    positions = np.concatenate([np.arange(len(c.strategies)) for c in limit.setup.cohorts])
+    favoured = np.arange(min(positions.max() + 1, _MOST_FAVOURED))[:, None] == positions
+    sizes = np.append(np.full(len(favoured), 0.1), np.geomspace(0.3, _FAVOUR, _RANDOM_STARTS))
+    starts = sizes[:, None] * np.random.default_rng(0).standard_normal((len(sizes), len(positions)))
+    starts[: len(favoured)] += _FAVOUR * favoured
+    intensities = limit.intensities()
+    for index, log_odds in enumerate(starts):
+        trial = limit.copy()
+        trial.rows[:] *= index >= len(favoured) and index % 2  # some start beside the attractor
+        trial.rows[:] += log_odds[limit.row_index[1], None] / np.where(intensities, intensities, 1)
+        trial.advance(trial.segment, range(_SETTLING_STEPS))
+        yield trial
+
+
+def _mean_square_distance(shares: Floats, points: Floats) -> float:
+    found = np.empty((1, 1))
+    distances_to_set(np.array([shares]), 0, shares.shape[1], 1, np.array(points), found)
+    return float(found[0, 0])
+
+
+@kernel
+def distances_to_set(
+    shares: Floats, first: int, length: int, stride: int, points: Floats, found: Floats
+) -> None:
+    """The mean square distance of shares[replicate, slot, step] from the nearest of some points.
+
+    `found` [replicate, block] gets it for blocks of `length` steps from `first` on, from every
+    `stride`-th step.
+    """
+    for replicate in range(len(shares)):
+        for block in range(found.shape[1]):
+            total, steps = 0.0, range(first + block * length, first + (block + 1) * length, stride)
+            for step in steps:
+                nearest = np.inf
+                for point in range(points.shape[1]):
+                    square = 0.0
+                    for slot in range(len(points)):
+                        square += (shares[replicate, slot, step] - points[slot, point]) ** 2
+                    nearest = min(nearest, square)
+                total += nearest
+            found[replicate, block] = total / len(steps)
