@@ -72,7 +72,9 @@ def periods(shares, longest=16, tolerance=1e-7):
     """Each game's least period in shares[game, step, route], or 0."""
     found = np.zeros(len(shares), int)
     for period in range(longest, 0, -1):
-        found[np.abs(shares[:, period:] - shares[:, :-period]).max(axis=(1, 2)) < tolerance] = period
+        found[np.abs(shares[:, period:] - shares[:, :-period]).max(axis=(1, 2)) < tolerance] = (
+            period
+        )
     return found
 
 

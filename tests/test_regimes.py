@@ -18,9 +18,11 @@ def by_replicate(comparison):
 def shown(scenario, **overrides):
     """How many replicates show each regime and period."""
     rows = by_replicate(simulator.compare(simulator.run(scenario, overrides=overrides)))
-    return rows.fillna({"observed_period": 0}).value_counts(["observed_regime", "observed_period"])[
-        lambda counts: counts > 0
-    ].to_dict()
+    return (
+        rows.fillna({"observed_period": 0})
+        .value_counts(["observed_regime", "observed_period"])[lambda counts: counts > 0]
+        .to_dict()
+    )
 
 
 def crowding_attracts(rate, agents, steps, start=None, routes=2):
@@ -56,7 +58,9 @@ def judged_stable_scenarios(count, seed):
         steps = int(rng.integers(1000, 4000))
         scenario = games.scenario(game, agents, steps, 1, counts) | {"record": {}}
         run = simulator.run(scenario, threads=1)
-        late = run.trace[["share", "attraction"]].to_numpy().T.reshape(2, steps, -1)[:, steps // 2 :]
+        late = (
+            run.trace[["share", "attraction"]].to_numpy().T.reshape(2, steps, -1)[:, steps // 2 :]
+        )
         lacking = ROUTES - late.shape[2]
         series.append(np.pad(late[0], ((0, 0), (0, lacking))))
         states.append(np.append(late[1, -1] * games.rate[game], [-1e300] * lacking))
@@ -96,7 +100,9 @@ def test_chaos_is_named_only_where_the_plain_map_never_repeats():
         found.append((period, row["limit_regime"], row["observed_regime"], row["attractor"]))
     table = pd.DataFrame(found, columns=["period", "limit", "observed", "attractor"])
     own = table[table["attractor"] == 0]
-    assert ((own["observed"].isin(["chaos", "quasiperiodic"])) == (own["period"] == 0)).mean() > 0.99
+    assert (
+        (own["observed"].isin(["chaos", "quasiperiodic"])) == (own["period"] == 0)
+    ).mean() > 0.99
     chaotic = table[(table["period"] == 0) & (table["limit"] == "chaos")]
     assert len(chaotic) > 30
     assert (chaotic["observed"] == "chaos").mean() > 0.8
@@ -167,7 +173,9 @@ def test_switches_are_counted():
 
 def test_agents_that_leave_the_mean_field_are_judged_by_their_own_series():
     """The mean field has a 2-cycle here, while the population rests at 0.384."""
-    scenario = two_route(2000, 0.3, 2000, replicates=4, start=0.5, a=12, eta=0.7, delta=0.3, kappa=1)
+    scenario = two_route(
+        2000, 0.3, 2000, replicates=4, start=0.5, a=12, eta=0.7, delta=0.3, kappa=1
+    )
     row = simulator.compare(simulator.run(scenario, overrides={"game.endowment": 0})).table.iloc[0]
     assert (row["limit_period"], row["observed_regime"]) == (2, "fixed_point")
     assert (row["mean_share"], row["on_limit_attractor"]) == (pytest.approx(0.384, abs=0.002), 0)

@@ -38,6 +38,11 @@ class Invariant(NamedTuple):
     mean_floor: Floats
     orbits: float
 
+    def could_give(self, shares: Floats) -> bool:
+        """Whether shares [slot, step] lie no further from the distribution than samples of it do."""
+        areas = _areas(np.array([shares], order="C"), 0, shares.shape[1], self.edges)
+        return bool(np.abs(areas - self.areas).sum() <= RESOLVED * self.floor.sum())
+
     def records(self, shares: Floats, first: int, stop: int) -> NDArray[Any]:
         """The bytes of a RECORD for each [replicate, slot], from these steps of the shares."""
         records = np.empty(shares.shape[:2], RECORD)

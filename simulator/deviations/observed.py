@@ -120,7 +120,7 @@ def _visit(series: Series, stretch: Stretch, attractors: list[LimitAttractor]) -
         else:
             stride = length // 4 | 1
             distances_to_set(
-                series.shares, first, length, stride, attractor.shares, distances[index]
+                series.shares, first, length, stride, attractor.points, distances[index]
             )
             width = attractor.shares.var(axis=1).sum() / NOISE_REACH**2
             near[index] = distances[index] <= width + NOISE_REACH * attractor.graininess

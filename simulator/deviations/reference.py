@@ -102,11 +102,12 @@ class Stretch:
 
     @functools.cached_property
     def invariant(self) -> Invariant | None:
-        """The shares' distribution on an attractor that has no period."""
+        """The shares' distribution on an attractor that has no period, if the limit is there."""
         steps = self.summarised.shape[1]
         if self.regime.regime not in APERIODIC or not steps:
             return None
-        return invariant(self.attractor, steps, self.end.setup.spec.run.replicates)
+        found = invariant(self.attractor, steps, self.end.setup.spec.run.replicates)
+        return found if found.could_give(self.summarised) else None
 
     @functools.cached_property
     def sorting_thresholds(self) -> list[float]:

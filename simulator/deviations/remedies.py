@@ -14,7 +14,10 @@ from simulator.deviations.invariant import RESOLVED
 from simulator.deviations.reference import default_limits
 from simulator.deviations.summary import SORTED
 from simulator.scenario.setup import Setup
+from simulator.theory.limit import Limit
 from simulator.theory.long_run import APERIODIC
+from simulator.theory.orbit import observe
+from simulator.theory.sorting import amplification
 
 REMEDIES = {
     "none": "There is no gap to close.",
@@ -22,6 +25,7 @@ REMEDIES = {
     "not_sewa": "These are not sEWA agents, so the gap includes the change of rule.",
     "delta": "With δ < 1, part of the gap to the mean-field limit closes with the batch size B, "
     "not with N.",
+    "specialists": "With δ < 1 more agents do not close the gap to the mean-field limit.",
     "self_reinforcement": "With δ < 1 more agents do not close the gap to the mean-field limit. "
     "Here longer batches only put it off, since each agent reinforces its own leaning.",
     "shocks": "The limit uses the shocks' mean, so their part of the gap closes with B, not N.",
@@ -39,6 +43,8 @@ REMEDIES = {
     "more_agents": "Many times more agents would narrow the gap.",
     "adiabatic": "Much longer batches would narrow the gap to this limit.",
 }
+_SPECIALISTS, _EARLY_STEPS, _MOST_AMPLIFICATION = 0.8, 200, 1000.0
+_FEWEST_STRAYS = 1.0  # the variance of a step's count of choices
 
 
 def are_sorted(rows: pd.DataFrame) -> bool:
@@ -71,9 +77,9 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
         return "not_sewa"
     if row.limit == "adiabatic":
         is_plain = _follows(row, so_far) and not (setup.draws_parameters or are_sorted(rows))
-        return "adiabatic" if is_plain and not endless else ""
+        return "adiabatic" if is_plain and not endless and not _is_grainy(rows, setup) else ""
     if partial[-1]:
-        return "self_reinforcement" if endless else "delta" if row.limit_period > 0 else ""
+        return "self_reinforcement" if endless else _with_partial_attention(row, rows, setup)
     if shocks[-1]:
         return "shocks" if row.limit_period > 0 else ""
     if any(partial + shocks):  # an earlier stretch may have left a gap that no N closes
@@ -86,7 +92,7 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
         return "boundary" if row.limit_nudged else ""
     if row.limit_regime in APERIODIC:
         return _without_a_period(row, rows, setup)
-    if not _follows(row, so_far):
+    if not _follows(row, so_far) or _is_grainy(rows, setup):
         return ""
     if row.prediction != "holds" or row.on_limit_attractor != 1:
         return "more_agents"
@@ -104,6 +110,26 @@ def _follows(row: Any, so_far: pd.DataFrame) -> bool:
         return False
     at_rest = (so_far["limit_regime"] == "fixed_point") & (so_far["on_limit_attractor"] == 1)
     return bool((at_rest | (so_far["diverged"] == 0)).all())
+
+
+def _with_partial_attention(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
+    """Agents can reinforce their own leanings on the way to an attractor where they would not."""
+    if rows["specialisation"].max() < _SPECIALISTS:
+        return "delta" if row.limit_period > 0 else ""
+    limit = Limit(setup, "mean_field")
+    steps = min(setup.segments[0].stop_step, _EARLY_STEPS)
+    if row.stretch or not row.limit_period > 0 or limit.steps_at_once < _EARLY_STEPS:
+        return "specialists"
+    orbit = observe(limit, steps)
+    worst = max(amplification(limit, orbit, cohort) for cohort in range(len(setup.cohorts)))
+    return "delta" if worst < _MOST_AMPLIFICATION else "specialists"
+
+
+def _is_grainy(rows: pd.DataFrame, setup: Setup) -> bool:
+    """Whether the distance comes from a few stray choices, which no smooth law describes."""
+    widest = rows.loc[rows["wasserstein"].fillna(0).idxmax()]
+    strays = widest["mean_mixing"] * widest["group_size"] * setup.spec.population.batch
+    return bool(strays < _FEWEST_STRAYS)
 
 
 def _without_a_period(row: Any, rows: pd.DataFrame, setup: Setup) -> str:

@@ -133,7 +133,10 @@ def power_law(sizes: Floats, measured: Floats, floors: Floats) -> Floats:
     if not floors.any() or np.isnan(logs).any():
         return laws
     telling = design[measured[0] > _ABOVE_FLOOR * floors]
-    if not (measured[0] > RESOLVED * floors).any() or np.linalg.matrix_rank(telling) < design.shape[1]:
+    if (
+        not (measured[0] > RESOLVED * floors).any()
+        or np.linalg.matrix_rank(telling) < design.shape[1]
+    ):
         return laws * np.nan
     with np.errstate(divide="ignore"):
         log_floors = np.log(floors)

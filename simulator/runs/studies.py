@@ -23,6 +23,7 @@ from simulator.runs.result import Run
 from simulator.scenario.fields import number, word
 from simulator.scenario.loading import Scenario, Source, load_single
 from simulator.scenario.spec import MAX_AGENTS
+from simulator.theory.long_run import APERIODIC
 
 _SIZES = (("population", "agents"), ("population", "batch"))
 _MOST_ARRAY_AGENTS = 10**6
@@ -231,6 +232,9 @@ def smallest_population(
 def _worst_distance(table: pd.DataFrame, tolerance: float) -> Floats:
     """The largest distance that is not sampling's, its standard error, and its floor."""
     floors = table["pooled_wasserstein_floor"].fillna(0)
+    if (table["limit_regime"].isin(APERIODIC) & table["wasserstein"].notna() & (floors == 0)).any():
+        cause = "the limit never repeats, and has not reached its attractor in the summarised steps"
+        raise InputError(cause, "raise run.steps")
     if tolerance < _FLOORS_IN_A_TOLERANCE * floors.max():
         enough = RESOLVED * floors.max()
         factor = math.ceil((enough / tolerance) ** 2)

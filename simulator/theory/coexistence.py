@@ -13,7 +13,7 @@ from simulator.theory.noise import LinearNoise, linear_noise
 from simulator.theory.sewa.attractors import attractors as attractors_of_the_map
 from simulator.theory.two_routes import as_sewa_map
 
-_SAMPLE_STEPS, _PROBE_STEPS, _SETTLING_STEPS = 2048, 64, 512
+_ORBIT_STEPS, _POINTS, _PROBE_STEPS, _SETTLING_STEPS = 2**14, 2048, 64, 512
 _MOST_FAVOURED, _RANDOM_STARTS = 8, 16
 _FAVOUR = 8.0  # in log-odds
 _SAME_SHARE = 1e-4
@@ -39,7 +39,7 @@ class LimitAttractor:
     def shares(self) -> Floats:
         """One turn of a cycle, or else a stretch of the orbit, as [slot, step]."""
         limit = self.long_run.arrived.copy()
-        return follow(limit, self.period or min(_SAMPLE_STEPS, 16 * limit.steps_at_once))
+        return follow(limit, self.period or min(_ORBIT_STEPS, 16 * limit.steps_at_once))
 
     @functools.cached_property
     def linear_noise(self) -> LinearNoise:
@@ -47,16 +47,27 @@ class LimitAttractor:
         return linear_noise(self.long_run)
 
     @functools.cached_property
+    def points(self) -> Floats:
+        """Some of `shares`, from all along the orbit and in random order."""
+        steps = np.random.default_rng(0).permutation(self.shares.shape[1])
+        return np.array(self.shares[:, steps[:_POINTS]], order="C")
+
+    @functools.cached_property
     def graininess(self) -> float:
-        """The mean square distance from `shares` at which the rest of the attractor lies."""
+        """The mean square distance between neighbouring `points`, and 0 on a cycle."""
         if self.period:
             return 0.0
-        earlier, later = np.array_split(self.shares, 2, axis=1)
-        return _mean_square_distance(later[:, -_PROBE_STEPS:], earlier)
+        some = min(4 * _PROBE_STEPS, self.points.shape[1] // 2)
+        return float(_square_distances(self.points[:, :some], self.points[:, some:]).mean())
 
-    def holds(self, shares: Floats) -> bool:
-        """Whether a stretch [slot, step] of one of the limit's orbits lies on this attractor."""
-        return _mean_square_distance(shares, self.shares) < 10 * self.graininess + _SAME_SHARE**2
+    def meets(self, shares: Floats) -> bool:
+        """Whether shares [slot, step] of one of the limit's orbits show that it leads here.
+
+        Attractors do not overlap, but one orbit may see parts of a chaotic one that another misses.
+        """
+        distances = _square_distances(shares, self.points)
+        nearest = distances.max() if self.period else np.quantile(distances, 0.25)
+        return bool(nearest < 4 * self.graininess + _SAME_SHARE**2)
 
 
 def other_attractors(own: LimitAttractor) -> list[LimitAttractor]:
@@ -69,11 +80,11 @@ def other_attractors(own: LimitAttractor) -> list[LimitAttractor]:
     for limit in _settled_starts(own.long_run.arrived):
         if isinstance(limit, Limit):
             probe = follow(limit, _PROBE_STEPS)
-            if any(each.holds(probe) for each in known):
+            if any(each.meets(probe) for each in known):
                 continue
         found = LimitAttractor(long_run(limit) if isinstance(limit, Limit) else limit)
         is_known = (
-            each.period == found.period and each.holds(found.shares[:, -_PROBE_STEPS:])
+            each.period == found.period and each.meets(found.points[:, : 4 * _PROBE_STEPS])
             for each in known
         )
         if found.regime != "unclear" and not any(is_known):
@@ -103,10 +114,10 @@ def _settled_starts(limit: Limit) -> Iterator[Limit | LongRun]:
         yield trial
 
 
-def _mean_square_distance(shares: Floats, points: Floats) -> float:
-    found = np.empty((1, 1))
-    distances_to_set(np.array([shares]), 0, shares.shape[1], 1, np.array(points), found)
-    return float(found[0, 0])
+def _square_distances(shares: Floats, points: Floats) -> Floats:
+    found = np.empty((1, shares.shape[1]))
+    distances_to_set(np.array([shares], order="C"), 0, 1, 1, np.array(points, order="C"), found)
+    return found[0]
 
 
 @kernel

@@ -70,6 +70,20 @@ def expected_specialisation(limit: Limit, orbit: Orbit, cohort: int) -> float:
     return float(reached @ agents / agents.sum())
 
 
+def amplification(limit: Limit, orbit: Orbit, cohort: int) -> float:
+    """How far self-reinforcement builds up the variance of d along an orbit, for its worst node.
+
+    It is 1 if no step's noise outlasts the next. Agents stay alike only if B is far larger.
+    """
+    factors = _factors(limit, orbit, cohort)[0]
+    variance, identity, largest = np.zeros(factors.shape[1:]), np.eye(factors.shape[-1]), 1.0
+    for factor in factors:
+        variance = factor @ variance @ factor.swapaxes(1, 2) + identity
+        if (largest := max(largest, variance.max(initial=0))) > 1e100:
+            break
+    return largest
+
+
 def _factors(limit: Limit, orbit: Orbit, cohort: int) -> tuple[Floats, Floats]:
     """The factor at N = ∞ and its term in 1/N, by step and node.
 

@@ -157,7 +157,7 @@ attractor | Attractor of the default limit that the replicate ends on | 0 is the
 attractor_regime | Regime of that attractor
 attractor_period | Period of that attractor | Missing where it has none.
 attractor_mean_share | Time average of the share on that attractor, in the limit | Without a period
-    it is over at most 2,048 steps.
+    it is over at most 16,384 steps.
 attractor_switches | Moves from one attractor to another in the summarised steps | A visit counts if
     it lasts about 16 steps.
 limit | Limit that the run is compared with | `sewa`, `mean_field` or `adiabatic`.
@@ -213,7 +213,7 @@ on_limit_attractor | Share of replicates that keep to the attractor that the lim
     have `attractor` 0, and no switches.
 pooled_wasserstein | Distance of all replicates' shares from the invariant distribution | The
     1-Wasserstein distance, in 130 bins, from a long orbit of the limit. Missing unless the limit
-    is chaotic or quasiperiodic.
+    is chaotic or quasiperiodic, and has reached that attractor by the summarised steps.
 pooled_wasserstein_floor | Mean `pooled_wasserstein` that sampling alone would give | As if each
     replicate were a stretch of the limit's own orbit.
 invariant_mean_share | Mean share of the invariant distribution | Missing with `pooled_wasserstein`.
