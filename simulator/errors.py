@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from simulator.printing import printable
+
 
 class EwasimError(Exception):
     """The base of every error that ewasim raises on purpose. The command line exits 2 on it."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(EwasimError, ValueError):
@@ -25,7 +30,7 @@ class InputError(EwasimError, ValueError):
     def __str__(self) -> str:
         place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else ""]))
         message = ": ".join(filter(None, [place, self.key, self.cause]))
-        return f"{message}\nFix: {self.fix}" if self.fix else message
+        return printable(f"{message}\nFix: {self.fix}" if self.fix else message)
 
 
 class RunFolderError(EwasimError):

@@ -1,7 +1,6 @@
 """The `ewasim` command: arguments and printing. Commands import the library when they run."""
 
 import errno
-import io
 import os
 import sys
 import warnings
@@ -20,6 +19,7 @@ from simulator.cli import (
     viewing,
 )
 from simulator.errors import EwasimError
+from simulator.printing import print_in_utf8, printable
 
 app = typer.Typer(
     help="Simulate EWA learning in congestion games, and compare it with its limits.",
@@ -48,15 +48,18 @@ for command in (
 
 def main() -> None:
     """Run the command line."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # results hold Greek letters, wherever they go
-        sys.stdout.reconfigure(encoding="utf-8")
-    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
+    print_in_utf8()
+    warnings.formatwarning = lambda message, *where, **more: printable(
+        f"Warning: {message}\n", sys.stderr
+    )
     try:
         app(prog_name="ewasim")
     except (EwasimError, OSError) as error:
         output.tell(f"Error: {error}")
         if getattr(error, "errno", None) in (errno.EACCES, errno.EROFS):
             output.tell("Fix: change the permissions, or name another place to write to")
+        elif getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            output.tell("Fix: make room, or name another place to write to")
         sys.exit(2)
     except SystemExit as exit_:
         if exit_.code != 130:

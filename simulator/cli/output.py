@@ -8,12 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
+from simulator.printing import printable
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def tell(message: str) -> None:
     """Print something that is not a result."""
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message, sys.stderr), file=sys.stderr, flush=True)
 
 
 def print_json(result: Any) -> None:
