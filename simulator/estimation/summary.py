@@ -12,6 +12,7 @@ from scipy import special
 from simulator.estimation.inference import NOT_IDENTIFIED, ON_BOUND, WEAK
 from simulator.estimation.model import SPREAD
 from simulator.estimation.start_check import start_warnings
+from simulator.printing import Text
 
 if TYPE_CHECKING:
     from simulator.estimation.fit import Fit
@@ -26,10 +27,8 @@ _ADVICE = {
 }
 
 
-class Summary(str):
+class Summary(Text):
     """Text that shows as itself at a prompt and in a notebook."""
-
-    __repr__ = str.__str__
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(self)}</pre>"
