@@ -8,11 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simulator.files import replacing
+from simulator.printing import print_in_utf8
 from simulator.views.style import save_figure
 
 
 def study_parser(question: str | None) -> argparse.ArgumentParser:
     """A parser with --quick, --out and --format, to which a study may add its own options."""
+    print_in_utf8()
     parser = argparse.ArgumentParser(description=question)
     parser.add_argument("--quick", action="store_true", help="a rough answer in seconds")
     parser.add_argument("--out", type=Path, default=Path("figures"), help="folder for figures")
@@ -28,7 +31,8 @@ def save(figure: Figure, name: str, options: argparse.Namespace) -> None:
 def report(table: pd.DataFrame, name: str, options: argparse.Namespace) -> None:
     """Print a table of findings, and save it beside the figure."""
     options.out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(path := options.out / f"{name}.csv", index=False)
+    with replacing(path := options.out / f"{name}.csv") as file:
+        table.to_csv(file, index=False)
     print(table.to_string(index=False, float_format="{:.4g}".format), path, "", sep="\n")
 
 

@@ -8,6 +8,7 @@ import typer
 from simulator.cli.options import ScenarioArgument, SetOption, ThreadsOption, load
 from simulator.cli.output import JsonFlag, print_json, tell
 from simulator.errors import InputError
+from simulator.files import replacing
 
 
 def check(
@@ -68,7 +69,9 @@ def examples(
                 )
         copy.mkdir(parents=True, exist_ok=True)
         for target, content in copies.items():
-            target.write_bytes(content)
+            if not target.exists():
+                with replacing(target) as file:
+                    file.write(content)
             tell(f"Wrote {target}")
     descriptions = {key: shipped.description(path) for key, path in found.items()}
     if as_json:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from simulator.errors import RunFolderError
-from simulator.files import replacing
+from simulator.files import DRAFT, drafting, remove_abandoned_drafts
 from simulator.manifest import (
     CHECKPOINTS,
     FORMAT,
@@ -152,8 +152,11 @@ class FolderWriter:
         kept |= {self.path / marker.file for marker in sound}
         for name in (MARKERS, CHECKPOINTS, *TABLES):
             for file in (self.path / name).glob("*"):
-                if file not in kept and _OWN_FILE.fullmatch(file.name):
+                own = _OWN_FILE.fullmatch(file.name) or DRAFT.fullmatch(file.name)
+                if own and file not in kept:
                     file.unlink()
+        for folder in (self.path, self.path / INPUTS):  # where a report may be on its way
+            remove_abandoned_drafts(folder)
 
     def _write_piece(self, table: str, file: str, data: bytes, rows: int) -> Piece:
         self._write(file, data)
@@ -161,16 +164,17 @@ class FolderWriter:
 
     def _write_checkpoint(self, path: Path, snapshot: Snapshot, marker: Marker) -> None:
         arrays: dict[str, Any] = snapshot | {"marker": np.frombuffer(marker.to_json(), np.uint8)}
-        path.parent.mkdir(exist_ok=True)
         # A checkpoint only saves time, so a disk too full for one does not stop the run.
-        with contextlib.suppress(OSError), replacing(path) as file:
-            np.savez(file, **arrays)
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(exist_ok=True)
+            with drafting(path) as file:
+                np.savez(file, **arrays)
 
     def _write(self, name: str, data: bytes) -> None:
         path = self.path / name
         try:
             path.parent.mkdir(exist_ok=True)
-            with replacing(path) as file:
+            with drafting(path) as file:
                 file.write(data)
         except OSError as error:
             raise RunFolderError(

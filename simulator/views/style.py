@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simulator.errors import InputError
+from simulator.files import replacing
 
 # Okabe and Ito's palette, then two of Paul Tol's muted colours.
 PALETTE = (
@@ -131,5 +132,6 @@ def save_figure(figure: Figure, path: str | Path, dpi: int = 200) -> Path:
     if path.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"cannot draw to '{path.name}'", "end the name in .png, .pdf or .svg")
     path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=dpi)
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=dpi)
     return path
