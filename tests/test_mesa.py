@@ -8,6 +8,7 @@ import weakref
 
 import mesa
 import numpy as np
+import pandas as pd
 import pytest
 from random_scenarios import random_scenario, two_route
 
@@ -188,3 +189,94 @@ def test_finished_models_are_freed():
     simulator.run(two_route(1, steps=1, replicates=3), agent_class=Telling)
     gc.collect()
     assert [model() for model in models] == [None] * 3
+
+
+def test_a_deleted_model_is_freed_and_agents_added_later_get_numbers_of_their_own():
+    model = simulator.EWAModel(two_route(3))
+    model.step()
+    mesa.Agent(model)
+    assert [agent.unique_id for agent in model.agents] == [1, 2, 3, 4]
+    model = weakref.ref(model)
+    gc.collect()
+    assert model() is None
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint64, np.int32, np.uint8])
+def test_numpys_integers_act_as_pythons(kind):
+    def draws(kind):
+        model = simulator.EWAModel(two_route(30), kind(3), rng=kind(7))
+        model.step()
+        return model.rng.random(), model.random.random(), model.learners[0].draw(kind(2))
+
+    assert draws(kind) == draws(int)
+
+
+@pytest.mark.parametrize("replicate", [-1, 1.5, "1", 2**32])
+def test_a_replicate_that_cannot_be(replicate):
+    with pytest.raises(simulator.InputError, match="no replicate"):
+        simulator.EWAModel(two_route(3), replicate)
+
+
+def batch(model_class, period=1, **parameters):
+    parameters = {"scenario": [two_route(30, steps=6)], **parameters}
+    options = {"data_collection_period": period, "display_progress": False}
+    return pd.DataFrame(mesa.batch_run(model_class, parameters, **options))
+
+
+def test_batch_run_gives_the_replicates_of_a_run():
+    rows = batch(simulator.EWAModel, replicate=np.arange(2))
+    trace = simulator.run(two_route(30, steps=6, replicates=2)).trace
+    assert [share for row in rows["shares"] for share in row.values()] == trace["share"].tolist()
+    assert rows["steps_played"].tolist() == [1, 2, 3, 4, 5, 6] * 2
+
+
+def test_mesas_rng_is_the_seed():
+    model = simulator.EWAModel(two_route(300, steps=1), rng=5)
+    model.step()
+    trace = simulator.run(two_route(300, steps=1), overrides={"run.seed": 5}).trace
+    assert list(model.shares.values()) == trace["share"].tolist()
+
+
+@pytest.mark.parametrize("period", [1, 2, -1])
+@pytest.mark.parametrize("also_collects", ["never", "at the start", "in each step"])
+def test_batch_run_puts_agents_beside_the_model_of_the_same_step(also_collects, period):
+    class Collecting(simulator.EWAModel):
+        def __init__(self, scenario, **options):
+            super().__init__(scenario, **options)
+            self.datacollector = mesa.DataCollector(
+                {"played": "steps_played"}, {"seen": lambda agent: agent.model.steps_played}
+            )
+            if also_collects == "at the start":
+                self.datacollector.collect(self)
+
+        def step(self):
+            super().step()
+            if also_collects == "in each step":
+                self.datacollector.collect(self)
+
+    rows = batch(Collecting, period)
+    assert rows["played"].tolist() == rows["seen"].tolist()
+    assert rows["played"].max() >= 5
+
+
+def test_values_that_a_rule_changes_in_place_are_collected_as_they_were():
+    class InPlace(Uniform):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.memory = []
+
+        def learn(self, choices, costs):
+            self.attractions -= 1
+            self.memory.append(choices[0])
+
+    model = simulator.EWAModel(two_route(2, steps=3, start=None), agent_class=InPlace)
+    reporters = {"attractions": "attractions", "memory": "memory"}
+    model.datacollector = collector = mesa.DataCollector({}, reporters, {InPlace: reporters})
+    model.run_model()
+    for rows in (
+        collector.get_agent_vars_dataframe(),
+        collector.get_agenttype_vars_dataframe(InPlace),
+    ):
+        rows = rows.xs(1, level="AgentID")
+        assert rows.index.tolist() == [len(memory) for memory in rows["memory"]] == [1, 2, 3]
+        assert [attractions[0] for attractions in rows["attractions"]] == [-1, -2, -3]

@@ -1,5 +1,6 @@
 """The Mesa agent: the place to put a learning rule of your own."""
 
+import operator
 from typing import Any
 
 import mesa
@@ -89,7 +90,8 @@ class EWAAgent(mesa.Agent):
         """A uniform draw fixed by the seed, replicate, agent, round and `number` (0 to 255)."""
         if not 0 <= number <= 255:
             raise InputError(f"there is no draw {number}", "use a number from 0 to 255")
-        return uniform(self.model.stream, self.index, self.model.round, OWN_RULE + 256 * number)
+        purpose = OWN_RULE + 256 * operator.index(number)  # a small NumPy integer would overflow
+        return uniform(self.model.stream, self.index, self.model.round, purpose)
 
     def _checked_attractions(self) -> Floats:
         """A copy that compiled code can trust, and that leaves collected values as they were."""

@@ -22,7 +22,7 @@ class MesaEngine:
         self.state: dict[str, NDArray[Any]] = {}
         (replicate,) = replicates
         self._model = EWAModel(setup, replicate, agent_class or EWAAgent)
-        self._model.let_go()
+        self._model.datacollector = None
 
     def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames:
         """Play some steps of a segment."""

@@ -7,7 +7,7 @@ import mesa
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.engine import one_agent
+from simulator.engine import mesa_collector, one_agent
 from simulator.engine.mesa_agent import EWAAgent
 from simulator.errors import InputError
 from simulator.games.prices import new_prices
@@ -20,6 +20,9 @@ from simulator.scenario.frames import BY_STRATEGY, new_frames
 from simulator.scenario.loading import Source, load_single
 from simulator.scenario.population import draw_parameters, file_rows, first_attractions
 from simulator.scenario.setup import Segment, Setup
+
+_COLLECTED = ("steps_played", "shares", "costs")
+_REPLICATES = 2**32
 
 
 class EWAModel(mesa.Model):
@@ -36,18 +39,33 @@ class EWAModel(mesa.Model):
     shares, costs
         The last step's, by (group, strategy).
     datacollector
-        If you set one, it collects after every step.
+        It collects after every step: `steps_played`, `shares` and `costs`, unless you set another.
     """
 
     def __init__(
-        self, scenario: "Source | Setup", replicate: int = 0, agent_class: type[EWAAgent] = EWAAgent
+        self,
+        scenario: "Source | Setup",
+        replicate: int = 0,
+        agent_class: type[EWAAgent] = EWAAgent,
+        *,
+        rng: int | None = None,
     ) -> None:
-        setup = scenario if isinstance(scenario, Setup) else load_single(scenario).setup()
+        """`rng` takes the place of the scenario's seed. It is Mesa's name for one."""
+        if not isinstance(scenario, Setup):
+            scenario = load_single(scenario, None if rng is None else {"run.seed": rng}).setup()
+        elif rng is not None:
+            raise InputError("a resolved cell has its seed", "pass the scenario itself", "rng")
+        if not (isinstance(replicate, int | np.integer) and 0 <= replicate < _REPLICATES):
+            fix = f"use a whole number from 0 to {_REPLICATES - 1:,}"
+            raise InputError(f"there is no replicate {replicate!r}", fix)
+        setup, replicate = scenario, int(replicate)  # NumPy's integers overflow when shifted
         check_agent_class(agent_class)
         super().__init__(rng=setup.seed + (replicate << 64))
         self.setup, self.stream = setup, Stream(np.uint64(setup.seed), replicate)
         self.steps_played = self.round = 0
-        self.datacollector: Any = None
+        self._agents_made = 0
+        if not hasattr(self, "datacollector"):  # a subclass may have set its own by now
+            self.datacollector = mesa.DataCollector({name: name for name in _COLLECTED})
         self.shares: dict[tuple[str, str], float] = {}
         self.costs: dict[tuple[str, str], float] = {}
         own_choice = agent_class.choose is not EWAAgent.choose
@@ -97,9 +115,21 @@ class EWAModel(mesa.Model):
         if self.datacollector is not None:
             self.datacollector.collect(self)
 
-    def let_go(self) -> None:
-        """Once no agent will be added: leave the table in which Mesa 3.3 keeps models alive."""
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+    @property
+    def datacollector(self) -> Any:
+        """What collects after every step, or None for nothing."""
+        return self._collector
+
+    @datacollector.setter
+    def datacollector(self, collector: Any) -> None:
+        mesa_collector.mend(collector)
+        self._collector = collector
+
+    def register_agent(self, agent: mesa.Agent) -> None:
+        """Mesa 3.3 numbers agents from a table that keeps every model alive, so do it here."""
+        if getattr(mesa.Agent, "_ids", {}).pop(self, None):
+            agent.unique_id = self._agents_made = self._agents_made + 1
+        super().register_agent(agent)
 
     def _weigh(self) -> None:
         """Fix every agent's probabilities for the step, and note what it is played with."""

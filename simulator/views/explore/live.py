@@ -33,7 +33,7 @@ class LiveModel(EWAModel):
 
     def __init__(self, source: Scenario) -> None:
         super().__init__(source)
-        self.let_go()
+        self.datacollector = None  # it would grow for as long as the page is open
         self.source, self.kind = source, default_limits(self.setup)[0]
         self.cohort = cohort = max(
             self.setup.cohorts, key=lambda each: (len(each.strategies) > 1, each.size)
