@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simulator.errors import InputError, did_you_mean
+from simulator.printing import Text, printable
 from simulator.runs import tables
 from simulator.runs.capacity import free_memory, in_bytes
 from simulator.runs.cells import picked_cells, swept_columns, swept_names
@@ -55,6 +56,14 @@ class Memory:
                 if table == "summary":  # the only one that is dear to build
                     found[table] = piece
                 yield piece
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy gets the tables themselves, since the means to build them cannot be pickled."""
+        built = {
+            key: (cells, {name: each() if callable(each) else each for name, each in found.items()})
+            for key, (cells, found) in self._outcomes.items()
+        }
+        return {"_outcomes": built}
 
 
 class Run:
@@ -212,10 +221,10 @@ class Run:
         }
         sizes = {"cell": cells} if self.scenario.sweep.axes else sizes
         counts = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in sizes.items())
-        return f"{spec.name}: {counts}, seed {self.scenario.seed}"
+        return Text(f"{spec.name}: {counts}, seed {self.scenario.seed}")
 
     def __repr__(self) -> str:
-        return f"<Run {self.title}; tables: {', '.join(self.table_names)}>"
+        return printable(f"<Run {self.title}; tables: {', '.join(self.table_names)}>")
 
     def _repr_html_(self) -> str:
         return f"<p><b>{html.escape(self.title)}</b><br>Tables: {', '.join(self.table_names)}</p>"
@@ -231,4 +240,6 @@ def open_run(path: str | os.PathLike[str]) -> Run:
     metadata = {
         key: folder.manifest[key] for key in ("seed", "versions", "agent_rule", "created", "format")
     }
-    return Run(folder.scenario(), folder, metadata | {"seed": int(metadata["seed"])}, folder.path)
+    # Tables are read later, perhaps from another working directory or by another process.
+    given, folder.path = folder.path, folder.path.absolute()
+    return Run(folder.scenario(), folder, metadata | {"seed": int(metadata["seed"])}, given)
