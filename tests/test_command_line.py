@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import simulator
+from simulator.runs import launch
+from simulator.runs.claims import claim
 from simulator.scenario.shipped import examples
 
 SMALL = ("--set", "population.agents=1e2", "--set", "run={steps: 200, replicates: 3}")
@@ -40,6 +42,32 @@ def test_the_default_folder_makes_way_for_another_scenario(ewasim):
         for b in (0.3, 0.2, 0.3)
     ]
     assert [Path(folder).name for folder in folders] == ["stable", "stable-2", "stable"]
+
+
+def folder_of(ewasim, *settings):
+    return ewasim("run", "stable", *SMALL, *settings, "--json", "--no-figure").json["folder"]
+
+
+def test_the_default_folder_makes_way_for_a_run_that_has_just_claimed_it(ewasim):
+    with claim(Path("runs/stable")), claim(Path("runs/stable-2")):
+        assert folder_of(ewasim) == "runs/stable-3"
+
+
+def test_the_default_folder_makes_way_for_a_run_that_slips_in_first(ewasim, monkeypatch):
+    def another_run_starts(plan, folder):
+        monkeypatch.setattr(launch, "check_disk", lambda *_: None)
+        simulator.run(plan.scenario, folder, overrides={"run.seed": 99})
+
+    monkeypatch.setattr(launch, "check_disk", another_run_starts)
+    assert folder_of(ewasim) == "runs/stable-2"
+    assert simulator.open_run("runs/stable").scenario.seed == 99
+
+
+def test_the_very_same_run_is_not_started_twice(ewasim):
+    with claim(Path(folder_of(ewasim))):
+        printed = ewasim("run", "stable", *SMALL)
+    assert (printed.code, list(Path("runs").iterdir())) == (2, [Path("runs/stable")])
+    assert "another process" in printed.err
 
 
 def test_a_name_stays_text_in_paths_and_figures(ewasim):

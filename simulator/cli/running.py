@@ -1,6 +1,7 @@
 """The commands that simulate and compare."""
 
 import contextlib
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,16 +37,17 @@ def run(
     """Simulate a scenario, store it, and compare it with its limit. Run again, it resumes."""
     loaded = load(scenario, set_)
     import simulator
-    from simulator.runs.claims import default_folder
+    from simulator.runs.claims import in_default_folder
     from simulator.scenario.spec import limit_kind
 
     limit = limit and limit_kind(limit)
     with _cluster(scheduler) as client:
-        folder = out or default_folder(loaded)
-        stored = simulator.run(loaded, folder, threads=threads, executor=client, progress=True)
-    _show(
-        simulator.compare(stored, limit), None if no_figure else folder / "comparison.png", as_json
-    )
+        run_into = functools.partial(
+            simulator.run, loaded, threads=threads, executor=client, progress=True
+        )
+        stored = run_into(out) if out else in_default_folder(loaded, run_into)
+    figure = None if no_figure else stored.path and stored.path / "comparison.png"
+    _show(simulator.compare(stored, limit), figure, as_json)
 
 
 def compare(

@@ -4,17 +4,23 @@ import contextlib
 import itertools
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 
-from simulator.errors import RunFolderError
+from simulator.errors import InputError, RunFolderError
 from simulator.files import UNFINISHED
 from simulator.manifest import MANIFEST, Manifest, holds_run, read_manifest, sound_inputs
 from simulator.scenario.loading import Scenario, restore_scenario
 
 _LOCK = ".lock"
+_Result = TypeVar("_Result")
+
+
+class FolderTakenError(RunFolderError):
+    """The folder holds something else, or another process is writing it."""
 
 
 def scenario_for(path: Path, scenario: Scenario, agent_rule: str | None) -> Scenario:
@@ -32,7 +38,9 @@ def scenario_for(path: Path, scenario: Scenario, agent_rule: str | None) -> Scen
         if (difference := _difference(path, manifest, scenario, agent_rule)) is None:
             return scenario
         held = f"holds a run of another scenario{difference}"
-    raise RunFolderError(f"{path} {held}, and is left as it is. Use another folder, or remove it.")
+    raise FolderTakenError(
+        f"{path} {held}, and is left as it is. Use another folder, or remove it."
+    )
 
 
 def _difference(
@@ -45,19 +53,33 @@ def _difference(
     for name, piece in manifest["inputs"].items():
         if name in inputs and piece["crc32"] != zlib.crc32(inputs[name]):
             return f" (the bytes of {name} differ)"
-    stored = restore_scenario(manifest["scenario"], sound_inputs(path, manifest) | inputs)
+    try:
+        stored = restore_scenario(manifest["scenario"], sound_inputs(path, manifest) | inputs)
+    except InputError:  # it names a file that this one does not, whose copy is not there yet
+        return ""
     return None if stored.fingerprint() == scenario.fingerprint() else ""
 
 
-def default_folder(scenario: Scenario) -> Path:
-    """runs/<name>, or runs/<name>-2 and so on where that holds something else."""
+def in_default_folder(scenario: Scenario, run: Callable[[Path], _Result]) -> _Result:
+    """Call `run` with runs/<name>, or with runs/<name>-2 and so on where that is taken."""
     stem = re.sub(r"[^\w.-]+", "-", scenario.name).strip(".-")[:60] or "run"
-    for number in itertools.count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        with contextlib.suppress(RunFolderError):
-            scenario_for(path, scenario, None)
-            break
-    return path
+    path, numbers = Path("runs", stem), itertools.count(2)
+    while True:
+        if _suits(path, scenario):
+            try:
+                return run(path)
+            except FolderTakenError:  # by a process that got there first
+                if not scenario.seed_was_drawn and holds_run(path) and _suits(path, scenario):
+                    raise  # it is doing this very run
+        path = Path("runs", f"{stem}-{next(numbers)}")
+
+
+def _suits(path: Path, scenario: Scenario) -> bool:
+    try:
+        scenario_for(path, scenario, None)
+    except RunFolderError:
+        return False
+    return True
 
 
 @contextlib.contextmanager
@@ -68,7 +90,7 @@ def claim(path: Path) -> Iterator[None]:
         lock = filelock.FileLock(path / _LOCK).acquire(timeout=0)
     except filelock.Timeout:
         message = f"another process is writing {path}. Wait for it, or use another folder."
-        raise RunFolderError(message) from None
+        raise FolderTakenError(message) from None
     with lock:
         yield
 
