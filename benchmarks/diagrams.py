@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from performance_page import table
 from pynamicalsys import DiscreteDynamicalSystem
 
 from simulator.compiled.jit import Floats
@@ -116,18 +117,18 @@ def main() -> None:
         "period": (ewasim_periods, numpy_periods, pynamicalsys_periods),
         "Lyapunov": (ewasim_exponents, numpy_exponents, pynamicalsys_exponents),
     }
-    for name, (ours, in_numpy, in_pynamicalsys) in contests.items():
-        own = nanoseconds(ours, 256)
-        print(f"{name} diagram: ewasim {own:.2f} ns an iterate")
-        peers = [("NumPy", in_numpy, (48, 64, 96)), ("pynamicalsys", in_pynamicalsys, (20,))]
-        for peer, diagram, sizes in peers:
-            theirs = min(nanoseconds(diagram, size) for size in sizes)
-            agreeing = np.mean(np.abs(diagram(*plane(20)) - ours(*plane(20))) < 0.03)
-            assert agreeing > 0.97, f"{peer} agrees in only {agreeing:.0%} of cells"
-            print(f"  {peer}: {theirs:.2f} ns, {theirs / own:.1f} times slower")
-    began = time.process_time()
-    scan(*plane(1000), SIGMA, transient=STEPS, steps=MEASURED, threads=1)
-    print(f"Figure 4, one panel of 1000 × 1000, one core: {time.process_time() - began:.1f} s")
+    with table("diagrams", "pynamicalsys") as row:
+        for name, (ours, in_numpy, in_pynamicalsys) in contests.items():
+            own, leads = nanoseconds(ours, 256), []
+            for diagram, sizes in ((in_numpy, (48, 64, 96)), (in_pynamicalsys, (20,))):
+                agreeing = np.mean(np.abs(diagram(*plane(20)) - ours(*plane(20))) < 0.03)
+                assert agreeing > 0.97, f"{diagram.__name__} agrees in only {agreeing:.0%} of cells"
+                leads.append(min(nanoseconds(diagram, size) for size in sizes) / own)
+            row(name, own, *leads)
+    with table("whole diagram") as row:
+        began = time.process_time()
+        scan(*plane(1000), SIGMA, transient=STEPS, steps=MEASURED, threads=1)
+        row("1000 × 1000", STEPS, time.process_time() - began)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """The `arrays` engine beside NumPy, Numba, JAX and Mesa. Needs `pip install jax`.
 
-ewasim is timed through `simulator.run(...)`, from the scenario to a pandas table.
+ewasim is timed through `simulator.run(...)`, from the scenario to a pandas table. With --avx2,
+every side is held to the instructions that most laptops have.
 """
 
+import argparse
 import dataclasses
 import functools
 import tempfile
@@ -11,10 +13,13 @@ from typing import Any
 
 import numpy as np
 import peers
-from measure import CORES, best_time, best_times, command, heading, on_cores, row
+import processor
+from measure import CORES, best_time, best_times, command, on_cores
 from peers import Job
+from performance_page import Row, table
 
 import simulator
+from simulator.engine import array_kernel
 
 GENERATORS = ("threefry2x32", "rbg", "unsafe_rbg", "philox4x32")
 REPEATS = 7
@@ -64,9 +69,19 @@ def check_same_model() -> None:
             np.testing.assert_allclose(play(job)[20:].mean(axis=(0, 2)), ours, atol=0.006)
 
 
-def against_peers() -> None:
-    columns = "N", "strategies", "agents", "ewasim, ns", "× NumPy", "× Numba", "× JAX", "× Mesa"
-    heading("One core, with the trace recorded", *columns, "two cores")
+def sides_that_use_avx512() -> list[str]:
+    """As their machine code shows, once `check_same_model` has run them."""
+    job = Job(10**4, 2, True, 10)
+    uses = {
+        "ewasim": processor.numba_uses_avx512(array_kernel.advance),
+        "NumPy": processor.numpy_uses_avx512(),
+        "Numba": processor.numba_uses_avx512(peers.numba_loop),
+        "JAX": processor.jax_uses_avx512(peers.lowered_jax(job)),
+    }
+    return [side for side, found in uses.items() if found]
+
+
+def against_peers(row: Row) -> None:
     for agents, work in ((10**4, 1.6e8), (2 * 10**6, 4e8)):
         for routes in (2, 5):
             for mixed in (False, True):
@@ -77,20 +92,11 @@ def against_peers() -> None:
                 times = [*nanoseconds([peers.with_numpy, peers.with_numba], job, 2), jax]
                 (mesa,) = nanoseconds([peers.with_mesa], Job(10**4, routes, mixed, 20), 1)
                 case = f"{agents:,}", routes, "mixed" if mixed else "identical"
-                gain = one / both if CORES[1:] else np.nan
+                gain = one / both if CORES[1:] else ""
                 row(*case, ours, *(time / ours for time in times), round(mesa / ours), gain)
 
 
-def laboratory() -> None:
-    heading(
-        "18 agents, 10,000 replicates, summaries only",
-        "strategies",
-        "agents",
-        "ewasim, ns",
-        "× NumPy",
-        "× Numba",
-        "× JAX",
-    )
+def laboratory(row: Row) -> None:
     for routes, mixed in ((2, False), (2, True), (5, False), (5, True)):
         job = Job(18, routes, mixed, 200, 10_000)
         rivals = [
@@ -101,14 +107,8 @@ def laboratory() -> None:
         row(routes, "mixed" if mixed else "identical", ours, *(time / ours for time in times))
 
 
-def largest_population() -> None:
+def largest_population(row: Row) -> None:
     """The floor is one pass that rewrites the same bytes in place, as a step must."""
-    heading(
-        "10⁸ agents on two routes",
-        "peak memory, GB",
-        "a step on one core, s",
-        "× the memory-bandwidth floor",
-    )
     with tempfile.TemporaryDirectory() as folder:
         size = "--set", "population.agents=1e8", "--set", "run={steps: 4, replicates: 2}"
         memory = command("run", "stable", *size, "--out", folder).megabytes / 1000
@@ -123,11 +123,21 @@ def largest_population() -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--avx2", action="store_true", help="leave AVX-512 unused")
+    if avx2 := parser.parse_args().avx2:
+        processor.hold_to_avx2()
     with on_cores(1):  # JAX sizes its thread pool when it starts.
         check_same_model()
-    against_peers()
-    laboratory()
-    largest_population()
+        if processor.is_held() and (sides := sides_that_use_avx512()):
+            raise SystemExit(f"These still use AVX-512: {', '.join(sides)}")
+    with table("engine", "JAX", "Mesa") as row:
+        against_peers(row)
+    with table("laboratory", "JAX") as row:
+        laboratory(row)
+    if not avx2:
+        with table("largest") as row:
+            largest_population(row)
 
 
 if __name__ == "__main__":

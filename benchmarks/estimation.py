@@ -19,6 +19,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+from performance_page import Row, table
 from scipy import optimize
 
 import simulator
@@ -113,33 +114,39 @@ def best_of(climb: Callable[[Any], Any], begun: Any) -> Any:
     return min(map(climb, begun), key=lambda result: result.fun)
 
 
-def main() -> None:
+def against_peers(row: Row) -> None:
     for subjects, steps, routes in [(400, 80, 5), (1000, 100, 2)]:
         panel = simulate(subjects, steps, routes)
-        others = peers(panel)
+        others, size = peers(panel), f"{subjects:,} agents, {steps} steps, {routes} routes"
         for starts in (8, 1):
             seconds, own = timed(fit, panel, starts)
             objective = own.inference.solution.objective
             begun = first_guesses(objective, starts)[:, 0]
-            searching = timed(search, objective, starts)[0]
-            print(f"{subjects} x {steps} x {routes} routes, {starts} start(s): {seconds:.3f} s")
+            searching, times = timed(search, objective, starts)[0], []
             for name, climb in others.items():
                 theirs, best = timed(best_of, climb, begun, repeats=3)
                 gap = own.log_likelihood + best.fun * len(panel)
                 assert abs(gap) < 0.01, f"{name} ends {gap} lower"
-                ratios = (
-                    f"{theirs / seconds:5.1f} times the fit, {theirs / searching:5.1f} its search"
-                )
-                print(f"  {name:6}{theirs:7.3f} s: {ratios}")
+                times.append(theirs)
+            for part, ours in (("whole fit", seconds), ("search", searching)):
+                row(size, starts, part, ours, *(theirs / ours for theirs in times))
+
+
+def large_fits(row: Row) -> None:
     for subjects, steps in [(10_000, 100), (20, 50_000)]:
-        panel = simulate(subjects, steps, 3)
-        print(
-            f"A million choices, {subjects} x {steps}: {timed(fit, panel, 8, repeats=1)[0]:.2f} s"
-        )
+        panel, size = simulate(subjects, steps, 3), f"{subjects:,} agents, {steps:,} steps"
+        row(f"{size}, from a frame", timed(fit, panel, 8, repeats=1)[0])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "panel.csv"
         panel.filter(regex="^(agent|step|choice|payoff_)").to_csv(path, index=False)
-        print(f"  from a CSV file: {timed(fit, path, 8, repeats=1)[0]:.2f} s")
+        row(f"{size}, from a CSV file", timed(fit, path, 8, repeats=1)[0])
+
+
+def main() -> None:
+    with table("fits", "SciPy", "JAX") as row:
+        against_peers(row)
+    with table("large fits") as row:
+        large_fits(row)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from measure import best_time, command, heading, on_cores, row
+from measure import best_time, command, on_cores
+from performance_page import Row, table
 
 import simulator
 from simulator.engine import array_kernel
@@ -62,46 +63,48 @@ def fresh() -> str:
     return "scratch"
 
 
-def both_ways(name: str, in_python: Callable[[], Any], arguments: Callable[[], list[Any]]) -> None:
+def both_ways(
+    row: Row, name: str, in_python: Callable[[], Any], arguments: Callable[[], list[Any]]
+) -> None:
     python = best_time(in_python, 1)
     line = command(*arguments())
     row(name, python, line.seconds, round(line.megabytes))
 
 
-def runs() -> None:
-    heading("Simulating, storing and comparing", "input", "Python, s", "command, s", "command, MB")
+def runs(row: Row) -> None:
     inputs = {
         "N = 2": routes(agents=2),
         "N = 3,001": routes(),
         "N = 3·10⁶": routes(agents=3 * 10**6),
-        "N = 10⁸, 5 steps": routes(2, agents=10**8, steps=5),
+        "N = 10⁸, 2 routes, 5 steps": routes(2, agents=10**8, steps=5),
         "50 strategies, N = 30,001": routes(50, agents=30_001),
-        "50 overlapping strategies": routes(50, True, agents=30_001),
+        "50 overlapping strategies, N = 30,001": routes(50, True, agents=30_001),
         "batches of 300": routes(batch=300),
         "a panel of 9 million rows": routes(followed="all", replicates=10),
         "2 million steps, N = 40": routes(agents=40, steps=2 * 10**6),
         "3,000 replicates, N = 40": routes(agents=40, replicates=3000),
-        "Mesa, N = 3,001": routes(engine="mesa", steps=100),
-        "counts, N = 10¹²": routes(engine="counts", agents=10**12, steps=10**5),
+        "`mesa`, 100 steps": routes(engine="mesa", steps=100),
+        "`counts`, N = 10¹², 10⁵ steps": routes(engine="counts", agents=10**12, steps=10**5),
         "1,000 cells": swept(1000),
     }
-    inputs["counts, N = 10¹²"]["population"]["foregone"] = "observed"
+    inputs["`counts`, N = 10¹², 10⁵ steps"]["population"]["foregone"] = "observed"
     for name, scenario in inputs.items():
         file = saved(scenario)
         both_ways(
+            row,
             name,
             lambda file=file: simulator.compare(simulator.run(file, fresh())).verdict,
             lambda file=file: ["run", file, "--out", fresh(), "--no-figure"],
         )
     both_ways(
-        "the grid network",
+        row,
+        "the `grid` example",
         lambda: simulator.compare(simulator.run("grid", fresh())),
         lambda: ["run", "grid", "--out", fresh(), "--no-figure"],
     )
 
 
-def uses() -> None:
-    heading("Using a run", "feature", "Python, s", "command, s", "command, MB")
+def uses(row: Row) -> None:
     for size, scenario in (
         ("small", routes(agents=20, followed="all")),
         ("large", routes(followed="all", replicates=2)),
@@ -110,31 +113,39 @@ def uses() -> None:
         run = simulator.run(scenario, folder)
         rows = f"{len(run.table('panel', columns=['step'])):,} rows"
         both_ways(
+            row,
             f"compare with adiabatic, {size}",
             lambda f=folder: simulator.compare(f, "adiabatic"),
             lambda f=folder: ["compare", f, "--limit", "adiabatic", "--no-figure"],
         )
         for to in ("panel.csv", "panel.parquet", "panel.dta"):
             both_ways(
+                row,
                 f"export {to}, {rows}",
                 lambda f=folder, to=to: simulator.export(f, "panel", to),
                 lambda f=folder, to=to: ["export", f, "--table", "panel", "--to", to],
             )
         for file in ("panel.parquet", "panel.csv"):
             both_ways(
+                row,
                 f"estimate from {file}, {rows}",
                 lambda file=file: simulator.estimate(file, fix={"kappa": 1}),
                 lambda file=file: ["estimate", file, "--fix", "kappa=1"],
             )
         both_ways(
-            f"report, {size}", lambda f=folder: simulator.report(f), lambda f=folder: ["report", f]
+            row,
+            f"report, {size}",
+            lambda f=folder: simulator.report(f),
+            lambda f=folder: ["report", f],
         )
     both_ways(
+        row,
         "equilibrium of the grid",
         lambda: [simulator.equilibrium("grid", i).figures() for i in (0, 1)],
         lambda: ["equilibrium", "grid"],
     )
     both_ways(
+        row,
         "theory",
         lambda: simulator.SEWAMap(a=23, b=0.31, sigma=0.1).to_dict(),
         lambda: ["theory", "--a", 23, "--b", 0.31, "--sigma", 0.1],
@@ -148,8 +159,7 @@ def uses() -> None:
         )
 
 
-def growth() -> None:
-    heading("Ten times the input, in a stored run", "input", "× time", "× the command's memory")
+def growth(row: Row) -> None:
     inputs: dict[str, Callable[[int], Scenario]] = {
         "agents, from 3·10⁵": lambda k: routes(agents=300_000 * k),
         "steps, from 50,000": lambda k: routes(steps=50_000 * k),
@@ -169,15 +179,7 @@ def growth() -> None:
         row(name, times[1] / times[0], memory[1] / memory[0])
 
 
-def sweeps() -> None:
-    heading(
-        "Summary-only sweeps over a and b",
-        "cells",
-        "agent-rounds a cell",
-        "overhead on kernel time",
-        "two cores",
-        "command, MB",
-    )
+def sweeps(row: Row) -> None:
     for side, agents in ((20, 10**4), (100, 100)):
         sweep = {
             "population.learning.a": {"from": 2, "to": 40, "count": side},
@@ -220,8 +222,7 @@ def _with_kernel_time(file: str) -> tuple[float, float]:
     return time.perf_counter() - began, sum(spent)
 
 
-def start_up() -> None:
-    heading("Starting", "command", "s")
+def start_up(row: Row) -> None:
     row("`ewasim --help`", min(command("--help").seconds for _ in range(5)))
     for name in ("compiling", "compiled"):
         row(
@@ -234,7 +235,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for part in (start_up, runs, uses, growth, sweeps):
-            part()
+            with table(part.__name__.replace("_", "-")) as row:
+                part(row)
 
 
 if __name__ == "__main__":

@@ -62,17 +62,3 @@ def on_cores(count: int) -> Iterator[None]:
         yield
     finally:
         confine(before)
-
-
-def heading(title: str, *columns: str) -> None:
-    """Start a Markdown table."""
-    print(f"\n### {title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
-
-
-def row(*cells: Any) -> None:
-    print(
-        "| " + " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells) + " |",
-        flush=True,
-    )

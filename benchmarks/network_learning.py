@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from performance_page import table
 from scipy import sparse
 
 import simulator
@@ -63,8 +64,8 @@ class Block:
         """Counterfactual costs, worked out once for each path chosen and then looked up."""
         width = len(self.attractions)
         joined = np.repeat((self.uses @ costs_if_joined).reshape(-1, width).T, width, axis=1)
-        table = LAMBDA * (joined - (self.shared @ (costs_if_joined - costs)).reshape(width, -1))
-        self.attractions -= np.take(table, self.chosen, axis=1, out=self.work, mode="clip")
+        paid = LAMBDA * (joined - (self.shared @ (costs_if_joined - costs)).reshape(width, -1))
+        self.attractions -= np.take(paid, self.chosen, axis=1, out=self.work, mode="clip")
 
 
 def numpy_loads(game: Game, steps: int) -> tuple[Floats, float]:
@@ -95,9 +96,9 @@ def main() -> None:
     simulator.run(scenario(folder, 20), overrides=warm_up, threads=1, progress=False)
 
     start = time.perf_counter()
-    table = simulator.run(scenario(folder, STEPS), threads=1, progress=False).resources
+    resources = simulator.run(scenario(folder, STEPS), threads=1, progress=False).resources
     seconds = time.perf_counter() - start
-    loads = table["load"].to_numpy().reshape(STEPS, -1)
+    loads = resources["load"].to_numpy().reshape(STEPS, -1)
 
     setup = simulator.load_scenario(scenario(folder, STEPS)).setup()
     assert setup.roads is not None
@@ -107,7 +108,8 @@ def main() -> None:
     published = read_flows(flows.read_bytes(), flows.name, setup.roads.trips.network)
     apart = distance(peer.mean(axis=0), loads[:PEER_STEPS].mean(axis=0))
 
-    print(f"ewasim {seconds:.2f} s, NumPy {peer_seconds:.2f} s: {peer_seconds / seconds:.2f} times")
+    with table("network learning") as row:
+        row(AGENTS, STEPS, seconds, peer_seconds / seconds)
     print(f"Their mean loads over the first {PEER_STEPS} steps are {apart:.4%} apart.")
     for first in (0, STEPS // 2):
         off = distance(loads[first:].mean(axis=0), published)

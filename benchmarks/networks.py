@@ -23,13 +23,14 @@ from aequilibrae.matrix import from_dict
 from aequilibrae.routing import Network as PeerNetwork
 from aequilibrae.traffic import TrafficAssignment, TrafficClass
 from aequilibrae.traffic.vdf import bpr
+from performance_page import Row, table
 
 from simulator.compiled.jit import Floats
 from simulator.games.equilibrium import relative_gap, wardrop_equilibrium
 from simulator.games.game import Cost, Resource
 from simulator.games.network import Network, Trips, read_net, read_trips
 
-GAPS = (1e-4, 1e-6)
+GAPS = {"10⁻⁴": 1e-4, "10⁻⁶": 1e-6}
 SIDE, ZONES = 28, 90
 
 
@@ -77,9 +78,9 @@ def peer_solver(trips: Trips) -> Callable[[float], Floats]:
         }
     )
     zones = network.nodes[: network.zones]
-    table = np.zeros((len(zones), len(zones)))
-    table[trips.origins, trips.destinations] = trips.demands
-    roads, demand = PeerNetwork(links, centroids=zones), from_dict({"trips": table}, zones)
+    matrix = np.zeros((len(zones), len(zones)))
+    matrix[trips.origins, trips.destinations] = trips.demands
+    roads, demand = PeerNetwork(links, centroids=zones), from_dict({"trips": matrix}, zones)
     options = {"block_centroid_flows": network.first_through_node > 1}
 
     def solve(gap: float) -> Floats:
@@ -109,25 +110,26 @@ def timed(solve: Callable[[float], Floats], trips: Trips, gap: float) -> tuple[f
     return min(times), relative_gap(trips.network.resources, trips, loads)
 
 
+def contest(row: Row, name: str, trips: Trips) -> None:
+    name += f": {len(trips.network.tails):,} links, {len(trips.demands):,} pairs"
+    peer = peer_solver(trips)
+    for label, gap in GAPS.items():
+        ours, our_gap = timed(partial(ewasim_loads, trips), trips, gap)
+        theirs, their_gap = timed(peer, trips, gap)
+        assert our_gap <= gap and their_gap < 10 * gap
+        row(name, label, 1000 * ours, theirs / ours)
+    ours, our_gap = timed(partial(ewasim_loads, trips), trips, 1e-12)
+    assert our_gap <= 1e-12
+    row(name, "10⁻¹²", 1000 * ours, "")
+
+
 def main() -> None:
-    names = ("SiouxFalls", "Anaheim") if sys.argv[1:] else ()
-    cases = {name: published(Path(sys.argv[1]), name) for name in names} | {"city": city()}
-    for name, trips in cases.items():
-        print(f"{name}: {len(trips.network.tails):,} links, {len(trips.demands):,} pairs")
-        peer = peer_solver(trips)
-        for gap in GAPS:
-            ours, our_gap = timed(partial(ewasim_loads, trips), trips, gap)
-            theirs, their_gap = timed(peer, trips, gap)
-            assert our_gap <= gap and their_gap < 10 * gap
-            print(
-                f"  gap {gap:g}: ewasim {ours:.3f} s ({our_gap:.1e}), "
-                f"AequilibraE {theirs:.3f} s ({their_gap:.1e}), ratio {theirs / ours:.1f}"
-            )
-        print(
-            "  gap 1e-12: ewasim {:.3f} s ({:.1e})".format(
-                *timed(partial(ewasim_loads, trips), trips, 1e-12)
-            )
-        )
+    if sys.argv[1:]:
+        with table("published networks", "AequilibraE") as row:
+            for name in ("Sioux Falls", "Anaheim"):
+                contest(row, name, published(Path(sys.argv[1]), name.replace(" ", "")))
+    with table("city", "AequilibraE") as row:
+        contest(row, "a grid city", city())
 
 
 if __name__ == "__main__":

@@ -138,8 +138,16 @@ def with_jax(job: Job, generator: str) -> Floats:
     return np.asarray(program(jax.random.key(1, impl=generator), parameters))
 
 
+def lowered_jax(job: Job) -> Any:
+    """The program before it is compiled, for a look at its machine code."""
+    import jax
+
+    parameters = job.parameters(np.random.default_rng(1), *job.shape)
+    return _jax_program(job).lower(jax.random.key(1), parameters)
+
+
 @numba.njit(fastmath=True, error_model="numpy")
-def _numba_loop(rng: Any, slopes: Floats, parameters: Floats, agents: int, shares: Floats) -> None:
+def numba_loop(rng: Any, slopes: Floats, parameters: Floats, agents: int, shares: Floats) -> None:
     routes, mixed = len(slopes), parameters.shape[1] > 1
     attractions, experience = np.zeros((agents, routes)), np.ones(parameters.shape[1])
     choices, weights = np.zeros(agents, np.int32), np.empty(routes)
@@ -183,7 +191,7 @@ def with_numba(job: Job) -> Floats:
     shares = np.zeros((job.replicates, job.steps, job.routes))
     slopes = job.slopes()
     for own in shares:
-        _numba_loop(rng, slopes, np.reshape(job.parameters(rng), (4, -1)), job.agents, own)
+        numba_loop(rng, slopes, np.reshape(job.parameters(rng), (4, -1)), job.agents, own)
     return shares.transpose(1, 2, 0)
 
 

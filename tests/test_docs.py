@@ -1,5 +1,6 @@
 """The manual's code runs, prints what the manual says, and its scenarios and links are sound."""
 
+import importlib
 import re
 import shlex
 from pathlib import Path
@@ -92,6 +93,82 @@ def test_relative_links_resolve(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
     assert broken == []
+
+
+def tables(text):
+    """Each table as rows of cells. As on GitHub, it runs to the next blank line."""
+    for table in re.findall(r"^ *\|.*(?:\n.+)*", text, re.MULTILINE):
+        rows = (line.strip().removeprefix("|").removesuffix("|") for line in table.splitlines())
+        yield [[cell.strip() for cell in re.split(r"(?<!\\)\|", row)] for row in rows]
+
+
+def faults(table):
+    header, *rest = table
+    rules = [all(re.fullmatch(":?-+:?", cell) for cell in row) for row in rest]
+    if "" in header or len(set(header)) < len(header):
+        yield f"empty or repeated headers: {header}"
+    if rules[:1] != [True] or any(rules[1:]) or header in rest:
+        yield f"not one header and one rule: {header}"
+    yield from (f"{row} does not fit under {header}" for row in rest if len(row) != len(header))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_tables_are_well_formed(page):
+    assert [fault for table in tables(prose(page)) for fault in faults(table)] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| a | b |\n|---|---|\n| 1 |",
+        "| a | b |\n|---|\n| 1 | 2 |",
+        "| a | b |\n|---|---|\n| `1|2` | 3 |",
+        "| a | a |\n|---|---|",
+        "| | b |\n|---|---|",
+        "| a | b |\n| 1 | 2 |",
+        "| a | b |\n|---|---|\n| c | d |\n|---|---|",
+    ],
+)
+def test_a_malformed_table_is_noticed(text):
+    (table,) = tables(text)
+    assert list(faults(table))
+
+
+@pytest.fixture
+def performance(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    return importlib.import_module("performance_page")
+
+
+def test_the_performance_tables_are_those_that_the_benchmarks_write(performance):
+    text = performance.PAGE.read_text(encoding="utf-8")
+    blocks = performance.BLOCK.findall(text)
+    found = [(name, tuple(table[0])) for name, body in blocks for table in tables(body)]
+    assert sorted(found) == sorted(performance.COLUMNS.items())
+    assert list(tables(performance.BLOCK.sub("", text))) == []
+
+
+@pytest.mark.parametrize(
+    ("instructions", "place"), [("AVX-512", "laboratory"), ("AVX2", "laboratory, AVX2")]
+)
+def test_a_benchmark_rewrites_only_its_own_table_and_only_once_it_is_done(
+    instructions, place, performance, tmp_path, monkeypatch
+):
+    before = performance.PAGE.read_text(encoding="utf-8")
+    (page := tmp_path / "page.md").write_text(before, encoding="utf-8")
+    monkeypatch.setattr(performance, "PAGE", page)
+    monkeypatch.setattr(performance.processor, "name", lambda: "Abacus")
+    monkeypatch.setattr(performance.processor, "instruction_set", lambda: instructions)
+    with pytest.raises(ValueError, match="does not fit"), performance.table("laboratory") as row:
+        row(2, "mixed")
+    assert page.read_text(encoding="utf-8") == before
+    with performance.table("laboratory") as row:
+        row(2, "mixed", 1.2345, 1234.5, 10_000, "")
+    after = page.read_text(encoding="utf-8")
+    old, new = (dict(performance.BLOCK.findall(text))[place] for text in (before, after))
+    assert after.replace(new, old) == before
+    assert f"Abacus, with {instructions}" in new
+    assert next(tables(new))[2:] == [["2", "mixed", "1.23", "1,234", "10,000", ""]]
 
 
 def test_the_tutorials_finding():
