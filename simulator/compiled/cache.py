@@ -53,7 +53,7 @@ class _Entries:
         self._stem, self._made_from = stem, made_from
 
     def load(self, key: Any) -> Any:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ImportError, AttributeError):  # a class may have moved
             content = self._path(key).read_bytes()
             checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if hashlib.sha256(pickled).digest() == checksum:
