@@ -12,7 +12,7 @@ from random_scenarios import two_route
 
 import simulator
 from simulator.estimation.summary import Summary
-from simulator.printing import Text
+from simulator.printing import Text, printable
 
 SYMBOLS = "δ ≤ 1, λ₂ = 10¹⁰ ± 10⁻³, as 1/√(NB) in Ж and é"
 
@@ -72,3 +72,21 @@ def test_commands_and_studies_print_utf8_and_readable_errors(encoding, ewasim, m
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "analysis")
     monkeypatch.setattr(sys, "argv", ["study", "--quick"])
     assert "κ_l = " in outputs(importlib.import_module("paper_figure_3_graph").main)[0]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_every_result_prints(encoding, printed):
+    brief = {"name": "σ", "run.replicates": 2}
+    run = simulator.run("two-road-experiment", overrides=brief)
+    sweep = simulator.run(
+        "stable", overrides=brief | {"sweep": {"population.agents": [20, 40, 80]}}
+    )
+    comparison, fit = simulator.compare(run), simulator.estimate(run.panel, fix={"kappa": 0})
+    results = [run.scenario, comparison, comparison.verdict, fit, fit.summary()]
+    results += simulator.compare(sweep), simulator.compare(sweep).verdict_for(1)
+    results += simulator.scaling(sweep), *simulator.SEWAMap(24, 0.75, 0).attractors
+    for result in results:
+        expected = printable(
+            printed(lambda result=result: result, "utf-8"), io.TextIOWrapper(io.BytesIO(), encoding)
+        )
+        assert printed(lambda result=result: result, encoding) == expected

@@ -15,6 +15,7 @@ from simulator.deviations.aggregate import aggregate, attractor_table
 from simulator.deviations.reference import reference
 from simulator.deviations.summary import BINNED, LIMIT_STATISTICS, Paths, against, limit_column
 from simulator.deviations.verdict import cell_verdict, sweep_verdict
+from simulator.printing import Text
 from simulator.runs import tables
 from simulator.runs.cells import swept_names
 from simulator.runs.result import Run, open_run
@@ -54,21 +55,21 @@ class Comparison:
     def verdict(self) -> str:
         """The findings in a few plain lines."""
         if self.run.scenario.sweep.axes:
-            return sweep_verdict(self.table, self.summary, swept_names(self.run.scenario))
+            return Text(sweep_verdict(self.table, self.summary, swept_names(self.run.scenario)))
         return self.verdict_for(0)
 
     def verdict_for(self, cell: int) -> str:
         """The findings for one cell of a sweep."""
         setup, summary = self.run.scenario.setup(cell), self.summary
         replicates = summary[summary["cell"] == cell] if "cell" in summary else summary
-        return cell_verdict(self.rows(cell), replicates, setup)
+        return Text(cell_verdict(self.rows(cell), replicates, setup))
 
     def rows(self, cell: int) -> pd.DataFrame:
         """One cell's part of `table`."""
         return self.table[self.table["cell"] == cell] if "cell" in self.table else self.table
 
     def __repr__(self) -> str:
-        return self.verdict
+        return str(self.verdict)
 
     def _repr_html_(self) -> str:
         lines = html.escape(self.verdict).replace("\n", "<br>")

@@ -16,6 +16,7 @@ from simulator.deviations.reference import default_limits
 from simulator.deviations.scaling import MEASURES, interval, measure_cells, power_law
 from simulator.deviations.summary import BINNED
 from simulator.errors import InputError
+from simulator.printing import printable
 from simulator.runs.cells import swept_names
 from simulator.runs.comparison import Comparison, compare
 from simulator.runs.launch import run as simulate
@@ -58,7 +59,7 @@ class Scaling:
                 "\nA fit is missing where too few cells lie above the floor that sampling gives. "
                 "Run more steps or replicates, or sweep smaller sizes."
             )
-        return text
+        return printable(text)
 
     def _repr_html_(self) -> str:
         return self.table.to_html(max_rows=40)

@@ -15,6 +15,7 @@ import yaml
 
 from simulator.errors import InputError, RunFolderError
 from simulator.manifest import SCENARIO, holds_run, read_manifest, sound_inputs
+from simulator.printing import printable
 from simulator.scenario.document import Document
 from simulator.scenario.explicit import explicit_tree
 from simulator.scenario.numbers import parse_integer
@@ -89,7 +90,7 @@ class Scenario:
         return Scenario(document, self.sweep, True, _setup(document, self.sweep, 0))
 
     def __repr__(self) -> str:
-        return f"<Scenario {self.name!r}, {self.sweep.size:,} cell(s)>"
+        return printable(f"<Scenario {self.name!r}, {self.sweep.size:,} cell(s)>")
 
 
 def load_scenario(

@@ -8,6 +8,7 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, formula, kernel
 from simulator.compiled.lanes import Mask, Real
+from simulator.printing import printable
 from simulator.theory.sewa.equilibrium import fixed_point
 from simulator.theory.sewa.settling import LONGEST_PERIOD, settle
 from simulator.theory.sewa.step import (
@@ -65,7 +66,9 @@ class Attractor:
     def __str__(self) -> str:
         if self.period is None:
             name = "chaos" if self.regime == "chaos" else "unsettled (no period or chaos shown)"
-            return f"{name}, Lyapunov exponent {self.lyapunov:.4f} ± {self.lyapunov_error:.4f}"
+            return printable(
+                f"{name}, Lyapunov exponent {self.lyapunov:.4f} ± {self.lyapunov_error:.4f}"
+            )
         name = "fixed point" if self.period == 1 else f"period {self.period}"
         shown = ", ".join(f"{x:.9g}" for x in self.points[:8]) + ", ..." * (self.period > 8)
         return f"{name} at {shown}, Lyapunov exponent {self.lyapunov:.4f}"
