@@ -1,5 +1,6 @@
 """Opening a user's panel, and finding which column plays which role."""
 
+import collections
 import dataclasses
 import os
 import re
@@ -11,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from simulator.errors import InputError, did_you_mean
+from simulator.estimation.where import rows_with
 from simulator.scenario.data_files import read_table
 from simulator.scenario.data_table import Table, plain
+from simulator.scenario.option_text import option
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -29,10 +32,15 @@ ROLES = {
     ),
     "step": ("step", "period", "round_number", "round", "trial", "t"),
     "round": ("round",),
+    "block": (),
     "group": ("group",),
+    "match": ("group_id_in_subsession",),
     "choice": ("choice",),
 }
-_BY_STRATEGY = re.compile(r"(?:player[._])?(payoff|cost|shock)(?:[_. -]+|(?=\d))(.+)", re.I)
+OUTER = ("cell", "replicate", "session")  # an agent's name need only be unique within these
+_BY_STRATEGY = re.compile(r"(payoff|cost|shock)(?:[_. -]+|(?=\d))(.+)", re.I | re.S)
+# All that follows an underscore is the name, so payoff_-1 is of -1, and "payoff - 1" is of 1.
+_ENDING = r"(?:_|[_. -]*?[_. ](?=-\d)|[_. -]+|(?=\d))(.+)"
 _WIDE = re.compile(r"(\w+)\.(\d+)\.((?:player|group|subsession)\..+)")
 _ALLOWED = {
     "repeated": ("error", "order", "first", "last"),
@@ -44,7 +52,7 @@ _ALLOWED = {
 
 
 class Reading(TypedDict, total=False):
-    """How to read a panel. docs/estimation.md describes each option."""
+    """How to read a panel. docs/panels.md describes each option."""
 
     columns: Mapping[str, Names] | None
     choices: Mapping[Any, str] | None
@@ -61,14 +69,8 @@ class Reading(TypedDict, total=False):
 
 def listed(names: Names | None) -> list[str]:
     """One name, several, or several with commas between, as a list."""
-    names = [names] if isinstance(names, str) else names or []
+    names = [names] if isinstance(names, str) else [] if names is None else names
     return [part.strip() for name in names for part in str(name).split(",") if part.strip()]
-
-
-def option(name: str, value: Any) -> str:
-    """An option as Python and the command line spell it, for a message."""
-    typed = " ".join(f"{k}={v}" for k, v in value.items()) if isinstance(value, dict) else value
-    return f"{name}={value!r} (--{name.replace('_', '-')} {typed})"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -81,6 +83,15 @@ class Sheet:
     @property
     def _renamed(self) -> dict[str, Names]:
         return {key.strip(): value for key, value in (self.options.get("columns") or {}).items()}
+
+    def states(self, role: str) -> bool:
+        """Whether the user has named the columns that play a role."""
+        return role in self._renamed
+
+    def with_columns(self, roles: Mapping[str, str]) -> str:
+        """For a message: the option `columns` with these roles, beside those already named."""
+        stated = {role: ",".join(listed(names)) for role, names in self._renamed.items()}
+        return option("columns", stated | dict(roles))
 
     def take(self, kept: Any) -> "Sheet":
         """Some of the rows."""
@@ -100,7 +111,15 @@ class Sheet:
         )
 
     def role(self, role: str) -> list[str]:
-        """The columns that play a role, if any. Only `agent` and `session` may have several."""
+        """The columns that play a role, if any."""
+        if role in OUTER:
+            blocks = self.role("block")
+            return [column for column in self._role(role) if column not in blocks]
+        if role == "group" and not self._role(role) and (match := self.role("match")):
+            return [*self.role("session"), *match]  # oTree numbers its groups within a session
+        return self._role(role)
+
+    def _role(self, role: str) -> list[str]:
         if role in self._renamed:
             return [self.named(name) for name in listed(self._renamed[role])]
         if role == "round" and [plain(column) for column in self.role("step")] != ["step"]:
@@ -108,36 +127,63 @@ class Sheet:
         taken = {self.find(name) for names in self._renamed.values() for name in listed(names)}
         for name in ROLES[role]:
             if (column := self.find(name)) and (
-                column not in taken or role in ("session", "group")
+                column not in taken or role in ("session", "group", "match")
             ):
                 return [column]
         return []
 
     def required(self, role: str) -> list[str]:
-        """Like `role`, for one that must be played."""
-        if not (columns := self.role(role)):
+        """Like `role`, for one that must be played. Only `agent` may have several columns."""
+        if not (columns := self._role(role)):
             shown = ", ".join(filter(None, self.table.frame.columns))[:300]
-            fix = f"name it with {option('columns', {role: 'NAME'})}; the columns are {shown}"
+            fix = f"name it with {self.with_columns({role: 'NAME'})}; the columns are {shown}"
             raise self.table.error(f"no column gives the {role}", fix)
         if len(columns) > 1 and role != "agent":
             raise self.table.error(f"the {role} must be one column", "name only one")
         return columns
 
+    def spare(self) -> list[str]:
+        """The columns that play no role, among which a message may look for a missing one."""
+        roles = (*OUTER, "agent", "step", "round", "choice")
+        used = {column for role in roles for column in self.role(role)}
+        used |= {*self.family("payoff").values(), *self.family("cost").values()}
+        counts = collections.Counter(self.table.frame.columns)
+        return [c for c, n in counts.items() if n == 1 and c not in used and listed(c) == [c]]
+
     def family(self, kind: str) -> dict[str, str]:
-        """The column for each name in payoff_<name>, cost_<name> or shock_<name>."""
+        """The column for each name in payoff_<name>, cost_<name>, shock_<name> and the like."""
         stated = {
-            match[2]: value
+            match[1]: str(value)
             for key, value in self._renamed.items()
-            if (match := _BY_STRATEGY.fullmatch(key)) and match[1].lower() == kind
+            if (match := re.fullmatch(kind + _ENDING, key, re.I | re.S))
         }
-        if "*" not in stated and stated:
-            return {name: self.named(str(column)) for name, column in stated.items()}
-        if stated:
-            pattern = "(.+)".join(map(re.escape, str(stated["*"]).split("*", 1)))
-            found = [re.fullmatch(f"(?:player[._])?{pattern}()", c, re.I) for c in self.table.frame]
-            return {match[1]: self.named(match[0]) for match in found if match and match[1]}
-        found = [_BY_STRATEGY.fullmatch(column.strip()) for column in self.table.frame]
-        return {m[2]: self.named(m.string) for m in found if m and m[1].lower() == kind}
+        if "*" in stated:
+            pattern = "(.+)".join(map(re.escape, stated["*"].split("*", 1)))
+            return self._endings(f"(?:player[._])?{pattern}()")
+        named = {name: self.named(column) for name, column in stated.items()}
+        if kind == "shock":  # it strikes a whole group, and each resource has its own
+            return self._endings(f"(?:(?:player|group|subsession)[._])?shock{_ENDING}") | named
+        return named or self._endings(f"(?:player[._])?{kind}{_ENDING}")
+
+    def _endings(self, pattern: str) -> dict[str, str]:
+        """The columns that match, by the pattern's first group."""
+        matches = (re.fullmatch(rf"\s*{pattern}", c, re.I | re.S) for c in self.table.frame)
+        found = [(match[1], match.string) for match in matches if match and match[1].strip()]
+        counts = collections.Counter(name.strip() for name, _ in found)
+        columns: dict[str, str] = {}
+        for written, column in found:
+            name = written.strip() if counts[written.strip()] == 1 else written
+            if name in columns:
+                cause = f"{columns[name]} and {column} are both columns for {name}"
+                raise self.table.error(cause, "keep one of them")
+            columns[name] = column
+        return columns
+
+    def outcome(self, kind: str) -> str | None:
+        """The subject's own `payoff` or `cost`, and not that of a strategy named `-`, say."""
+        others = {*self._endings(f"(?:player[._])?{kind}{_ENDING}").values()}
+        names = [column for column in self.table.frame if column not in others]
+        return Sheet(Table(pd.DataFrame(columns=names), self.table.name), {}).find(kind)
 
 
 def open_sheet(source: Source, options: Reading) -> Sheet:
@@ -150,22 +196,21 @@ def open_sheet(source: Source, options: Reading) -> Sheet:
     else:
         raise InputError(f"a {type(source).__name__} is no panel", "give run.panel, or a path")
     table = _stack_rounds(table, listed((options.get("columns") or {}).get("choice", "choice")))
-    sheet = Sheet(dataclasses.replace(table, decimal=options.get("decimal")), options)
-    if sheet.table.frame.empty:
+    table = dataclasses.replace(table, decimal=options.get("decimal"), has_options=True)
+    if table.frame.empty:
         raise table.error("it has no rows", "give a row for each agent and step")
-    for name, value in (options.get("where") or {}).items():
-        codes, labels = sheet.table.labels(sheet.named(name))
-        wanted = Table.of(pd.DataFrame({"": [value]})).labels("")[1]
-        kept = [i for i, label in enumerate(labels) if [str(label)] == [*map(str, wanted)]]
-        if not kept:
-            fix = did_you_mean(str(value), map(str, labels))
-            raise table.error(f"no row has {name} = {value}", fix)
-        sheet = sheet.take(np.isin(codes, kept))
-    return sheet
+    sheet, where = Sheet(table, options), options.get("where") or {}
+    kept = [rows_with(table, sheet.named(name), values) for name, values in where.items()]
+    if kept and not np.all(kept, axis=0).any():
+        cause = f"no row has the wanted values of {' and '.join(where)} at once"
+        raise table.error(cause, "correct or drop one of them")
+    return sheet.take(np.all(kept, axis=0)) if kept else sheet
 
 
 def _stack_rounds(table: Table, choice: list[str]) -> Table:
     """oTree's wide export has columns like app.3.player.choice. Give each round its own rows."""
+    if any(plain(column) in map(plain, choice) for column in table.frame):
+        return table
     wide = [match for column in table.frame.columns.tolist() if (match := _WIDE.fullmatch(column))]
     apps = sorted({m[1] for m in wide if plain(m[3].removeprefix("player.")) in map(plain, choice)})
     if len(apps) > 1:
@@ -200,7 +245,10 @@ def _check(options: Reading) -> None:
 
 
 def _read(path: Path, options: Reading) -> Table:
-    if not path.exists() or path.is_dir():
+    if path.is_dir():
+        fix = "give a file or, for a run's folder, simulator.open_run(folder).panel"
+        raise InputError("it is a folder", fix, file=str(path))
+    if not path.exists():
         raise InputError("there is no such file", "check the path", file=str(path))
     if path.stat().st_size > MAX_BYTES:
         raise InputError("it is over 4 GB", "load a part of it as a frame", file=str(path))
@@ -211,4 +259,4 @@ def _read(path: Path, options: Reading) -> Table:
         name = name.removeprefix("player_").removeprefix("subsession_")
         return name in names or (name.isidentifier() and bool(_BY_STRATEGY.fullmatch(name)))
 
-    return read_table(path.read_bytes(), str(path), known, options.get("sheet"))
+    return read_table(path.read_bytes(), str(path), known, options.get("sheet"), has_options=True)

@@ -8,9 +8,12 @@ import pandas as pd
 
 from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError
-from simulator.estimation.columns import Reading, Source, open_sheet, option
-from simulator.estimation.log import Log, changes, combine, read_choices, read_log
+from simulator.estimation.choices import read_choices
+from simulator.estimation.columns import OUTER, Reading, Source, open_sheet
+from simulator.estimation.log import Log, read_log
+from simulator.estimation.matches import NO_CHECK, check_head_count, matches
 from simulator.estimation.pricing import price_rows
+from simulator.estimation.subjects import combine
 from simulator.scenario import loading
 from simulator.scenario.data_table import plain
 from simulator.scenario.setup import Segment, Setup
@@ -25,7 +28,7 @@ def build_panel(
     ----------
     played
         A frame or a path, with `agent`, `step` and `choice` for every player. Those of one
-        `session` or `replicate` (and `group`, if the head count shows it) play together. A resource
+        `session` or `replicate` (and `match` or `group`, if there is one) play together. A resource
         with a shock needs `shock_<resource>`, which is not 0 where it struck.
     scenario
         The game, its events, `population.agents` and `population.foregone`. Its step 0 is the
@@ -44,13 +47,13 @@ def build_panel(
     """
     loaded, log = loading.load_scenario(scenario), read_log(open_sheet(played, reading))
     names = tuple(loaded.first.segments[0].game.strategies)
-    log, choice = read_choices(log, names, "is no strategy of the game")
-    play, table = _plays(log, loaded.first), log.sheet.table
+    log, choice = read_choices(log, names)
+    play, table = matches(log, loaded.first), log.sheet.table
     payoffs, endowments = np.full((len(choice), len(names)), np.nan), np.empty(len(choice))
     for setup, segment, rows in _stretches(log, loaded):
         rows = rows[np.argsort(play[rows], kind="stable")]
         if check:
-            _check_head_count(log, rows, play[rows], setup.spec.population.agents)
+            check_head_count(log, rows, play[rows], setup.spec.population.agents)
         endowments[rows] = segment.game.endowment
         payoffs[rows] = segment.game.endowment - price_rows(
             log, setup, segment, rows, play[rows], choice[rows]
@@ -73,23 +76,6 @@ def build_panel(
     )
 
 
-def _venue(log: Log, setup: Setup) -> list[str]:
-    """The columns that say who plays together."""
-    sheet = log.sheet
-    columns = [*sheet.role("cell"), *sheet.role("replicate"), *sheet.role("session")]
-    if (group := sheet.role("group")) and len(setup.spec.population.groups) == 1:
-        sizes = pd.Series(0, [combine(sheet.table, columns + group)[0], log.step, log.round])
-        if sizes.groupby(level=[0, 1, 2]).size().median() == setup.spec.population.agents:
-            return list(dict.fromkeys(columns + group))
-    return columns
-
-
-def _plays(log: Log, setup: Setup) -> Integers:
-    """A number for each row's game: the same for those who played one round together."""
-    keys = combine(log.sheet.table, _venue(log, setup))[0], log.step, log.round
-    return pd.Series(0, [*keys]).groupby(level=[0, 1, 2]).ngroup().to_numpy()
-
-
 def _stretches(log: Log, scenario: loading.Scenario) -> Iterator[tuple[Setup, Segment, Integers]]:
     table, column = log.sheet.table, log.sheet.role("cell")
     if scenario.sweep.axes and not column:
@@ -103,35 +89,24 @@ def _stretches(log: Log, scenario: loading.Scenario) -> Iterator[tuple[Setup, Se
             yield setup, setup.segments[index], rows[stretch == index]
 
 
-def _check_head_count(log: Log, rows: Integers, play: Integers, agents: int) -> None:
-    firsts = np.flatnonzero(changes(play))
-    sizes = np.diff(firsts, append=len(play))
-    if (wrong := sizes != agents).any():
-        at = rows[firsts[wrong.argmax()]]
-        cause = f"{sizes[wrong.argmax()]} play in this round, and the scenario has {agents} agents"
-        fix = (
-            "give every player's rows, and say who plays together, like "
-            f"{option('columns', {'session': 'session,group'})}; if the others were absent, "
-            "use check=False (--no-check)"
-        )
-        raise log.sheet.table.error(cause, fix, at=at)
-
-
 def _check_recorded(log: Log, name: str, derived: Floats) -> None:
-    if not (column := log.sheet.find(name)):
+    if not (column := log.sheet.outcome(name)):
         return
     recorded = log.sheet.table.numbers(column, allow_blank=True)
     if (wrong := np.abs(recorded - derived) > 0.0051 + 1e-6 * np.abs(derived)).any():  # to cents
         at = wrong.argmax()
         cause = f"it is {recorded[at]:g}, and the scenario gives {derived[at]:g}"
-        fix = "check the game and endowment; if the units differ, use check=False (--no-check)"
+        fix = (
+            "check the game, its endowment and who plays together; "
+            f"if the column is only rounded or in other units, use {NO_CHECK}"
+        )
         raise log.sheet.table.error(cause, fix, column, at)
 
 
 def _with_keys(log: Log, derived: dict[str, Any]) -> pd.DataFrame:
     """The log under the standard names, so that `estimate` needs no options to read it."""
     sheet, keys = log.sheet, dict[str, Any]()
-    for role in ("cell", "replicate", "session", "agent"):
+    for role in (*OUTER, "block", "agent"):
         if columns := sheet.role(role):
             codes, values = combine(sheet.table, columns)
             names = (
@@ -140,6 +115,7 @@ def _with_keys(log: Log, derived: dict[str, Any]) -> pd.DataFrame:
             keys[role] = names.to_numpy()[codes]
     made = {**keys, "step": log.step, "round": log.round, **derived}
     stale = {*sheet.family("payoff").values(), *sheet.family("cost").values()}
+    stale |= {*sheet.role("block")}  # under its own name it might pass for a session again
     rest = [
         c for c in sheet.table.frame if c and plain(c) not in map(plain, made) and c not in stale
     ]

@@ -1,17 +1,22 @@
 """Who chose what, and when: a panel's rows in order, with no step twice or missing."""
 
 import dataclasses
-import re
-import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simulator.compiled.jit import Integers
-from simulator.estimation.columns import Sheet, option
-from simulator.scenario.data_table import Table, plain
+from simulator.estimation.columns import Sheet
+from simulator.estimation.subjects import (
+    check_split_subjects,
+    combine,
+    distinguishing_columns,
+    recurring_names,
+    subject_keys,
+)
+from simulator.scenario.data_table import Table
+from simulator.scenario.option_text import option
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,20 +44,6 @@ class Log:
         return ", ".join(f"{key} {self.sheet.table.frame[key].iloc[at]}" for key in self.keys)
 
 
-def combine(table: Table, columns: Sequence[str]) -> tuple[Integers, pd.DataFrame]:
-    """Number the distinct combinations of some columns in sorted order, and list them."""
-    codes, found = np.zeros(len(table.frame), np.int64), {}
-    for column in columns:
-        own, labels = found[column] = table.labels(column)
-        if (own < 0).any():
-            raise table.error("the cell is blank", "fill it in", column, (own < 0).argmax())
-        codes = pd.factorize(codes * len(labels) + own, sort=True)[0]
-    example = np.zeros(codes.max() + 1, np.int64)
-    example[codes] = np.arange(len(codes))
-    values = {c: [labels[i] for i in own[example]] for c, (own, labels) in found.items()}
-    return codes, pd.DataFrame(values, index=range(len(example)))
-
-
 def changes(*columns: Integers) -> Any:
     """Whether each row is the first, or differs from the one before."""
     return np.r_[True, np.logical_or.reduce([c[1:] != c[:-1] for c in columns])]
@@ -60,18 +51,23 @@ def changes(*columns: Integers) -> Any:
 
 def read_log(sheet: Sheet) -> Log:
     """Order the rows and check their keys."""
-    outer = [column for role in ("cell", "replicate", "session") for column in sheet.role(role)]
-    keys = list(dict.fromkeys([*outer, *sheet.required("agent")]))
-    subject = combine(sheet.table, keys)[0]
+    keys = subject_keys(sheet)
+    subject, subjects = combine(sheet.table, keys)
     step = _whole_numbers(sheet.table, sheet.required("step")[0])
     rounds = (
         _whole_numbers(sheet.table, sheet.role("round")[0]) if sheet.role("round") else 0 * step
     )
-    log = Log(sheet, keys, subject, step, rounds)
+    if not _is_simulated(sheet):
+        check_split_subjects(sheet, subject, subjects, step)
+    log = Log(sheet, keys, subject, step, rounds).noting(recurring_names(sheet, subjects))
     if sheet.options.get("repeated") == "order":
         log = _in_file_order(log)
     log = _without_repeats(log.take(np.lexsort((log.round, log.step, log.subject))))
     return _check_start(_check_gaps(log))
+
+
+def _is_simulated(sheet: Sheet) -> bool:
+    return bool(sheet.find("experience") and sheet.find("discounted_cost"))
 
 
 def _whole_numbers(table: Table, column: str) -> Integers:
@@ -87,7 +83,7 @@ def _in_file_order(log: Log) -> Log:
     keys = pd.DataFrame({"subject": log.subject, "step": log.step, "round": log.round})
     repeats = np.isin(log.subject, log.subject[keys.duplicated()])
     if log.round[repeats].any():
-        fix = f"use {option('repeated', 'first')} or 'last'"
+        fix = f"keep one row with {option('repeated', 'first')} or {option('repeated', 'last')}"
         raise log.sheet.table.error(
             "rows in batches cannot be renumbered", fix, at=repeats.argmax()
         )
@@ -107,14 +103,27 @@ def _without_repeats(log: Log) -> Log:
         return log.take(fresh if rule == "first" else np.r_[fresh[1:], True], note)
     at, table = fresh.argmin(), log.sheet.table
     cause = f"{log.who(at)} has step {log.step[at]} here and in row {table.frame.index[at - 1]}"
-    fix = (
-        f"if these are different subjects, name all the columns that tell them apart, like "
-        f"{option('columns', {'agent': 'group,person'})}; if the order of the rows is right, use "
-        f"{option('repeated', 'order')}; to keep one of the rows, 'first' or 'last'"
-    )
-    if log.sheet.find("case_id") and log.sheet.find("chosen"):
-        fix = "this looks like the long layout; export the panel without it"
-    raise table.error(cause, fix, at=at)
+    raise table.error(cause, _fix_for_repeats(log, np.flatnonzero(~fresh)), at=at)
+
+
+def _fix_for_repeats(log: Log, repeats: Integers) -> str:
+    """Only the remedies that fit these rows: any other would give a wrong fit without a word."""
+    sheet, frame = log.sheet, log.sheet.table.frame
+    if sheet.find("case_id") and sheet.find("chosen"):
+        return "this looks like the long layout; export the panel without it"
+    order, first, last = (option("repeated", rule) for rule in ("order", "first", "last"))
+    if frame.iloc[repeats].set_axis(repeats).equals(frame.iloc[repeats - 1].set_axis(repeats)):
+        return f"the rows are copies, so keep one of each with {first}"
+    added = distinguishing_columns(sheet, log.subject, log.step, log.round)
+    key = sheet.with_columns({"agent": ",".join([*(added or ["NAME"]), *sheet.required("agent")])})
+    fixes = [
+        f"if rows that differ in {' or '.join(added)} are of different subjects, use {key}"
+        if added
+        else f"if these are different subjects, name the column that tells them apart, with {key}",
+        f"if one subject played them all, in the order of the rows, use {order}",
+        f"if only one of the rows counts, use {first} or {last}",
+    ]
+    return "; ".join(fixes[::2] if log.round.any() else fixes)
 
 
 def _check_gaps(log: Log) -> Log:
@@ -145,77 +154,22 @@ def _check_gaps(log: Log) -> Log:
 def _check_start(log: Log) -> Log:
     firsts = np.flatnonzero(changes(log.subject))
     starts, stated = log.step[firsts], log.sheet.options.get("first_step")
-    simulated = log.sheet.find("experience") and log.sheet.find("discounted_cost")
+    simulated = _is_simulated(log.sheet)
     # The simulator's agents all start at 0. People may count from 1, and may join late.
     at = firsts[starts.argmax() if simulated else starts.argmin()]
+    first_step = option("first_step", int(starts.min()))
     if stated is None and log.step[at] > (0 if simulated else 1):
         cause = f"{log.who(at)} starts at step {log.step[at]}, and what it learnt before is unknown"
         fix = (
             "restore the earlier rows (simulate without record.last); if learning does start "
-            f"there, say so with {option('first_step', int(log.step[at]))}"
+            f"there, say so with {first_step}"
         )
         raise log.sheet.table.error(cause, fix, at=at)
     if stated is not None and stated != starts.min():
         cause = f"the first step is {starts.min()}, not {stated}"
-        raise log.sheet.table.error(cause, "correct first_step, or drop the earlier rows")
+        other = "drop" if starts.min() < stated else "restore"
+        fix = f"if learning starts there, use {first_step}; otherwise {other} the earlier rows"
+        raise log.sheet.table.error(cause, fix)
     late = int((starts > starts.min()).sum())
     note = f"{late:,} subject(s) enter after step {starts.min()}, with the initial attractions."
     return log.noting(note if late else "")
-
-
-def read_choices(log: Log, strategies: Sequence[str], lack: str) -> tuple[Log, Integers]:
-    """Each row's position among the strategies. `lack` says what is wrong with another choice."""
-    table, column = log.sheet.table, log.sheet.required("choice")[0]
-    stated = {
-        plain(key): str(value) for key, value in (log.sheet.options.get("choices") or {}).items()
-    }
-    attempts = []
-    for each in [table] if table.codes is None else [table, Table(table.codes)]:
-        codes, labels = each.labels(column)
-        found = _match([stated.get(plain(label), str(label)) for label in labels], strategies)
-        attempts.append(np.array([*found, -1])[codes])
-    choice = attempts[-1] if (attempts[0] < 0).all() else attempts[0]
-    if not (bad := choice < 0).any():
-        return log, choice
-    if log.sheet.options.get("unknown") == "skip" and not bad.all():
-        note = f"{bad.sum():,} row(s) with no known choice were left out, and teach nothing."
-        return log.take(~bad, note), choice[~bad]
-    cell = table.frame[column].iloc[bad.argmax()]
-    fix = f"to leave out such rows, as for a timeout, use {option('unknown', 'skip')}"
-    if pd.isna(cell) or not str(cell).strip():
-        raise table.error("the choice is blank", fix, column, bad.argmax())
-    fix = (
-        f"the strategies are {', '.join(strategies)[:200]}; say which it means with "
-        f"{option('choices', {str(cell): strategies[0]})}; or, {fix}"
-    )
-    raise table.error(f"the choice '{cell}' {lack}", fix, column, bad.argmax())
-
-
-def _match(labels: list[str], strategies: Sequence[str]) -> list[int]:
-    """By name, then by loose name, then as a number that ends just one strategy's name."""
-
-    def number(name: str) -> str:
-        return match[1] if (match := re.fullmatch(r"\D*(\d+)(?:[.,]0+)?", name)) else name
-
-    def loose(name: str) -> str:
-        return ("-" if name.startswith("-") else "") + plain(name).replace("_", "")
-
-    def position(label: str) -> int:
-        for form in (str, loose, number):
-            same = [i for i, name in enumerate(strategies) if form(name) == form(label)]
-            if form is number and not label[:1].isdigit():
-                same = [i for i in same if strategies[i].isdigit()]
-            if len(same) == 1:
-                return same[0]
-        return -1
-
-    def bare(name: str) -> str:
-        return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
-
-    found = [position(label) for label in labels]
-    # Stata's column names lose accents and signs. Match without them only if nothing else could.
-    for index, label in enumerate(labels):
-        same = [i for i, name in enumerate(strategies) if bare(name) == bare(label)]
-        if found[index] < 0 and len(same) == 1 and same[0] not in found and label[:1] != "-":
-            found[index] = same[0]
-    return found

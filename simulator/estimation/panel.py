@@ -1,6 +1,7 @@
 """A panel as the likelihood needs it: what each subject did and saw in each step."""
 
 import dataclasses
+import itertools
 import re
 from typing import Any
 
@@ -8,9 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.errors import InputError, did_you_mean
-from simulator.estimation.columns import Sheet, listed, option
-from simulator.estimation.log import Log, changes, read_choices, read_log
+from simulator.errors import InputError
+from simulator.estimation.choices import read_choices
+from simulator.estimation.columns import Sheet, listed
+from simulator.estimation.log import Log, changes, read_log
+from simulator.estimation.names import paired
+from simulator.estimation.payoff_columns import payoff_columns
+from simulator.scenario.option_text import option
 
 MAX_CELLS = 5 * 10**6  # one subject's steps times strategies, which take a fraction of a second
 _STRAY = 10  # times the range of all other payoffs
@@ -67,9 +72,9 @@ class Panel:
 def read_panel(sheet: Sheet, endowment: float | None, level_matters: bool) -> Panel:
     """Check a panel and sum it by step."""
     log = read_log(sheet)
-    kind, columns = _payoff_columns(sheet, endowment, level_matters)
+    kind, columns = payoff_columns(sheet, endowment, level_matters)
     strategies = tuple(columns)
-    log, choice = read_choices(log, strategies, f"has no {kind} column")
+    log, choice = read_choices(log, strategies, kind)
     values = np.column_stack(
         [log.sheet.table.numbers(c, allow_blank=True) for c in columns.values()]
     )
@@ -103,36 +108,9 @@ def read_panel(sheet: Sheet, endowment: float | None, level_matters: bool) -> Pa
     return Panel(log, strategies, steps, np.cumsum(new_step) - 1, endowment)
 
 
-def _payoff_columns(
-    sheet: Sheet, endowment: float | None, level_matters: bool
-) -> tuple[str, dict[str, str]]:
-    payoffs, costs = sheet.family("payoff"), sheet.family("cost")
-    uses_costs = len(costs) > 1 and (endowment is not None or len(payoffs) < 2)
-    kind, columns = ("cost", costs) if uses_costs else ("payoff", payoffs)
-    for name in (wanted := listed(sheet.options.get("strategies"))):
-        if name not in columns:
-            raise sheet.table.error(
-                f"there is no column {kind}_{name}", did_you_mean(name, columns)
-            )
-    columns = {name: columns[name] for name in wanted or columns}
-    if len(columns) < 2:
-        fix = (
-            f"name other columns like {option('columns', {'payoff_*': 'earn_*'})}; or derive them "
-            "from the game with build_panel (--scenario FILE)"
-        )
-        raise sheet.table.error("it needs a payoff_<s> or cost_<s> column for each strategy", fix)
-    if uses_costs and endowment is None and level_matters:
-        cause = "it gives costs, and delta depends on the constant that makes them payoffs"
-        fix = f"give what subjects got each round before costs, like {option('endowment', 40)}"
-        raise sheet.table.error(cause, fix)
-    if not uses_costs and endowment is not None:
-        raise sheet.table.error("it gives payoffs, which need no endowment", "drop the endowment")
-    return kind, columns
-
-
 def _check_own_outcome(log: Log, kind: str, chosen_values: Floats) -> Log:
     """A plain `payoff` or `cost` column that disagrees hints at swapped names or codes."""
-    table, column = log.sheet.table, log.sheet.find(kind)
+    table, column = log.sheet.table, log.sheet.outcome(kind)
     if column is None:
         return log
     try:
@@ -166,9 +144,10 @@ def _check_stray_values(log: Log, columns: list[str], values: Floats) -> Log:
     return log
 
 
-def _availability(sheet: Sheet, strategy: str) -> str | None:
-    """A column that is above 0 wherever the strategy could be chosen."""
-    return sheet.find(f"available_{strategy}") or sheet.find(f"probability_{strategy}")
+def _availability(sheet: Sheet, strategies: list[str]) -> dict[str, str]:
+    """For each strategy that has one, a column that is above 0 wherever it could be chosen."""
+    found = [paired(strategies, sheet.family(kind)) for kind in ("probability", "available")]
+    return found[0] | found[1]
 
 
 def _check_unused(log: Log, columns: dict[str, str], used: Any) -> Log:
@@ -177,17 +156,25 @@ def _check_unused(log: Log, columns: dict[str, str], used: Any) -> Log:
     def pattern(name: str) -> str:
         return "?" if len(name) == 1 and name.isalpha() else re.sub(r"\d+", "0", name)
 
-    names = np.array(list(columns))
-    patterns = {*map(pattern, names[used].tolist())}
-    for name in names[~used].tolist():
-        if log.sheet.options.get("strategies") or _availability(log.sheet, name):
-            continue
-        if pattern(name) not in patterns:
-            stated = option("strategies", ",".join(names[used]))
-            fix = f"list the strategies, with {name} if it is one, like {stated}"
-            raise log.sheet.table.error(
-                "nobody chose it, so it may be no strategy", fix, columns[name]
-            )
+    def listing(names: list[str]) -> str:
+        plainly = all(listed(name) == [name] for name in names)
+        return option("strategies", ",".join(names) if plainly else names)
+
+    if used.all() or listed(log.sheet.options.get("strategies")):
+        return log
+    names = list(columns)
+    patterns = {pattern(name) for name in itertools.compress(names, used)}
+    availability = _availability(log.sheet, names)
+    unused = [name for name in itertools.compress(names, ~used) if name not in availability]
+    if doubtful := [name for name in unused if pattern(name) not in patterns]:
+        others = [name for name in names if name not in doubtful]
+        fix = (
+            f"if {', '.join(doubtful)} could not be chosen, use {listing(others)}; "
+            f"if every column is a strategy, {listing(names)}"
+        )
+        cause = "nobody chose it, so it may be no strategy"
+        raise log.sheet.table.error(cause, fix, columns[doubtful[0]])
+    for name in unused:
         log = log.noting(f"Nobody chose {name}, which is taken to have been open.")
     return log
 
@@ -206,9 +193,9 @@ def _check_blanks(log: Log, columns: dict[str, str], blank: Any, chosen: Any, ne
     refuse(varies, "it is blank in only some rounds of the step", "fill it in")
     if log.sheet.options.get("blanks") == "closed":
         return log
-    doubtful = blank.copy()
+    doubtful, availability = blank.copy(), _availability(log.sheet, list(columns))
     for strategy, name in enumerate(columns):
-        if column := _availability(log.sheet, name):
+        if column := availability.get(name):
             doubtful[:, strategy] &= table.numbers(column, allow_blank=True) > 0
     fix = (
         f"if it could not be chosen, use {option('blanks', 'closed')}; if its payoff went "

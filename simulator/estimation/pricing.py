@@ -4,11 +4,11 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, kernel
 from simulator.errors import did_you_mean
-from simulator.estimation.columns import option
 from simulator.estimation.log import Log, changes
+from simulator.estimation.names import paired, positions
 from simulator.games.board import Board
 from simulator.games.prices import Prices, new_prices, price_round, price_seen, quote
-from simulator.scenario.data_table import plain
+from simulator.scenario.formulas import unescaped
 from simulator.scenario.setup import Segment, Setup
 
 _ROUNDS_AT_ONCE = 1024
@@ -20,27 +20,30 @@ def _slots(log: Log, setup: Setup, rows: Integers, choice: Integers) -> Integers
     kinds = {(cohort.strategies, cohort.counterfactual) for cohort in setup.cohorts}
     codes, groups = np.zeros(len(rows), int), [setup.cohorts[0].group]
     if len(kinds) > 1 and len(setup.spec.population.groups) > 1:
-        codes, groups = table.take(rows).labels(log.sheet.required("group")[0])
+        codes, groups = table.take(rows).texts(log.sheet.required("group")[0])
+    known = list(dict.fromkeys(cohort.group for cohort in setup.cohorts))
+    meant = positions([group if group in known else unescaped(group) for group in groups], known)
     found = {
-        (plain(c.group), name): slot for slot, (c, name) in reversed([*enumerate(setup.slots)])
+        (known.index(c.group), name): slot
+        for slot, (c, name) in reversed([*enumerate(setup.slots)])
     }
-    lookup = [[found.get((plain(group), name), -1) for name in names] for group in [*groups, ""]]
+    lookup = [[found.get((group, name), -1) for name in names] for group in [*meant, -1]]
     slots = np.array(lookup)[codes, choice]
     if (slots < 0).any():
         at = (slots < 0).argmax()
         group = str([*groups, ""][codes[at]])
         cause = f"the scenario has no group '{group}' that can choose {names[choice[at]]}"
-        raise table.error(cause, did_you_mean(group, [c.group for c in setup.cohorts]), at=rows[at])
+        raise table.error(cause, did_you_mean(group, known), at=rows[at])
     return slots
 
 
 def _extras(log: Log, segment: Segment, rows: Integers, firsts: Integers) -> Floats:
     """[round, resource]: the toll, and the shock where it struck."""
     resources, table = segment.game.resources, log.sheet.table
-    columns = {plain(name): column for name, column in log.sheet.family("shock").items()}
+    columns = paired([resource.name for resource in resources], log.sheet.family("shock"))
     extras = np.tile([float(resource.toll) for resource in resources], (len(firsts), 1))
     for index, resource in enumerate(resources):
-        if column := columns.get(plain(resource.name)):
+        if column := columns.get(resource.name):
             struck = table.take(rows).numbers(column) != 0
             differs = struck != np.repeat(struck[firsts], np.diff(firsts, append=len(rows)))
             if differs.any():
@@ -50,7 +53,7 @@ def _extras(log: Log, segment: Segment, rows: Integers, firsts: Integers) -> Flo
         elif resource.shock and resource.shock_probability == 1:
             extras[:, index] += resource.shock
         elif resource.shock and resource.shock_probability:
-            named = option("columns", {f"shock_{resource.name}": "NAME"})
+            named = log.sheet.with_columns({f"shock_{resource.name}": "NAME"})
             fix = f"add a column shock_{resource.name} of 0 and 1, or name one with {named}"
             raise table.error(f"the log does not say when the shock struck {resource.name}", fix)
     return extras

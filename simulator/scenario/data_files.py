@@ -9,6 +9,7 @@ Importing this module imports pandas.
 import csv
 import dataclasses
 import io
+import itertools
 import json
 import re
 import zipfile
@@ -23,6 +24,8 @@ import pyarrow.parquet
 
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.data_table import Table, plain
+from simulator.scenario.option_text import option
+from simulator.scenario.stata_table import read_stata
 
 MAX_COLUMNS = 50_000
 MAX_CELLS = 10**9
@@ -36,7 +39,9 @@ _STATA = re.compile(rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\x00")
 Known = Callable[[str], bool]
 
 
-def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -> Table:
+def read_table(
+    data: bytes, name: str, known: Known, sheet: str | None = None, has_options: bool = False
+) -> Table:
     """Read a table as people save it. The content decides the format, not the name.
 
     Parameters
@@ -48,6 +53,8 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
         most of these, and titles above it are passed over.
     sheet
         The sheet of a workbook. It is needed only if several have a header.
+    has_options
+        Whether the user can name a sheet, so that a message may say to.
 
     Returns
     -------
@@ -56,7 +63,7 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
     """
     try:
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _workbook(data, name, known, sheet)
+            return _workbook(data, name, known, sheet, has_options)
         if data.startswith(b"PAR1"):
             stated = pyarrow.parquet.read_metadata(pa.BufferReader(data))
             _check_size(stated.num_rows, stated.num_columns)
@@ -68,9 +75,7 @@ def read_table(data: bytes, name: str, known: Known, sheet: str | None = None) -
             _check_size(file.count_rows(), len(file.physical_schema))
             return _from_arrow(file.to_table(), name)
         if _STATA.match(data):
-            codes = Table.of(pd.read_stata(io.BytesIO(data), convert_categoricals=False), name)
-            table = Table.of(pd.read_stata(io.BytesIO(data)), name)
-            return dataclasses.replace(table, codes=codes.frame)
+            return read_stata(data, name)
         return _text(data, name, known)
     except InputError as error:
         raise InputError(error.cause, error.fix, error.key, name, error.line) from None
@@ -104,7 +109,7 @@ def _no_header(first_row: str) -> InputError:
     return InputError(cause, "put a header row with the columns' names above the data")
 
 
-def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
+def _workbook(data: bytes, name: str, known: Known, sheet: str | None, has_options: bool) -> Table:
     parts = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
     if sum(part.file_size for part in parts) > MAX_WORKBOOK_BYTES:
         raise InputError("it unpacks to over 2 GB", "save it as CSV")
@@ -123,7 +128,8 @@ def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
         raise _no_header(" ".join(map(str, grids[best[0]].to_numpy()[:1].ravel())))
     if len(best) > 1:
         cause = f"the sheets {', '.join(best)} each hold such a table"
-        raise InputError(cause, "name one with the option sheet, or save it alone")
+        named = "name the one to read: " + " or ".join(option("sheet", each) for each in best[:5])
+        raise InputError(cause, named if has_options else "save the one to read alone")
     grid, top = grids[best[0]].astype(str), found[best[0]][1]
     return _tidy(grid.iloc[top + 1 :].set_axis(grid.index[top + 1 :] + 1), [*grid.iloc[top]], name)
 
@@ -131,7 +137,7 @@ def _workbook(data: bytes, name: str, known: Known, sheet: str | None) -> Table:
 def _text(data: bytes, name: str, known: Known) -> Table:
     header, separator, first_row, body = _split(data, known)
     table = _tidy(_records(body, separator, len(header), first_row), header, name)
-    return dataclasses.replace(table, semicolons=separator == ";")
+    return dataclasses.replace(table, separator=separator)
 
 
 def _split(data: bytes, known: Known) -> tuple[list[str], str, int, bytes]:
@@ -149,7 +155,8 @@ def _split(data: bytes, known: Known) -> tuple[list[str], str, int, bytes]:
     if not found[separator][0]:
         raise _no_header(next((line[0] for line in lines if line[0].strip()), ""))
     top = found[separator][1]
-    header, body = _cells(lines[top][0], separator), text[lines[top].end() :]
+    header, end = _header(text, lines[top].start(), separator)
+    body = text[end:]
     del text, lines  # a copy of a file of gigabytes matters
     rows = max(body.count("\n"), body.count("\r"))
     _check_size(rows, len(header))
@@ -157,8 +164,18 @@ def _split(data: bytes, known: Known) -> tuple[list[str], str, int, bytes]:
         cause = f"the header has {len(header):,} columns, and most rows have far fewer"
         raise InputError(cause, "remove the empty rows and columns", line=top + 1)
     if separator == " " or separator + ' "' in body:
-        body = re.sub(rf"(^|{re.escape(separator)}) +", r"\1", body, flags=re.MULTILINE)
+        # Spaces before a cell would hide its quotes. Those within the quotes stay.
+        padded = rf'(^|{re.escape(separator)})(?: *((?:"[^"]*")+)| +)'
+        body = re.sub(padded, r"\1\2", body, flags=re.MULTILINE)
     return header, separator, top + 2, (body if body.endswith("\n") else body + "\n").encode()
+
+
+def _header(text: str, start: int, separator: str) -> tuple[list[str], int]:
+    """The row that starts here, and where it ends. A name in quotes may run over several lines."""
+    lines, ends = itertools.tee(_LINE.finditer(text, start))
+    reader = csv.reader((line[0] for line in lines), delimiter=separator, skipinitialspace=True)
+    header = next(reader)
+    return header, next(itertools.islice(ends, reader.line_num - 1, None)).end()
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -202,16 +219,24 @@ def _records(body: bytes, separator: str, width: int, first_row: int) -> pd.Data
 
 def _tidy(cells: pd.DataFrame, header: list[str], name: str) -> Table:
     """Drop empty rows, comments, and headers that recur where files were joined."""
-    header = [cell.strip() for cell in header]
-    columns = [cells.pop(column).astype("string[pyarrow]").str.strip() for column in list(cells)]
+    named = [plain(cell) for cell in header if cell.strip()]
+    if len({*named}) == len(named):  # otherwise spaces may be all that tells two names apart
+        header = [cell.strip() for cell in header]
+    columns, padded = [], {}
+    for title, position in zip(header, list(cells), strict=True):
+        written = cells.pop(position).astype("string[pyarrow]")
+        columns.append(written.str.strip())
+        if not columns[-1].equals(written):
+            padded[title] = written
 
     def everywhere(texts: list[str]) -> Any:
         same = np.ones(len(cells), bool)
         for column, text in zip(columns, texts, strict=True):
-            same &= same.any() and (column == text).to_numpy(bool)
+            same &= same.any() and (column == text.strip()).to_numpy(bool)
         return same
 
-    remark = columns[0].str.startswith("# ").to_numpy(bool)
+    strategies = [cell.partition("_")[2].strip() for cell in header]  # one may be named "# 1"
+    remark = (columns[0].str.startswith("# ") & ~columns[0].isin(strategies)).to_numpy(bool)
     kept = ~(everywhere([""] * len(header)) | everywhere(header) | remark)
     frame = pd.concat(columns, axis=1).set_axis(header, axis=1)
-    return Table(frame if kept.all() else frame[kept], name)
+    return Table(frame if kept.all() else frame[kept], name, padded=padded)

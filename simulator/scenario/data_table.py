@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError
 from simulator.scenario.numbers import LARGEST, parse_number
+from simulator.scenario.option_text import option
 
 BLANKS = ("", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
 
@@ -34,15 +36,20 @@ def plain(name: Any) -> str:
 class Table:
     """`frame` is indexed by the rows' numbers in the file; the methods take its column names.
 
-    `codes` holds the numbers behind Stata's value labels. `decimal` is "." or "," where the user
-    has said which.
+    `codes` holds the numbers behind Stata's value labels, and `shared_labels` the label behind
+    each `label (number)`, where several numbers have it. `decimal` is "." or "," where the user
+    has said which, and `has_options` is whether the user can. Only text has a `separator`.
+    `padded` has the columns from whose cells spaces were trimmed, as they were written.
     """
 
     frame: pd.DataFrame
     name: str = ""
     codes: pd.DataFrame | None = None
     decimal: str | None = None
-    semicolons: bool = False
+    separator: str = ""
+    shared_labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    has_options: bool = False
+    padded: Mapping[str, pd.Series] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str = "") -> "Table":
@@ -111,6 +118,19 @@ class Table:
         position = {name: index for index, name in enumerate(names)}
         return np.array([*(position.get(value, -1) for value in values), -1])[codes], names
 
+    def texts(self, column: str) -> tuple[Integers, list[str]]:
+        """Like `labels`, but just as they are written, so that +1, 01 and 1 stay three names."""
+        cells = self._checked(column, self.frame)
+        cells = self.padded[column].loc[cells.index] if column in self.padded else cells
+        codes, distinct = pd.factorize(cells, sort=cells.dtype != object)
+        written = [
+            f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
+            for value in distinct.tolist()
+        ]
+        names = [text for text in dict.fromkeys(written) if text.strip()]
+        position = {name: index for index, name in enumerate(names)}
+        return np.array([*(position.get(text, -1) for text in written), -1])[codes], names
+
     def _checked(self, column: str, frame: pd.DataFrame) -> pd.Series:
         """A column, unless it holds what only a frame can: lists, say, or complex numbers."""
         cells = frame[column]
@@ -148,7 +168,8 @@ class Table:
 
     def _decimal(self, column: str, texts: pd.Series) -> str | None:
         """The decimal mark, from cells with one reading: the column's own, or else the table's."""
-        if self.decimal or not (self.semicolons or texts.str.contains(",", regex=False).any()):
+        has_commas = self.separator == ";" or texts.str.contains(",", regex=False).any()
+        if self.decimal or not has_commas:
             return self.decimal
         doubtful = texts.str.fullmatch(_ONE_GROUP).to_numpy(bool)
         marks = _marks_in(texts)
@@ -157,9 +178,10 @@ class Table:
         if doubtful.any() and len(marks) != 1:
             text = texts.iloc[doubtful.argmax()]
             cause = f"'{text}' could mean {re.sub('[.,]', '', text)} or {text.replace(',', '.')}"
-            fix = (
-                "save it with no thousands separators and decimal points, or set the option decimal"
-            )
+            fix = "save it with decimal points and no thousands separators"
+            if self.has_options:
+                point, comma = option("decimal", "."), option("decimal", ",")
+                fix = f"if the decimal mark is a point, use {point}; if a comma, {comma}"
             raise self.error(cause, fix, column, doubtful.argmax())
         return marks.pop() if len(marks) == 1 else None
 

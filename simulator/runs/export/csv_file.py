@@ -4,7 +4,6 @@ Arrow's own writer prints 1.0 as 1, so that a column of tolls would read back as
 """
 
 import functools
-import re
 from collections.abc import Iterable
 from typing import IO, Any
 
@@ -12,10 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simulator.runs.export.formats import Format, write_encoded
+from simulator.scenario.formulas import escaped
 
-# Spreadsheets in many countries also begin a cell after a semicolon. Looking past apostrophes
-# keeps the names =a and '=a apart.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=['"\s]*[=+\-@＝＋－＠])""")
 _SAMPLE = 512
 
 
@@ -31,19 +28,14 @@ class Csv(Format):
         return write_encoded(file, functools.partial(_lines, labels), batches)
 
     def stored(self, name: str) -> dict[str, Any]:
-        stored = super().stored(name) | {"name": _inert(name)}
+        stored = super().stored(name) | {"name": escaped(name)}
         if "values" in stored:
-            stored["values"] = list(map(_inert, stored["values"]))
+            stored["values"] = list(map(escaped, stored["values"]))
         return stored
 
 
-def _inert(text: str) -> str:
-    """An apostrophe before anything that a spreadsheet would run as a formula."""
-    return _FORMULA.sub("'", text)
-
-
 def _quoted(text: str) -> str:
-    return '"' + _inert(text).replace('"', '""') + '"'
+    return '"' + escaped(text).replace('"', '""') + '"'
 
 
 def _lines(labels: dict[str, pa.Array], batch: pa.RecordBatch) -> pa.Buffer:

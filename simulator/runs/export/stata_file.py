@@ -18,6 +18,7 @@ from simulator.runs.export.codebook import Entry
 from simulator.runs.export.form import LARGEST_SMALL_INTEGER, Form
 from simulator.runs.export.formats import Format, write_encoded
 from simulator.runs.export.stata_names import variable_names
+from simulator.scenario.stata_table import COLUMN, VARIABLE
 
 _MOST_VARIABLES, _MOST_VALUE_LABELS = 32_767, 65_536
 _LONGEST_LABEL, _LONGEST_STRING, _LONGEST_VALUE_LABEL = 80, 2_045, 32_000
@@ -130,7 +131,11 @@ class Stata(Format):
             formats=_padded((v.display for v in variables), 57),
             value_label_names=_padded((v.name * v.is_labelled for v in variables), 129),
             variable_labels=_padded(map(_label, self.entries.values()), 321),
-            characteristics=b"",
+            characteristics=b"".join(
+                _characteristic(v.name, COLUMN, column) + _characteristic(v.name, VARIABLE, v.name)
+                for column, v in self._variables.items()
+                if self.entries[column].strategy and v.name != column
+            ),
         )
         labels = b"".join(_value_labels(v) for v in variables if v.is_labelled)
         opening = b"".join([b"<stata_dta>", *_tagged(header=b"".join(header))])
@@ -157,6 +162,11 @@ def _padded(texts: Iterable[str], width: int) -> bytes:
 def _label(entry: Entry) -> str:
     label = entry.label + " (.i if infinite)" * ("infinite" in entry.detail)
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+
+
+def _characteristic(variable: str, name: str, text: str) -> bytes:
+    body = _padded([variable, name], 129) + text.encode() + b"\0"
+    return _tagged(ch=struct.pack("<I", len(body)) + body)[0]
 
 
 def _value_labels(variable: _Variable) -> bytes:
