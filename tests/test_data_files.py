@@ -61,6 +61,15 @@ def test_one_column_keeps_its_decimal_commas():
     assert read("lambda\n0,5\n1,25\n").numbers("lambda").tolist() == [0.5, 1.25]
 
 
+def test_decimal_commas_elsewhere_settle_a_point_between_tabs():
+    assert read("lambda\teta\n0,5\t1.200\n1\t950\n").numbers("eta").tolist() == [1200, 950]
+    assert read("lambda\teta\n1\t1.200\n1\t950\n").numbers("eta").tolist() == [1.2, 950]
+
+
+def test_an_accent_is_one_label_however_it_is_encoded():
+    assert read("agent\nJos\u00e9\nJose\u0301\n").labels("agent")[1] == ["Jos\u00e9"]
+
+
 @pytest.mark.parametrize(
     ("data", "line", "words"),
     [

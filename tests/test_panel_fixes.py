@@ -356,6 +356,13 @@ def test_otrees_groups_play_together_and_its_participants_stay_whole(layout):
         assert (len(found.subjects()), found.log_likelihood) == (24, likelihood(panel))
 
 
+def test_otrees_groups_may_mix_the_scenarios_groups():
+    export, panel = rematched()
+    kinds = [{"name": "old"}, {"name": "new"}]
+    game = GAME | {"population": GAME["population"] | {"groups": kinds}}
+    assert fit(export, game, {}).log_likelihood == likelihood(panel)
+
+
 def test_otrees_groups_are_numbered_within_sessions():
     names = {"session.code": clean().agent // 12, "group.id_in_subsession": clean().agent // 4 % 3}
     assert len(fit(clean().assign(**names), None, {"by": "group"}).units) == 6

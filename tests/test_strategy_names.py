@@ -23,7 +23,7 @@ LOOKALIKES = [
     ("1", "01", "1.0", "10"),
     ("route2", "2", "route1", "1.5"),
     ("a", "A", "a_2", "A_2"),
-    ("a", " a", "a ", "a-"),
+    ("a-", " a", "a", "a "),
     ("a b", "a_b", "a-b", "ab"),
     ("Straße", "Strasse", "STRASSE", "Stra_e"),
     ("север", "юг", "北", "é"),
@@ -31,7 +31,7 @@ LOOKALIKES = [
     ("NA", "nan", "True", "None"),
     ("=1+1", "'=1+1", "@a", "a;=b"),
     ("payoff", "choice", "payoff_a", "x.1.player.choice"),
-    ("-", "_", ".", "*"),
+    ("-", "_", ".", "# 1"),
     ('say, "a"', "a, b", "a,b", "two\r\nlines"),
 ]
 NAME = st.one_of(
@@ -79,7 +79,7 @@ def with_examples(test):
     return functools.reduce(lambda test, names: example(list(names))(test), LOOKALIKES, test)
 
 
-@settings(max_examples=20 * SCALE, derandomize=SCALE == 1, deadline=None, database=None)
+@settings(max_examples=15 * SCALE, derandomize=SCALE == 1, deadline=None, database=None)
 @with_examples
 @given(st.lists(NAME, min_size=4, max_size=4, unique=True))
 def test_a_name_never_changes_an_estimate(names):

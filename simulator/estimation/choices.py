@@ -1,5 +1,6 @@
 """Which strategy each row's choice names."""
 
+import collections
 import difflib
 import re
 import unicodedata
@@ -50,7 +51,7 @@ def read_choices(log: Log, strategies: Sequence[str], kind: str = "") -> tuple[L
     else:
         fixes = [skip] * (not bad.all()) + [f"if it means a strategy, say which with {mapped}"]
     lack = f"has no {kind} column" if kind else "is no strategy of the game"
-    cause = f"the choice '{named[0]}' {lack}; the strategies are {', '.join(strategies)[:200]}"
+    cause = f"the choice {named[0]!r} {lack}; the strategies are {', '.join(strategies)[:200]}"
     at = (codes == texts.index(named[0])).argmax()
     raise sheet.table.error(cause, "; ".join(fixes), column, at)
 
@@ -76,9 +77,9 @@ def _meanings(
     left_out = {*sheet.family(kind)} - {*strategies} if kind else set()
     # A column of numbers has lost whatever told the strategies 1 and 01 apart.
     is_numeric = pd.api.types.is_numeric_dtype(table.frame[sheet.required("choice")[0]])
-    values = [number(name) for name in strategies] if is_numeric else []
+    values = collections.Counter(map(number, strategies if is_numeric else ()))
     for index, (text, name) in enumerate(zip(texts, names, strict=True)):
-        is_lost = text not in given and number(name) is not None and values.count(number(name)) > 1
+        is_lost = text not in given and number(name) is not None and values[number(name)] > 1
         if is_lost or name in left_out:
             found[index] = -1
     return found
@@ -117,7 +118,7 @@ def _match(texts: list[str], strategies: Sequence[str], stated: set[str]) -> lis
         elif by_letters[index] not in taken and number(text) is None and "-" not in text[:1]:
             found[index] = by_letters[index]
     # Programs rename the second of two like columns, so payoff_A_2 may be the one for A.
-    unchosen = (name for place, name in enumerate(strategies) if place not in found)
+    unchosen = {*strategies} - {strategies[place] for place in found if place >= 0}
     twins = {loose(m[1]) for name in unchosen if (m := re.fullmatch(r"(.+)[_.]\d", name, re.S))}
     return [
         -1 if place > same and text not in stated and loose(strategies[place]) in twins else place

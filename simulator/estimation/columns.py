@@ -159,20 +159,23 @@ class Sheet:
         }
         if "*" in stated:
             pattern = "(.+)".join(map(re.escape, stated["*"].split("*", 1)))
-            return self._endings(f"(?:player[._])?{pattern}()")
+            return self._endings(f"(?:player[._])?{pattern}()", trimmed=True)
         named = {name: self.named(column) for name, column in stated.items()}
         if kind == "shock":  # it strikes a whole group, and each resource has its own
             return self._endings(f"(?:(?:player|group|subsession)[._])?shock{_ENDING}") | named
-        return named or self._endings(f"(?:player[._])?{kind}{_ENDING}")
+        return named or self._endings(f"(?:player[._])?{kind}{_ENDING}", kind in ("payoff", "cost"))
 
-    def _endings(self, pattern: str) -> dict[str, str]:
-        """The columns that match, by the pattern's first group."""
+    def _endings(self, pattern: str, trimmed: bool = False) -> dict[str, str]:
+        """The columns that match, by the pattern's first group.
+
+        If `trimmed`, that loses the spaces around it, unless only they tell it from another.
+        """
         matches = (re.fullmatch(rf"\s*{pattern}", c, re.I | re.S) for c in self.table.frame)
         found = [(match[1], match.string) for match in matches if match and match[1].strip()]
         counts = collections.Counter(name.strip() for name, _ in found)
         columns: dict[str, str] = {}
         for written, column in found:
-            name = written.strip() if counts[written.strip()] == 1 else written
+            name = written.strip() if trimmed and counts[written.strip()] == 1 else written
             if name in columns:
                 cause = f"{columns[name]} and {column} are both columns for {name}"
                 raise self.table.error(cause, "keep one of them")

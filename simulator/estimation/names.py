@@ -55,7 +55,8 @@ def paired(names: Sequence[str], columns: dict[str, str]) -> dict[str, str]:
     """The column of each name that has one. `columns` are by the names that end them."""
     endings = list(columns)
     exact = positions(endings, names, EXACT)
-    near = [-1 if place in exact else place for place in positions(endings, names)]
+    taken = {*exact}
+    near = [-1 if place in taken else place for place in positions(endings, names)]
     return {
         names[place]: columns[ending]
         for ending, place in zip(endings, map(max, exact, near), strict=True)

@@ -26,7 +26,8 @@ def combine(table: Table, columns: Sequence[str]) -> tuple[Integers, pd.DataFram
     for column in columns:
         own, labels = found[column] = table.labels(column)
         if (own < 0).any():
-            raise table.error("the cell is blank", "fill it in", column, (own < 0).argmax())
+            fix = "fill it in, or remove the row if it holds totals or a remark"
+            raise table.error("the cell is blank", fix, column, (own < 0).argmax())
         codes = pd.factorize(codes * len(labels) + own, sort=True)[0]
     example = np.zeros(codes.max() + 1, np.int64)
     example[codes] = np.arange(len(codes))

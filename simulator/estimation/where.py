@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation.names import caseless, number
-from simulator.scenario.data_table import Table
+from simulator.scenario.data_table import Table, composed
 from simulator.scenario.formulas import unescaped
 
 
@@ -38,13 +38,13 @@ def _rows(table: Table, column: str, value: Any) -> NDArray[np.bool_]:
     codes, texts = table.texts(column)
     if value is None or (isinstance(value, float) and np.isnan(value)) or value is pd.NA:
         return codes < 0
-    wanted = str(value).strip()
+    wanted = composed(str(value))
     # With a comma it is only text: 0,1 may be meant as two values.
     amount = None if "," in wanted else number(wanted)
     same = [
         wanted in (text, table.shared_labels.get(text))
         or (amount is not None and number(text) == amount)
-        for text in map(str.strip, texts)
+        for text in map(composed, texts)
     ]
     if not any(same):
         same = [_folded(wanted) == _folded(unescaped(text)) for text in texts]

@@ -136,7 +136,8 @@ def _workbook(data: bytes, name: str, known: Known, sheet: str | None, has_optio
 
 def _text(data: bytes, name: str, known: Known) -> Table:
     header, separator, first_row, body = _split(data, known)
-    table = _tidy(_records(body, separator, len(header), first_row), header, name)
+    quotes_remarks = body.startswith(b'"# ') or b'\n"# ' in body
+    table = _tidy(_records(body, separator, len(header), first_row), header, name, quotes_remarks)
     return dataclasses.replace(table, separator=separator)
 
 
@@ -217,7 +218,7 @@ def _records(body: bytes, separator: str, width: int, first_row: int) -> pd.Data
     return pd.concat([frame, pd.DataFrame(rows, list(ragged), names)]).sort_index()
 
 
-def _tidy(cells: pd.DataFrame, header: list[str], name: str) -> Table:
+def _tidy(cells: pd.DataFrame, header: list[str], name: str, quotes_remarks: bool = False) -> Table:
     """Drop empty rows, comments, and headers that recur where files were joined."""
     named = [plain(cell) for cell in header if cell.strip()]
     if len({*named}) == len(named):  # otherwise spaces may be all that tells two names apart
@@ -235,8 +236,11 @@ def _tidy(cells: pd.DataFrame, header: list[str], name: str) -> Table:
             same &= same.any() and (column == text.strip()).to_numpy(bool)
         return same
 
-    strategies = [cell.partition("_")[2].strip() for cell in header]  # one may be named "# 1"
-    remark = (columns[0].str.startswith("# ") & ~columns[0].isin(strategies)).to_numpy(bool)
+    remark = columns[0].str.startswith("# ").to_numpy(bool)
+    if remark.any() and len(columns) > 1:
+        # A full row that begins like "# 1" is data, if that is in quotes or names a strategy.
+        is_name = columns[0].isin([cell.partition("_")[2].strip() for cell in header])
+        remark = remark & ~((is_name | quotes_remarks) & (columns[1] != "")).to_numpy(bool)
     kept = ~(everywhere([""] * len(header)) | everywhere(header) | remark)
     frame = pd.concat(columns, axis=1).set_axis(header, axis=1)
     return Table(frame if kept.all() else frame[kept], name, padded=padded)

@@ -32,6 +32,11 @@ def plain(name: Any) -> str:
     return _MARKS.sub("_", unicodedata.normalize("NFKC", str(name)).casefold()).strip("_")
 
 
+def composed(text: str) -> str:
+    """A label without the spaces around it, and with each accent in one piece with its letter."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Table:
     """`frame` is indexed by the rows' numbers in the file; the methods take its column names.
@@ -110,7 +115,7 @@ class Table:
         codes, distinct = pd.factorize(self._checked(column, self.frame))
         values = distinct.tolist()
         if not pd.api.types.is_numeric_dtype(distinct) or pd.api.types.is_bool_dtype(distinct):
-            values = [str(value).strip() or None for value in values]
+            values = [composed(str(value)) or None for value in values]
         whole = [_whole(value) for value in values]
         if all(w is not None or v is None for w, v in zip(whole, values, strict=True)):
             values = whole
@@ -169,13 +174,15 @@ class Table:
     def _decimal(self, column: str, texts: pd.Series) -> str | None:
         """The decimal mark, from cells with one reading: the column's own, or else the table's."""
         has_commas = self.separator == ";" or texts.str.contains(",", regex=False).any()
-        if self.decimal or not has_commas:
+        if self.decimal or (not has_commas and self.separator in ("", ",")):
             return self.decimal
         doubtful = texts.str.fullmatch(_ONE_GROUP).to_numpy(bool)
+        if not has_commas and not doubtful.any():
+            return None
         marks = _marks_in(texts)
         if doubtful.any() and not marks:
             marks = marks.union(*(_marks_in(cells) for _, cells in self.frame.items()))
-        if doubtful.any() and len(marks) != 1:
+        if has_commas and doubtful.any() and len(marks) != 1:
             text = texts.iloc[doubtful.argmax()]
             cause = f"'{text}' could mean {re.sub('[.,]', '', text)} or {text.replace(',', '.')}"
             fix = "save it with decimal points and no thousands separators"
