@@ -51,6 +51,16 @@ def test_binary_formats_give_the_same_values(method):
     check(read(file.getvalue()))
 
 
+def test_a_feather_file_with_damaged_offsets_is_refused():
+    file = io.BytesIO()
+    frame = pd.DataFrame({"agent": pd.array(["a" * 77, "b", "c"], "string[pyarrow]")})
+    frame.to_feather(file, compression="uncompressed")
+    offsets = np.array([77, 78], "<i8").tobytes()
+    assert file.getvalue().count(offsets) == 1
+    with pytest.raises(InputError, match="cannot be read"):
+        read(file.getvalue().replace(offsets, np.array([2**40, 78], "<i8").tobytes()))
+
+
 def test_no_digit_is_lost():
     values = np.random.default_rng(1).normal(size=500)
     table = read("lambda\n" + "\n".join(map(repr, values.tolist())))

@@ -87,6 +87,7 @@ def read_table(
 
 
 def _from_arrow(table: pa.Table, name: str) -> Table:
+    table.validate(full=True)  # Arrow trusts a file's offsets, and damaged ones crash the process
     return Table.of(table.to_pandas(split_blocks=True, self_destruct=True), name)
 
 
@@ -227,7 +228,7 @@ def _tidy(cells: pd.DataFrame, header: list[str], name: str, quotes_remarks: boo
     for title, position in zip(header, list(cells), strict=True):
         written = cells.pop(position).astype("string[pyarrow]")
         columns.append(written.str.strip())
-        if not columns[-1].equals(written):
+        if (columns[-1] != written).any():
             padded[title] = written
 
     def everywhere(texts: list[str]) -> Any:
