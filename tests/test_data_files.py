@@ -51,6 +51,16 @@ def test_binary_formats_give_the_same_values(method):
     check(read(file.getvalue()))
 
 
+def test_a_feather_file_with_damaged_offsets_is_refused():
+    file = io.BytesIO()
+    frame = pd.DataFrame({"agent": pd.array(["a" * 77, "b", "c"], "string[pyarrow]")})
+    frame.to_feather(file, compression="uncompressed")
+    offsets = np.array([77, 78], "<i8").tobytes()
+    assert file.getvalue().count(offsets) == 1
+    with pytest.raises(InputError, match="cannot be read"):
+        read(file.getvalue().replace(offsets, np.array([2**40, 78], "<i8").tobytes()))
+
+
 def test_no_digit_is_lost():
     values = np.random.default_rng(1).normal(size=500)
     table = read("lambda\n" + "\n".join(map(repr, values.tolist())))
@@ -59,6 +69,15 @@ def test_no_digit_is_lost():
 
 def test_one_column_keeps_its_decimal_commas():
     assert read("lambda\n0,5\n1,25\n").numbers("lambda").tolist() == [0.5, 1.25]
+
+
+def test_decimal_commas_elsewhere_settle_a_point_between_tabs():
+    assert read("lambda\teta\n0,5\t1.200\n1\t950\n").numbers("eta").tolist() == [1200, 950]
+    assert read("lambda\teta\n1\t1.200\n1\t950\n").numbers("eta").tolist() == [1.2, 950]
+
+
+def test_an_accent_is_one_label_however_it_is_encoded():
+    assert read("agent\nJos\u00e9\nJose\u0301\n").labels("agent")[1] == ["Jos\u00e9"]
 
 
 @pytest.mark.parametrize(
