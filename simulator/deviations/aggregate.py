@@ -53,6 +53,11 @@ OF_THE_ATTRACTOR = ("attractor", "attractor_regime", "attractor_period", "attrac
 _POOLED = ("pooled_wasserstein", "pooled_wasserstein_floor", "invariant_mean_share")
 
 
+def is_random(column: str) -> bool:
+    """Whether a column differs between replicates, and so has a mean and a standard error."""
+    return column in RANDOM or (column.endswith(PATH_STATISTICS) and column not in _POOLED)
+
+
 def aggregate(summary: pd.DataFrame, binned: pd.Series) -> pd.DataFrame:
     """A row for each cell, stretch, group and strategy.
 
@@ -62,7 +67,7 @@ def aggregate(summary: pd.DataFrame, binned: pd.Series) -> pd.DataFrame:
     stays, summary = stays_on_limit_attractor(summary), with_attractors(summary)
     keys = [key for key in ("cell", *KEYS) if key in summary]
     row = summary.groupby(keys, observed=True, sort=False).ngroup()
-    random = [name for name in summary if name in RANDOM or name.endswith(PATH_STATISTICS)]
+    random = [name for name in summary if is_random(name)]
     by_row = summary[[*random, "nash"]].groupby(row)
     means, errors, counts = by_row.mean(), by_row.sem(), by_row.count()
     table = summary[~row.duplicated()].drop(columns=["replicate", *OF_THE_ATTRACTOR])

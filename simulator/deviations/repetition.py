@@ -9,7 +9,8 @@ NOISE_REACH = 16.0
 # A share whose variance is a larger part of x(1 - x) swings too widely to be called at rest.
 WIDEST_REST = 1 / 8
 LONGEST_LAG = 32
-_FEWEST_TURNS = 32  # noise near a period doubling can mimic a longer cycle for fewer
+# Near a period doubling, noise can mimic a longer cycle for a few turns, so these need more proof.
+_FEWEST_TURNS, _ENOUGH_TURNS = 8, 32
 
 
 def own_periods(
@@ -22,8 +23,8 @@ def own_periods(
     """
     quiet = (variance <= NOISE_REACH * sampling).all(axis=1)
     room = (WIDEST_REST * mean * (1 - mean) + 2 * sampling).sum(axis=1)
-    periods = np.where(quiet, variance.sum(axis=1) <= room, -1)
-    if not quiet.all():
+    periods = np.where(quiet & (variance.sum(axis=1) <= room), 1, 0)
+    if not periods.all():
         liveliest = (variance / sampling).argmax(axis=1)
         _find_periods(shares, window.start, window.stop, sampling, liveliest, periods)
     return periods
@@ -33,22 +34,20 @@ def own_periods(
 def _find_periods(
     shares: Floats, first: int, stop: int, sampling: Floats, liveliest: Integers, periods: Integers
 ) -> None:
-    """Fill in the periods that are negative."""
+    """Fill in the periods of cycles, where there is none yet."""
     for replicate in range(len(shares)):
-        if periods[replicate] >= 0:
-            continue
-        periods[replicate], lead, shorter = 0, liveliest[replicate], np.inf
-        for period in range(1, min(LONGEST_LAG, (stop - first) // _FEWEST_TURNS) + 1):
-            scatter = _scatter(shares[replicate, lead, first:stop], period)
-            if scatter <= NOISE_REACH * sampling[replicate, lead]:
-                # Two phases that lie d apart add d²/4 to the scatter of half the period.
-                repeats = period > 1 and shorter >= (1 + NOISE_REACH / 4) * scatter
-                for slot in range(shares.shape[1] * repeats):
-                    scatter = _scatter(shares[replicate, slot, first:stop], period)
-                    repeats &= scatter <= NOISE_REACH * sampling[replicate, slot]
-                periods[replicate] = period * repeats
+        series, noise, lead = shares[replicate], sampling[replicate], liveliest[replicate]
+        shorter = _scatter(series[lead, first:stop], 1)
+        for period in range(2, min(LONGEST_LAG, (stop - first) // _FEWEST_TURNS) + 1):
+            if periods[replicate]:
                 break
-            shorter = min(shorter, scatter)
+            scatter = _scatter(series[lead, first:stop], period)
+            # Two phases that lie d apart add d²/4 to the scatter of half the period.
+            doubt = max(_ENOUGH_TURNS * period / (stop - first), 1.0) ** 2
+            repeats = shorter > (1 + doubt * NOISE_REACH / 4) * scatter + noise[lead]
+            for slot in range(len(series) * repeats):
+                repeats &= _scatter(series[slot, first:stop], period) <= NOISE_REACH * noise[slot]
+            periods[replicate], shorter = period * repeats, min(shorter, scatter)
 
 
 @formula

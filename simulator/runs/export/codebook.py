@@ -3,8 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from simulator.deviations.aggregate import RANDOM as AVERAGED
-from simulator.deviations.summary import PATH_STATISTICS, limit_column
+from simulator.deviations.aggregate import is_random
+from simulator.deviations.summary import limit_column
 from simulator.runs.cells import swept_names
 from simulator.runs.export import descriptions
 from simulator.runs.export.descriptions import KEYS, OF_A_LIMIT, TABLES, Meaning
@@ -36,7 +36,7 @@ def meanings(table: str) -> dict[str, Meaning]:
     for kind in ("", *LIMITS) if table in ("summary", "comparison") else ():
         known |= limit_columns(kind)
     for name, (label, detail) in list(known.items()) if table == "comparison" else ():
-        if name in AVERAGED or name.endswith(PATH_STATISTICS):
+        if is_random(name):
             known[name] = Meaning(label, f"{descriptions.MEAN_OVER_REPLICATES} {detail}".strip())
             error = descriptions.STANDARD_ERROR
             known[f"{name}_se"] = error._replace(label=error.label.replace("<column>", name))
