@@ -43,6 +43,7 @@ SWEEP = {
     "record": {"agents": 2},
     "sweep": {"population.agents": [6, 8], "cases": {"plain": {}, "rich": {"game.endowment": 50}}},
 }
+CHAOS = {"run.steps": 400, "run.replicates": 3, "record": {"trace": False}}
 NETWORK = {"population.agents": 60, "run.steps": 3, "run.replicates": 1, "record.trace": True}
 
 
@@ -62,7 +63,9 @@ def figures(table):
 
 
 def every_table(run):
-    return {name: figures(run.table(name)) for name in [*run.table_names, "cells"]}
+    tables = {name: run.table(name) for name in [*run.table_names, "cells"]}
+    tables["pooled"] = simulator.compare(run).table.filter(like="pooled_")
+    return {name: figures(table) for name, table in tables.items()}
 
 
 def test_the_current_format_has_stored_runs():
@@ -91,18 +94,33 @@ def test_a_stored_run_opens_whole(stored, tmp_path):
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_run_is_repaired_in_its_own_format(stored, tmp_path):
     run = simulator.open_run(shutil.copytree(stored, tmp_path / "run"))
-    if read_manifest(run.path)["results_version"] != RESULTS_VERSION:
-        pytest.skip("its seeded results are another release's")
     before = run.summary
     next(run.path.glob("summary/*")).unlink()
+    if read_manifest(run.path)["results_version"] != RESULTS_VERSION:
+        with pytest.raises(simulator.RunFolderError, match="seeded results differ"):
+            simulator.run(run.scenario, run.path)
+        return
     repaired = simulator.run(run.scenario, run.path)
     pd.testing.assert_frame_equal(repaired.summary, before, rtol=1e-9)
     assert repaired.metadata == run.metadata
 
 
+def test_regimes_that_were_stored_by_a_rule_of_thumb_are_kept_but_not_stated():
+    comparison = simulator.compare(DATA / "format-2" / "network")
+    assert comparison.summary["observed_regime"].notna().all()
+    assert "the run shows" not in comparison.verdict
+    assert "run it again into a new folder" in comparison.verdict
+    assert comparison.attractors.empty
+
+
 if __name__ == "__main__":
-    (folder := DATA / f"format-{FORMAT}").mkdir()
-    for name, source, overrides in (("sweep", SWEEP, {}), ("network", "grid", NETWORK)):
-        made = simulator.run(source, folder / name, overrides=overrides, threads=1)
-        (folder / name / ".lock").unlink(missing_ok=True)
-        (folder / f"{name}.json").write_text(json.dumps(every_table(made), indent=1) + "\n")
+    for suffix, name, source, overrides in (
+        ("", "sweep", SWEEP, {}),
+        ("", "network", "grid", NETWORK),
+        ("-chaos", "chaos", "chaos", CHAOS),
+    ):
+        folder = DATA / f"format-{FORMAT}{suffix}" / name
+        assert not folder.exists()
+        made = simulator.run(source, folder, overrides=overrides, threads=1)
+        (folder / ".lock").unlink(missing_ok=True)
+        folder.with_suffix(".json").write_text(json.dumps(every_table(made), indent=1) + "\n")

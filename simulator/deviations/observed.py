@@ -158,7 +158,7 @@ def _spacing(points: Floats) -> float:
 
 def _moves_like(attractor: LimitAttractor, series: Series, chosen: Flags) -> tuple[Flags, Flags]:
     """Whether the chosen replicates spread as an attractor without a period does, and whether they
-    are also as irregular: no more, as when noise fills its bands, and no less, as on a cycle."""
+    are also as irregular: no less, as on a cycle, and no more by what could be noise alone."""
     mean, variance = attractor.shares.mean(axis=1), attractor.shares.var(axis=1)
     centred = NOISE_REACH * ((series.mean[chosen] - mean) ** 2).sum(axis=1) <= variance.sum()
     spread = series.variance[chosen].sum(axis=1)
@@ -167,7 +167,10 @@ def _moves_like(attractor: LimitAttractor, series: Series, chosen: Flags) -> tup
     lags = min(LONGEST_LAG, steps // 4, attractor.shares.shape[1] // 4)
     found = irregularity(series.shares[chosen, lead, series.window], lags)
     expected = irregularity(attractor.shares[[lead]], lags)
-    return alike, alike & (found <= _CLOSER * expected) & (expected <= _CLOSER * found)
+    beyond_noise = (found <= _CLOSER * expected) | (
+        found >= NOISE_REACH**2 * 2 * series.sampling[chosen, lead]
+    )
+    return alike, alike & beyond_noise & (expected <= _CLOSER * found)
 
 
 @kernel
