@@ -158,7 +158,7 @@ def _spacing(points: Floats) -> float:
 
 def _moves_like(attractor: LimitAttractor, series: Series, chosen: Flags) -> tuple[Flags, Flags]:
     """Whether the chosen replicates spread as an attractor without a period does, and whether they
-    are also as irregular: no less, as on a cycle, and no more by what could be noise alone."""
+    are also at least about as irregular, by more than noise could make them."""
     mean, variance = attractor.shares.mean(axis=1), attractor.shares.var(axis=1)
     centred = NOISE_REACH * ((series.mean[chosen] - mean) ** 2).sum(axis=1) <= variance.sum()
     spread = series.variance[chosen].sum(axis=1)
@@ -167,10 +167,10 @@ def _moves_like(attractor: LimitAttractor, series: Series, chosen: Flags) -> tup
     lags = min(LONGEST_LAG, steps // 4, attractor.shares.shape[1] // 4)
     found = irregularity(series.shares[chosen, lead, series.window], lags)
     expected = irregularity(attractor.shares[[lead]], lags)
-    beyond_noise = (found <= _CLOSER * expected) | (
-        found >= NOISE_REACH**2 * 2 * series.sampling[chosen, lead]
-    )
-    return alike, alike & beyond_noise & (expected <= _CLOSER * found)
+    noise = NOISE_REACH * 2 * series.sampling[chosen, lead]
+    # Noise that fills narrow bands of chaos looks like a noisy cycle, until chaos magnifies it.
+    noise *= np.where(found <= _CLOSER * expected, 1, NOISE_REACH)
+    return alike, alike & (found >= noise) & (expected <= _CLOSER * found)
 
 
 @kernel
