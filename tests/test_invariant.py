@@ -94,7 +94,7 @@ def test_the_smallest_population_under_chaos():
 
 
 def test_the_phase_of_a_cycle_leaves_no_floor():
-    """After a chaotic start, replicates reach the 3-cycle out of step, and 500 is no multiple of 3."""
+    """Replicates reach the 3-cycle out of step, and 500 steps are no whole number of turns."""
     scenario = two_route(b=0.28, steps=1000, replicates=32, start=0.2911241335, a=40, sigma=0.5)
     run = swept(1e8, 1e10, 1e12, scenario=scenario)
     assert simulator.compare(run).table["diverged"].min() > 0.5

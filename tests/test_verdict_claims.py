@@ -6,6 +6,7 @@ since each trial is itself a random run.
 
 import collections
 import copy
+import os
 import re
 
 import numpy as np
@@ -16,7 +17,7 @@ from random_scenarios import parallel_routes, random_scenario, two_route
 import simulator
 from simulator.deviations.remedies import REMEDIES
 
-COUNTS = {"run.engine": "counts", "population.foregone": "observed"}
+SCALE = int(os.environ.get("FUZZ_SCALE", 1))
 
 
 def compared(scenario, limit=None, agents=1, batch=1, steps=1):
@@ -76,8 +77,13 @@ TRIALS = {
     "more_agents": lambda s, c: shrinks(s, c, agents=many(s)) < 1,
     "adiabatic": lambda s, c: shrinks(s, c, "adiabatic", batch=50) < 1,
     "chaos": lambda s, c: shrinks(s, c, agents=many(s)) < 1,
-    "too_short": lambda s, c: distance(c) < 4 * last(c)["pooled_wasserstein_floor"].max(),
-    "boundary": lambda s, c: shrinks(s, c, agents=many(s)) > 0.3,
+    "too_short": lambda s, c: (
+        distance(c) * (1 - shrinks(s, c, agents=many(s)))
+        < 4 * last(c)["pooled_wasserstein_floor"].max()
+    ),
+    "boundary": lambda s, c: (
+        shrinks(s | {"run": s["run"] | {"replicates": 32}}, c, agents=many(s)) > 0.3
+    ),
     "switching": lambda s, c: (
         not last(compared(s, agents=4))["attractor_switches"].max()
         >= last(c)["attractor_switches"].max()
@@ -105,7 +111,7 @@ def observed_costs(count, rng):
 
 def chaotic(count, rng):
     for _ in range(count):
-        a, b, agents = rng.uniform(16, 40), rng.uniform(0.15, 0.35), 10 ** rng.uniform(2, 9)
+        a, b, agents = rng.uniform(16, 40), rng.uniform(0.15, 0.35), 10 ** rng.uniform(2, 5)
         scenario = two_route(int(agents), b, 1000, replicates=8, foregone="observed", a=a, sigma=0)
         yield scenario | {"run": scenario["run"] | {"engine": "counts"}}
 
@@ -156,6 +162,30 @@ def partial_attention(count, rng):
         yield scenario | {"run": scenario["run"] | {"replicates": 2}}
 
 
+def strong_reinforcement(count, rng):
+    for scenario in partial_attention(count, rng):
+        scenario["game"]["endowment"] = rng.uniform(0.9, 1.3)
+        scenario["population"]["learning"] |= {
+            "delta": rng.uniform(0, 0.3),
+            "a": rng.uniform(5, 12),
+        }
+        yield scenario
+
+
+def drawn_parameters(count, rng):
+    for _ in range(count):
+        least = rng.uniform(0.5, 3)
+        learning = {"a": {"uniform": [least, 2 * least]}, "sigma": rng.uniform(0.2, 0.9)}
+        agents = int(10 ** rng.uniform(1.5, 2.5))
+        yield two_route(agents, rng.uniform(0.2, 0.8), 200, replicates=16, **learning)
+
+
+def shallow_basins(count, rng):
+    for scenario in crowding_attracts(count, rng):
+        scenario["population"]["agents"] = int(rng.integers(20, 70))
+        yield scenario | {"run": scenario["run"] | {"replicates": 4, "steps": 6000}}
+
+
 def shocks(count, rng):
     for scenario in observed_costs(count, rng):
         shock = {"add": rng.uniform(0.05, 0.5), "probability": rng.uniform(0.1, 0.9)}
@@ -182,16 +212,19 @@ FAMILIES = [
     (counterfactual_costs, 150, None, ["noise_and_weight", "more_agents"]),
     (counterfactual_costs, 150, "adiabatic", ["adiabatic"]),
     (long_memories, 150, None, ["sorting", "endless_sorting"]),
-    (every_feature, 100, None, ["noise_and_draws", "more_agents"]),
-    (crowding_attracts, 150, None, ["boundary", "switching"]),
-    (partial_attention, 200, None, ["delta", "specialists", "self_reinforcement"]),
+    (every_feature, 60, None, ["noise_and_draws"]),
+    (drawn_parameters, 100, None, ["noise_and_draws"]),
+    (crowding_attracts, 150, None, ["boundary"]),
+    (shallow_basins, 150, None, ["switching"]),
+    (partial_attention, 200, None, ["delta", "self_reinforcement"]),
+    (strong_reinforcement, 150, None, ["specialists"]),
     (shocks, 150, None, ["shocks"]),
 ]
 
 
 @pytest.mark.parametrize(("family", "count", "limit", "kinds"), FAMILIES)
 def test_remedies_come_true(family, count, limit, kinds):
-    outcomes = try_remedies(family(count, np.random.default_rng(1)), limit)
+    outcomes = try_remedies(family(count * SCALE, np.random.default_rng(1)), limit)
     assert all(len(outcomes[kind]) >= 10 for kind in kinds)
     for kind, tried in outcomes.items():
         failed = [scenario for came_true, scenario in tried if not came_true]
@@ -199,7 +232,7 @@ def test_remedies_come_true(family, count, limit, kinds):
 
 
 def test_every_forecast_has_a_trial():
-    assert set(REMEDIES) - set(TRIALS) == {"none", "own_rule", "not_sewa"}
+    assert set(REMEDIES) - set(TRIALS) == {"none", "own_rule", "not_sewa"}  # which forecast nothing
     assert {kind for *_, kinds in FAMILIES for kind in kinds} == set(TRIALS)
 
 

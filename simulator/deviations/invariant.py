@@ -39,7 +39,7 @@ class Invariant(NamedTuple):
     orbits: float
 
     def could_give(self, shares: Floats) -> bool:
-        """Whether shares [slot, step] lie no further from the distribution than samples of it do."""
+        """Whether shares [slot, step] lie no further from the distribution than its samples do."""
         areas = _areas(np.array([shares], order="C"), 0, shares.shape[1], self.edges)
         return bool(np.abs(areas - self.areas).sum() <= RESOLVED * self.floor.sum())
 

@@ -43,7 +43,7 @@ REMEDIES = {
     "more_agents": "Many times more agents would narrow the gap.",
     "adiabatic": "Much longer batches would narrow the gap to this limit.",
 }
-_SPECIALISTS, _EARLY_STEPS, _MOST_AMPLIFICATION = 0.8, 200, 1000.0
+_SPECIALISTS, _EARLY_STEPS, _MOST_AMPLIFICATION = 0.8, 200, 100.0
 _FEWEST_STRAYS = 1.0  # the variance of a step's count of choices
 
 
@@ -81,7 +81,7 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
     if partial[-1]:
         return "self_reinforcement" if endless else _with_partial_attention(row, rows, setup)
     if shocks[-1]:
-        return "shocks" if row.limit_period > 0 else ""
+        return "shocks" if row.limit_period > 0 and not _is_grainy(rows, setup) else ""
     if any(partial + shocks):  # an earlier stretch may have left a gap that no N closes
         return ""
     if are_sorted(rows):
