@@ -16,11 +16,12 @@ from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation import intervals, rivals, way_back
 from simulator.estimation.heterogeneity import Heterogeneity, heterogeneity_test
-from simulator.estimation.inference import NOT_IDENTIFIED, Inference
+from simulator.estimation.inference import Inference
 from simulator.estimation.log import combine
 from simulator.estimation.model import CORE, START
 from simulator.estimation.objective import Data, Objective
 from simulator.estimation.panel import Panel
+from simulator.estimation.report import Report
 from simulator.estimation.search import search
 from simulator.estimation.summary import MOST_TABLES, Summary, findings, summarise
 from simulator.files import replacing
@@ -43,20 +44,27 @@ class Fit:
     cluster: str
     index: pd.Index | None = None  # of the user's frame
 
+    @functools.cached_property
+    def _report(self) -> Report:
+        return Report(self.inference)
+
     @property
     def estimates(self) -> Any:
-        """Every parameter, fixed ones too. With classes, the mean over them, then each one's."""
-        return self._by_parameter(self.inference.reported[1])
+        """Every parameter, fixed ones too. With classes, the mean over them, then each one's.
+
+        A value that is flagged `not identified` is arbitrary: leave it out of any mean.
+        """
+        return self._by_parameter(self._report.estimates)
 
     @property
     def standard_errors(self) -> Any:
         """Missing where a parameter is fixed or not identified."""
-        return self._by_parameter(self.inference.reported[2])
+        return self._by_parameter(self._report.errors)
 
     @property
     def flags(self) -> Any:
         """Empty, or: fixed, on bound, weakly identified, not identified."""
-        return self._by_parameter(self.inference.reported[3])
+        return self._by_parameter(self._report.flags)
 
     @functools.cached_property
     def criteria(self) -> dict[str, float]:
@@ -70,7 +78,7 @@ class Fit:
 
     @property
     def aic(self) -> float:
-        """2k - 2·log-likelihood."""
+        """2k - 2·log-likelihood. Like `bic`, it ignores clustering: see `compare`."""
         return self.criteria["aic"]
 
     @property
@@ -92,7 +100,7 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """What was assumed of the panel, and what a reader of the estimates must know."""
-        return [*self.panel.log.notes, *findings(self)]
+        return [*self.panel.log.notes, *findings(self, self._report)]
 
     @property
     def default_intervals(self) -> str:
@@ -116,21 +124,19 @@ class Fit:
             raise InputError(f"there are no '{method}' intervals", did_you_mean(method, METHODS))
         if not 0 < level < 1:
             raise InputError(f"it cannot be {level}", "give a share, such as 0.95", "level")
+        report = self._report
         if method == "bootstrap":
-            low, high = intervals.bootstrap(self.inference, level, draws, seed)
+            low, high = intervals.bootstrap(report, level, draws, seed)
         else:
-            low, high = (intervals.wald if method == "wald" else intervals.profile)(
-                self.inference, level
-            )
-        names, estimates, errors, flags = self.inference.reported
+            low, high = (intervals.wald if method == "wald" else intervals.profile)(report, level)
         columns = {
-            "estimate": estimates,
-            "standard_error": errors,
+            "estimate": report.estimates,
+            "standard_error": report.errors,
             "low": low,
             "high": high,
-            "flag": flags,
+            "flag": report.flags,
         }
-        keys = self.units.merge(pd.DataFrame({"parameter": names}), how="cross")
+        keys = self.units.merge(pd.DataFrame({"parameter": report.names}), how="cross")
         return pd.DataFrame({name: a.ravel() for name, a in columns.items()}, _as_index(keys))
 
     def compare(self, holdout: float = 0.3) -> pd.DataFrame:
@@ -139,7 +145,8 @@ class Fit:
         `held_out` is the mean log-likelihood of a choice in the last `holdout` of each subject's
         steps, under a fit to the earlier ones. `p_value` is of a likelihood-ratio test scaled for
         clustering. It errs on the high side, as the rivals lie on bounds, and is missing for a
-        rival that is no special case of this fit, or under priors.
+        rival that is no special case of this fit, or under priors. `aic` and `bic` ignore
+        clustering; `qaic` and `qbic` divide the log-likelihood by this fit's mean design effect.
         """
         return rivals.compare_models(self.inference, holdout)
 
@@ -157,9 +164,10 @@ class Fit:
         for endowment in sorted(usual) if endowments is None else endowments:
             data = Data(steps.shifted(endowment - own), solution.objective.data.unit)
             found = search(Objective(solution.objective.model, data), solution.starts)
-            inference = Inference(found, self.inference.cluster_of_subject)
-            (names, values, errors, _), ends = inference.reported, intervals.wald(inference, 0.95)
-            delta = [each[:, names.index("delta")] for each in (errors, *ends)]
+            report = Report(Inference(found, self.inference.cluster_of_subject))
+            names, ends = report.names, intervals.wald(report, 0.95)
+            delta = [each[:, names.index("delta")] for each in (report.errors, *ends)]
+            values = np.where(report.is_flat, np.nan, report.estimates)
             tables[endowment] = pd.DataFrame(
                 np.c_[values[:, :4], *delta, found.objective.log_likelihood(found.x)],
                 _as_index(self.units.assign(endowment=endowment)),
@@ -201,8 +209,7 @@ class Fit:
         table = self.subjects().reset_index(drop=True).rename_axis("agent")
         starts = [name for name in table if name.startswith(START)]
         table = table[[*CORE, *starts * bool(table[starts].any(axis=None))]]
-        names, _, _, flags = self.inference.reported
-        loose = [" ".join(np.array(names)[own == NOT_IDENTIFIED]) for own in flags]
+        loose = [" ".join(np.array(self._report.names)[own]) for own in self._report.is_flat]
         if any(loose):
             unit = self.inference.solution.objective.data.unit
             table = table.assign(not_identified=np.array(loose)[unit])
@@ -230,7 +237,7 @@ class Fit:
 
     def summary(self, intervals: str | None = None, level: float = 0.95) -> Summary:
         """The fit as text, in the manner of statsmodels."""
-        return summarise(self, self.intervals(intervals, level), intervals, level)
+        return summarise(self, self._report, self.intervals(intervals, level), intervals, level)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -239,7 +246,7 @@ class Fit:
         return f"<pre>{html.escape(self.summary())}</pre>"
 
     def _by_parameter(self, values: Floats) -> Any:
-        names = pd.Index(self.inference.reported[0], name="parameter")
+        names = pd.Index(self._report.names, name="parameter")
         if self.units.shape[1]:
             return pd.DataFrame(values, _as_index(self.units), names)
         return pd.Series(values[0], names)

@@ -1,4 +1,4 @@
-"""Standard errors, and which parameters the data cannot pin down."""
+"""The covariance of the estimates, and which of them the data cannot pin down."""
 
 import dataclasses
 import functools
@@ -8,28 +8,45 @@ import numpy as np
 from scipy import special
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.estimation.model import SPREAD, family, limits
 from simulator.estimation.objective import Local, summed
+from simulator.estimation.problem import Problem
 from simulator.estimation.search import Solution
 
-ON_BOUND, NOT_IDENTIFIED, WEAK, FIXED = "on bound", "not identified", "weakly identified", "fixed"
 _SINGULAR = 1e-9
+_REGULAR_KAPPA = 0.9
 
 
-class Inverse(NamedTuple):
-    """The covariance if the model is right. It leaves out the `flat` and the `held` entries."""
+class Moments(NamedTuple):
+    """The Fisher information at some x, and the variance of the score over clusters.
 
-    covariance: Floats
-    flat: Any
-    held: Any
+    `scale` gives the information a unit diagonal, and is 0 for an entry that has no effect.
+    """
+
+    expected: Floats
+    scatter: Floats
+    scale: Floats
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Inference:
-    """A solution and the cluster of each subject. Arrays are [unit, ...]."""
+    """A solution and the cluster of each subject. Arrays are [problem, entry] unless stated.
+
+    An entry on a bound is held there: small changes in the data would not move it, so the others
+    vary as they do when it is fixed (Andrews, 1999).
+    """
 
     solution: Solution
     cluster_of_subject: Integers
+
+    @functools.cached_property
+    def problem(self) -> Problem:
+        """What was maximised."""
+        return Problem(self.solution.objective)
+
+    @functools.cached_property
+    def x(self) -> Floats:
+        """The maximum."""
+        return self.problem.joined(self.solution.x)
 
     @functools.cached_property
     def subjects(self) -> Local:
@@ -37,136 +54,188 @@ class Inference:
         return self.solution.objective.by_subject(self.solution.x)
 
     @functools.cached_property
-    def membership(self) -> tuple[Integers, Integers]:
-        """Each subject's cluster and each cluster's unit, once clusters are cut along units."""
+    def membership(self) -> tuple[Integers, Integers, Integers]:
+        """Clusters cut along units: each subject's piece, and each piece's unit and cluster."""
         unit, size = self.solution.objective.data.unit, self.cluster_of_subject.max() + 1
-        pairs, cluster = np.unique(unit * size + self.cluster_of_subject, return_inverse=True)
-        return cluster, pairs // size
+        pairs, piece = np.unique(unit * size + self.cluster_of_subject, return_inverse=True)
+        return piece, pairs // size, pairs % size
 
     @functools.cached_property
     def clusters(self) -> Integers:
         """How many clusters each unit has."""
         return np.bincount(self.membership[1])
 
-    @property
-    def freedom(self) -> Floats:
-        """The degrees of freedom of t statistics; infinite where nothing is clustered."""
+    @functools.cached_property
+    def unit_freedom(self) -> Floats:
+        """Each unit's degrees of freedom; infinite where nothing is clustered."""
         return np.where(self.clusters > 1, self.clusters - 1.0, np.inf)
 
-    def critical(self, level: float) -> Floats:
-        """How many standard errors an interval reaches to each side."""
-        return special.stdtrit(np.minimum(self.freedom, 1e9), (1 + level) / 2)
+    @functools.cached_property
+    def total_freedom(self) -> float:
+        """The degrees of freedom of what rests on all units."""
+        if np.isinf(total := float(self.unit_freedom.sum())):
+            return total
+        return min(total, float(self.cluster_of_subject.max()))
+
+    @functools.cached_property
+    def freedom(self) -> Floats:
+        """The degrees of freedom of each entry's t statistic."""
+        own = self.unit_freedom[:, None]
+        return self.problem.joined(np.where(self.problem.shared, self.total_freedom, own))
 
     @functools.cached_property
     def on_bound(self) -> Any:
-        """For each entry of x."""
-        x, box = self.solution.x, self.solution.objective.box
-        return (x <= box.lower) | (x >= box.upper)
+        """Whether each entry is at an end of the range searched."""
+        return (self.x <= self.problem.box.lower) | (self.x >= self.problem.box.upper)
 
     @functools.cached_property
-    def inverse(self) -> Inverse:
-        """From the observed information, which need not be positive on a bound.
+    def flat(self) -> Any:
+        """Whether each entry can change, with others or alone, at no cost in likelihood."""
+        regular = self._regular
+        return _informed(regular.expected, regular.scale)[1] | (self._inverse[1] & ~self.on_bound)
 
-        There the Fisher information stands in. A mixture has none, so its entries on a bound are
-        held where they are if they must be.
+    @functools.cached_property
+    def covariance(self) -> Floats:
+        """The sandwich over clusters; with one cluster, the inverse of the information."""
+        bread = self._inverse[0]
+        sandwich = bread @ self._moments.scatter @ bread
+        naive = bread * self._cluster_size[:, None, None]
+        # Clusters whose scores all agree, as when nobody ever switches, would show no error at all.
+        blind = (_diagonal(sandwich) < 1e-6 * _diagonal(naive)).any(axis=1) | ~self._is_clustered
+        return np.where(blind[:, None, None], naive, sandwich)
+
+    @functools.cached_property
+    def design_effects(self) -> Floats:
+        """How many times clustering inflates each entry's variance and likelihood ratio.
+
+        An entry that has none of its own, being flat, takes the mean of the others'.
         """
-        objective, x = self.solution.objective, self.solution.x
-        expected = summed(self.subjects.curvature, objective.data.unit, len(x))
-        expected += objective.penalty(x).curvature
-        diagonal, reach = np.einsum("nii->ni", expected), objective.box.reach(x)
-        informed = diagonal * reach**2 > 1e-7
-        scale = informed / np.sqrt(np.where(informed, diagonal, 1.0))
-        observed = self._observed(1e-4 * np.where(informed, np.minimum(reach, 10 * scale), reach))
-        held = np.zeros(x.shape, bool)
-        if objective.model.is_mixture:
-            spread = np.array([family(name) == SPREAD for name in objective.model.names])
-            sound = _invert(observed, expected, scale)[2]
-            held = self.on_bound & (spread | ~sound[:, None])
-        else:
-            observed = np.where(self.on_bound.any(axis=1)[:, None, None], expected, observed)
-        covariance, flat, _ = _invert(observed, expected, scale * ~held)
-        return Inverse(covariance, flat & ~(held & informed), held)
+        robust, naive = _diagonal(self.covariance), _diagonal(self._inverse[0])
+        effects = np.divide(robust, naive, np.zeros_like(naive), where=naive > 0)
+        if self.on_bound.any():
+            effects = np.where(self.on_bound, self._effects_on_bounds(), effects)
+        size = self._cluster_size[:, None]
+        known = (effects > 1e-6 * size) & ~self.flat
+        count, total = known.sum(1, keepdims=True), (effects * known).sum(1, keepdims=True)
+        usual = np.where(count > 0, total / np.maximum(count, 1), size)
+        return np.where(self._is_clustered[:, None], np.where(known, effects, usual), 1.0)
 
-    def _observed(self, steps: Floats) -> Floats:
+    @functools.cached_property
+    def _is_clustered(self) -> Any:
+        return np.array([True]) if self.problem.is_joint else self.clusters > 1
+
+    @functools.cached_property
+    def _cluster_size(self) -> Floats:
+        """The design effect if the subjects of a cluster told no more than one of them does."""
+        sizes = np.bincount(self.solution.objective.data.unit) / self.clusters
+        return np.where(self._is_clustered, sizes.mean() if self.problem.is_joint else sizes, 1.0)
+
+    @functools.cached_property
+    def _moments(self) -> Moments:
+        return self._moments_at(self.x, self.subjects)
+
+    @functools.cached_property
+    def _regular_x(self) -> Floats:
+        """x, with κ kept away from 1.
+
+        At 1 the information is singular, as κ differs from λ only to second order. The data still
+        tell them apart, and the information a little way in shows how well.
+        """
+        x, kappas = self.x.copy(), self.problem.kappas
+        x[:, kappas] = np.minimum(x[:, kappas], _REGULAR_KAPPA)
+        return x
+
+    @functools.cached_property
+    def _regular(self) -> Moments:
+        if np.array_equal(x := self._regular_x, self.x):
+            return self._moments
+        return self._moments_at(x, self.solution.objective.by_subject(self.problem.by_unit(x)))
+
+    def _moments_at(self, x: Floats, subjects: Local) -> Moments:
+        """A mixture has no Fisher information, and the outer product of its scores stands in."""
+        problem, objective = self.problem, self.solution.objective
+        (piece, unit, cluster), count, units = self.membership, self.clusters, objective.data.units
+        prior = problem.total(objective.penalty(problem.by_unit(x))).curvature
+        sums = Local(*(summed(each, objective.data.unit, units) for each in subjects))
+        expected = problem.total(sums).curvature + prior
+        scores = summed(subjects.gradient, piece, len(unit))
+        scores -= (sums.gradient / count[:, None])[unit]  # not 0 on a bound
+        scores *= np.sqrt(count / np.maximum(count - 1, 1))[unit, None]
+        if problem.is_joint:  # a cluster that spans units counts once
+            whole = np.zeros((cluster.max() + 1, x.shape[1]))
+            np.add.at(whole, (cluster[:, None], problem.places[unit]), scores)
+            scatter = (whole.T @ whole)[None]
+        else:
+            scatter = summed(scores[:, :, None] * scores[:, None, :], unit, units)
+        informed = _diagonal(expected) * problem.box.reach(x) ** 2 > 1e-7
+        scale = informed / np.sqrt(np.where(informed, _diagonal(expected), 1.0))
+        return Moments(expected, scatter + prior, scale)
+
+    @functools.cached_property
+    def _observed(self) -> Floats:
         """Minus the Hessian, by central differences of the exact gradient."""
-        objective, x = self.solution.objective, self.solution.x
+        x, scale = self.x, self._moments.scale
         if not x.size:
             return np.zeros((len(x), 0, 0))
+        reach = self.problem.box.reach(x)
+        steps = 1e-4 * np.where(scale > 0, np.minimum(reach, 10 * scale), reach)
         moves = np.eye(x.shape[1])[:, None, :] * steps
-        live = np.ones((2 * len(moves), len(x)), bool)
-        down, up = np.split(objective(np.concatenate([x - moves, x + moves]), live).gradient, 2)
+        down, up = np.split(self.problem(np.concatenate([x - moves, x + moves]), True).gradient, 2)
         hessian = (down - up).swapaxes(0, 1) / (2 * steps[:, :, None])
         return (hessian + hessian.mT) / 2
 
     @functools.cached_property
-    def covariance(self) -> Floats:
-        """The sandwich over G clusters, times G/(G - 1); with one cluster, `inverse`."""
-        (cluster, unit), bread, x = self.membership, self.inverse.covariance, self.solution.x
-        scores, count = summed(self.subjects.gradient, cluster, len(unit)), self.clusters
-        scores -= (summed(scores, unit, len(x)) / count[:, None])[unit]  # not 0 on a bound
-        meat = summed(scores[:, :, None] * scores[:, None, :], unit, len(x))
-        meat *= (count / np.maximum(count - 1, 1))[:, None, None]
-        meat += self.solution.objective.penalty(x).curvature
-        return np.where((count > 1)[:, None, None], bread @ meat @ bread, bread)
+    def _inverse(self) -> tuple[Floats, Any]:
+        """The inverse of the observed information off the bounds, and the entries it leaves out.
 
-    @functools.cached_property
-    def design_effects(self) -> Floats:
-        """For each entry, how many times clustering inflates its variance."""
-        robust, naive = (
-            np.einsum("nii->ni", v) for v in (self.covariance, self.inverse.covariance)
+        The Fisher information equals it only if the model is right, which it is not for unlike
+        subjects. So that stands in only where the observed one is not positive.
+        """
+        basis, flat = _informed(self._moments.expected, self._moments.scale * ~self.on_bound)
+        identity, unused = np.eye(self.x.shape[1]), ~basis.any(axis=1)
+        within = basis.mT @ self._observed @ basis + identity * unused[:, None, :]
+        sound: Any = (np.linalg.eigvalsh(within) > 1e-3).all(axis=1)
+        inverse = basis @ np.linalg.inv(np.where(sound[:, None, None], within, identity)) @ basis.mT
+        for entry in self.problem.kappas:
+            # Along the ridge of λ and κ the observed curvature is mostly noise, and where it
+            # exceeds the expected one it would promise a precision that is not there.
+            path, variance = inverse[:, :, entry], inverse[:, entry, entry]
+            fisher = np.einsum("ni,nij,nj->n", path, self._moments.expected, path)
+            usable = (variance > 0) & (fisher > 0) & ~flat[:, entry]
+            extra = np.maximum(1 / fisher[usable] - 1 / variance[usable], 0)
+            inverse[usable] += extra[:, None, None] * path[usable, :, None] * path[usable, None, :]
+        return inverse, flat
+
+    def _effects_on_bounds(self) -> Floats:
+        """The variance of the score over the curvature, as one entry moves and free ones follow."""
+        expected, scatter, scale = self._regular
+        basis = _informed(expected, scale * ~self.on_bound)[0]
+        paths = np.eye(self.x.shape[1]) - basis @ basis.mT @ expected
+        variance, fisher, observed = (
+            _diagonal(paths.mT @ each @ paths) for each in (scatter, expected, self._observed)
         )
-        usable = (naive > 0) & (robust > 0) & ~self.inverse.flat
-        return np.divide(robust, naive, np.ones_like(naive), where=usable)
-
-    @functools.cached_property
-    def reported(self) -> tuple[list[str], Floats, Floats, Any]:
-        """The names that users see, with estimates, standard errors and flags for each."""
-        model, x = self.solution.objective.model, self.solution.x
-        names, size = list(model.report(x)), x.shape[1]
-
-        def values(at: Floats) -> Floats:
-            return np.stack(list(model.report(at).values()), axis=-1)
-
-        steps = 1e-5 * self.solution.objective.box.reach(x)
-        moves = np.eye(size)[:, None, :] * steps
-        slopes = (values(x + moves) - values(x - moves)).transpose(1, 2, 0) / (2 * steps[:, None])
-        estimates = values(x)
-        errors, naive = (
-            np.sqrt(np.abs(np.einsum("nri,nij,nrj->nr", slopes, covariance, slopes)))
-            for covariance in (self.covariance, self.inverse.covariance)
-        )
-        depends = np.abs(slopes * steps[:, None]) > 1e-13 * np.abs(estimates)[..., None]
-        flat = np.array((depends & self.inverse.flat[:, None, :]).any(axis=2))
-        flags = np.full(estimates.shape, "", object)
-        for index, name in enumerate(names):
-            low, high = limits(name)
-            # Weak: the interval is wider than the whole range or, without one, than the value.
-            width = 1.0 if high == 1 else np.abs(estimates[:, index]) + (name != "lambda")
-            weak = (np.maximum(errors, naive)[:, index] > width / 2) & (low == 0)
-            bound: Any = self.on_bound[:, model.names.index(name)] if name in model.names else False
-            flags[:, index] = np.select(
-                [flat[:, index], bound & weak, bound & ~weak, weak],
-                [NOT_IDENTIFIED, f"{ON_BOUND}, {WEAK}", ON_BOUND, WEAK],
-                "",
-            )
-            if name in model.names:
-                flat[:, index] |= self.inverse.held[:, model.names.index(name)]
-            if family(name) in model.fixed:
-                flags[:, index], flat[:, index] = FIXED, True
-        return names, estimates, np.where(flat, np.nan, errors), flags
+        # On a bound the observed curvature can be anything, so it may only widen, and not by much.
+        is_regular = (self._regular_x == self.x).all(axis=1, keepdims=True)
+        curvature = np.where(is_regular, np.clip(observed, fisher / 4, fisher), fisher)
+        return np.divide(variance, curvature, np.zeros_like(variance), where=curvature > 0)
 
 
-def _invert(observed: Floats, expected: Floats, scale: Floats) -> tuple[Floats, Any, Any]:
-    """The inverse on the directions that `expected` informs, and the entries in any other.
+def critical(freedom: Floats, level: float) -> Floats:
+    """How many standard errors an interval reaches to each side."""
+    return special.stdtrit(np.minimum(freedom, 1e9), (1 + level) / 2)
 
-    Last, whether `observed` is positive there; where it is not, `expected` is inverted.
+
+def _diagonal(matrices: Floats) -> Floats:
+    return np.einsum("nii->ni", matrices)
+
+
+def _informed(expected: Floats, scale: Floats) -> tuple[Floats, Any]:
+    """A basis in which `expected` is the identity, and the entries that are not all within it.
+
+    A direction without information has a column of zeros.
     """
     sizes, directions = np.linalg.eigh(scale[:, :, None] * expected * scale[:, None, :])
-    null, identity = sizes < _SINGULAR, np.eye(scale.shape[1])
+    null = sizes < _SINGULAR
     flat = (directions**2 * null[:, None, :]).sum(axis=2) > 1e-6
-    # In this basis the expected information is the identity.
-    basis = scale[:, :, None] * directions * (~null / np.sqrt(np.where(null, 1, sizes)))[:, None]
-    within = basis.mT @ observed @ basis + identity * null[:, None, :]
-    sound: Any = (np.linalg.eigvalsh(within) > 1e-3).all(axis=1)
-    within = np.where(sound[:, None, None], within, identity)
-    return basis @ np.linalg.inv(within) @ basis.mT, flat, sound
+    lengths = ~null / np.sqrt(np.where(null, 1, sizes))
+    return scale[:, :, None] * directions * lengths[:, None], flat

@@ -1,101 +1,154 @@
 """Confidence intervals: Wald, profile likelihood, and a bootstrap of clusters.
 
-Each gives the low and the high ends as [unit, reported parameter].
+Each gives the low and the high ends as [side, unit, reported parameter].
 """
 
-import functools
+import dataclasses
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
-from simulator.compiled.jit import Floats
+from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError
-from simulator.estimation.inference import FIXED, NOT_IDENTIFIED, Inference
-from simulator.estimation.model import limits
-from simulator.estimation.optimiser import maximise
+from simulator.estimation.inference import Inference, critical
+from simulator.estimation.model import family
+from simulator.estimation.profiles import critical_root, profile_ends
+from simulator.estimation.report import Report
 
 _WEIGHTS_AT_ONCE = 2**21
+_SIDES = np.array([-1.0, 1.0])[:, None, None]
 
 
-def wald(inference: Inference, level: float) -> tuple[Floats, Floats]:
-    """The estimate ± t standard errors, cut to the parameter's range."""
-    names, estimates, errors, _ = inference.reported
-    low, high = np.transpose([limits(name) for name in names])
-    margin = inference.critical(level)[:, None] * errors
-    return np.maximum(estimates - margin, low), np.minimum(estimates + margin, high)
+def wald(report: Report, level: float) -> Floats:
+    """The estimate ± t standard errors, widened near a bound and cut to the parameter's range.
+
+    The standard errors hold an entry on its bound, but its true value may lie some way in. So each
+    interval also reaches as far as that would drag the estimate.
+    """
+    inference, estimates = report.inference, report.estimates
+    margin = critical(report.freedom, level) * report.held_errors
+    squares, own = np.array([margin, margin]) ** 2, np.full((2, *inference.x.shape), np.nan)
+    for entry, far in report.departures(level).items():
+        for shift, used in zip(report.values(far.x) - estimates, far.used, strict=True):
+            squares += _dragged(margin, np.maximum(_SIDES * shift, 0), used[:, None]) ** 2
+            squares -= margin**2
+        own[..., entry] = np.where(inference.on_bound[:, entry], far.values, np.nan)
+    ends = estimates + _SIDES * np.sqrt(np.maximum(squares, 0))
+    # Toward κ = 1 the likelihood is quadratic in (1 - κ)², so the upper end is found on that scale.
+    kappas = [family(name) == "kappa" for name in report.names]
+    gap, reach = 1 - estimates[:, kappas], (ends[1] - estimates)[:, kappas]
+    ends[1][:, kappas] = 1 - np.sqrt(np.maximum(gap * (gap - 2 * reach), 0))
+    ends = _with_kappa_one(ends, report, level)
+    own = report.placed(own, np.nan)
+    ends = np.clip(np.where(np.isnan(own), ends, own), *report.ranges)
+    return np.where(report.is_fixed | report.is_flat, np.nan, ends)
 
 
-def profile(inference: Inference, level: float) -> tuple[Floats, Floats]:
+def _dragged(margin: Floats, shift: Floats, used: Floats) -> Floats:
+    """The furthest reach of an interval whose centre moves up to `shift`, shrinking as it does.
+
+    A share u of the way, the likelihood ratio has left it margin·√(1 - (used·u)²).
+    """
+    best = shift / np.maximum(used * np.hypot(shift, margin * used), np.maximum(shift, 1e-300))
+    return shift * best + margin * np.sqrt(np.maximum(1 - (used * best) ** 2, 0))
+
+
+def _with_kappa_one(ends: Floats, report: Report, level: float) -> Floats:
+    """Take in the intervals of the fit with κ = 1, shrunk by its likelihood ratio.
+
+    The likelihood levels off toward κ = 1, and clustering inflates λ's variance there by another
+    factor than along the ridge. So what is measured at the maximum does not hold there.
+    """
+    inference, problem, x = report.inference, report.inference.problem, report.inference.x[None]
+    for entry in problem.kappas:
+        error = np.sqrt(np.abs(inference.covariance[:, entry, entry]))
+        near = x[..., entry] + 3 * critical(inference.freedom[:, entry], level) * error > 1
+        if not (near := near & (x[..., entry] < 1) & (problem.box.upper[entry] == 1)).any():
+            continue
+        found = problem.climb(x, problem.holding(entry, 1.0, x.shape), near)
+        ratio = 2 * np.maximum(problem(x, True).value - found.value, 0)
+        used = ratio / critical_root(inference, entry, level) ** 2
+        left = np.where(near, np.minimum(_corner_allowance(level) - used, 1), 0)[0]
+        if (left > 0).any():
+            at = problem.by_unit(np.where(near[..., None], found.x, x)[0])
+            held = Report(dataclasses.replace(inference, solution=inference.solution._replace(x=at)))
+            share = np.sqrt(np.where(left > 0, left, np.nan))[:, None]
+            margin = share * critical(held.freedom, level) * held.held_errors
+            low, high = np.clip(held.estimates + _SIDES * margin, *report.ranges)
+            ends = np.array([np.fmin(ends[0], low), np.fmax(ends[1], high)])
+    return ends
+
+
+def _corner_allowance(level: float) -> float:
+    """The critical ratio for λ if κ = 1, over the usual one: 1.10 at 95%.
+
+    Both κ and λ can then err to one side only, so the ratio is χ² with 0, 1 and 2 degrees of
+    freedom in the shares ¼, ½ and ¼ (Self and Liang, 1987).
+    """
+
+    def excess(ratio: float) -> float:
+        return float(special.chdtrc(1, ratio) / 2 + special.chdtrc(2, ratio) / 4 - (1 - level))
+
+    usual = float(special.chdtri(1, 1 - level))
+    return optimize.brentq(excess, usual, usual + 10) / usual if excess(usual) > 0 else 1.0
+
+
+def profile(report: Report, level: float) -> Floats:
     """The values that a likelihood-ratio test, scaled for clustering, does not reject.
 
     Shares and means over classes are no entries of x, and keep their Wald intervals.
     """
-    objective, names = inference.solution.objective, inference.reported[0]
-    ends = wald(inference, level)
-    for entry, name in enumerate(objective.model.names):
-        if name in names:
-            for end, found in zip(ends, _profile_ends(inference, entry, level), strict=True):
-                end[:, names.index(name)] = found
-    return ends
+    inference = report.inference
+    ends = np.full((2, *inference.x.shape), np.nan)
+    for entry, name in enumerate(inference.problem.names):
+        if name in report.names:
+            ends[..., entry] = profile_ends(inference, entry, level).values
+    has_classes = inference.solution.objective.model.classes > 1
+    ends = report.placed(ends, wald(report, level) if has_classes else np.nan)
+    rates = np.array([family(name) == "lambda" for name in report.names]) & ~np.isnan(ends)
+    return np.where(rates, _with_kappa_one(ends, report, level), ends)
 
 
-def _profile_ends(inference: Inference, entry: int, level: float) -> Floats:
-    """[side, unit]. The root of twice the fall is nearly linear, so secants find it quickly."""
-    objective, best = inference.solution.objective, inference.solution.x
-    box, side, centre = objective.box, np.array([[-1.0], [1.0]]), best[:, entry]
-    top = objective(best[None], np.ones((1, len(best)), bool)).value
-    target = inference.critical(level) * np.sqrt(inference.design_effects[:, entry])
-    room = np.array([centre - box.lower[entry], box.upper[entry] - centre])
-    guess = inference.critical(level) * np.sqrt(np.abs(inference.covariance[:, entry, entry]))
-    reach = box.reach(best)[:, entry]
-    distance = np.minimum(np.where(guess > 0, np.minimum(guess, reach), reach), room)
-    inside, outside = np.zeros_like(room), np.full_like(room, np.inf)
-    root_inside, root_outside = np.zeros_like(room), np.full_like(room, np.inf)
-    live, start = room > 0, np.array([best, best])
-    for attempt in range(60):
-        lower, upper = (np.tile(end, (2, len(best), 1)) for end in box[:2])
-        lower[..., entry] = upper[..., entry] = centre + side * distance
-        found = maximise(objective, start, box._replace(lower=lower, upper=upper), live)
-        root = np.sqrt(2 * np.maximum(top - found.value, 0))
-        within, beyond = live & (root < target), live & (root >= target)
-        inside[within], root_inside[within], start[within] = (
-            a[within] for a in (distance, root, found.x)
-        )
-        outside[beyond], root_outside[beyond] = distance[beyond], root[beyond]
-        live &= (np.abs(root - target) > 1e-3) & (inside < room) & (inside < 0.9999 * outside)
-        if not live.any():
-            break
-        with np.errstate(divide="ignore", invalid="ignore"):
-            share = (
-                (target - root_inside) / (root_outside - root_inside) if attempt % 4 < 3 else 0.5
-            )
-            further = inside * np.minimum(1.02 * target / root_inside, 4)
-            step = np.where(np.isinf(outside), further, inside + share * (outside - inside))
-        distance = np.where(live, np.minimum(step, room), distance)
-    open_ends = np.array(limits(objective.model.names[entry]))[:, None]
-    return np.where(inside >= room, open_ends, centre + side * distance)
-
-
-def bootstrap(inference: Inference, level: float, draws: int, seed: int) -> tuple[Floats, Floats]:
+def bootstrap(report: Report, level: float, draws: int, seed: int) -> Floats:
     """Percentiles of the fits to resampled clusters, widened as t is wider than the normal."""
-    (cluster, unit), objective = inference.membership, inference.solution.objective
+    inference = report.inference
     if (inference.clusters < 2).any():
         raise InputError("a fit to one cluster has none to resample", "use profile intervals")
     if draws < 20:
         raise InputError(f"{draws} draws are too few", "use several hundred")
-    generator, count = np.random.default_rng(seed), inference.clusters
-    first, fits = (np.cumsum(count) - count)[unit], []
+    cluster, stratum = _strata(inference)
+    generator, count = np.random.default_rng(seed), np.bincount(stratum)
+    first, fits = (np.cumsum(count) - count)[stratum], []
     together = max(1, _WEIGHTS_AT_ONCE // len(cluster))
     for done in range(0, draws, together):
-        picks = first + generator.integers(
-            count[unit], size=(min(together, draws - done), len(unit))
-        )
-        weights = np.array([np.bincount(row, minlength=len(unit))[cluster] for row in picks], float)
-        start = np.tile(inference.solution.x, (len(picks), 1, 1))
-        fits.append(maximise(functools.partial(objective, weights=weights), start, objective.box).x)
-    values = np.stack(list(objective.model.report(np.concatenate(fits)).values()), axis=-1)
+        size = min(together, draws - done), len(stratum)
+        picks = first + generator.integers(count[stratum], size=size)
+        weights = np.array([np.bincount(row, minlength=size[1])[cluster] for row in picks], float)
+        start = np.tile(inference.x, (len(picks), 1, 1))
+        fits.append(inference.problem.climb(start, weights=weights).x)
+    values, freedom = report.values(np.concatenate(fits)), report.freedom
     # Hesterberg's (2015) expanded percentiles: plain ones are too narrow with few clusters.
-    tails = special.ndtr(-inference.critical(level) * np.sqrt(count / (count - 1)))
-    ends = np.stack([np.quantile(values[:, u], [t, 1 - t], axis=0) for u, t in enumerate(tails)], 1)
-    ends[:, np.isin(inference.reported[3], [FIXED, NOT_IDENTIFIED])] = np.nan
-    return ends[0], ends[1]
+    tails = special.ndtr(-critical(freedom, level) * np.sqrt((freedom + 1) / freedom))
+    ends = np.empty((2, *tails.shape))
+    for (unit, name), tail in np.ndenumerate(tails):
+        ends[:, unit, name] = np.quantile(values[:, unit, name], [tail, 1 - tail])
+    return np.where(report.is_fixed | report.is_flat, np.nan, ends)
+
+
+def _strata(inference: Inference) -> tuple[Integers, Integers]:
+    """What is drawn with each subject, and the stratum that each such thing is drawn from.
+
+    Each unit resamples its own. In a joint fit a cluster that spans units is drawn whole, from
+    among those that span the same ones.
+    """
+    piece, unit, cluster = inference.membership
+    if not inference.problem.is_joint:
+        return piece, unit
+    spans = np.zeros((cluster.max() + 1, unit.max() + 1), bool)
+    spans[cluster, unit] = True
+    stratum = np.unique(spans, axis=0, return_inverse=True)[1].ravel()
+    if np.bincount(stratum).min() < 2:
+        cause = "a cluster is the only one in its set of groups, so it cannot be resampled"
+        raise InputError(cause, "use profile intervals")
+    order = np.argsort(stratum, kind="stable")
+    return np.argsort(order)[inference.cluster_of_subject], stratum[order]

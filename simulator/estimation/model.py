@@ -49,6 +49,11 @@ class Model:
     common: tuple[str, ...] = ()
     nodes: int = 1
 
+    @property
+    def across_units(self) -> tuple[str, ...]:
+        """What the groups of `by` share. With classes, `common` speaks of those."""
+        return self.common if self.classes == 1 else ()
+
     @functools.cached_property
     def parameters(self) -> list[str]:
         """One class's parameters: the kernel's, then the standard deviation of ln λ."""
@@ -154,7 +159,9 @@ def build_model(
     known = [*CORE, *starts, *[SPREAD] * bool(random)]
 
     def resolve(stated: str) -> list[str]:
-        name = {"phi": "eta"}.get(plain(stated), plain(stated))
+        name = {"phi": "eta", "sigma": "eta"}.get(plain(stated), plain(stated))
+        if name == "rho":
+            raise InputError("rho = eta·(1 - kappa) can only be fixed", "name eta or kappa", stated)
         found = [n for n in known if n == stated] or [n for n in known if plain(n) == name]
         if not found and name != "initial_attractions":
             fix = did_you_mean(stated, [*known, "initial_attractions"])
@@ -178,6 +185,8 @@ def build_model(
         for key, prior in priors.items()
         for name in resolve(key)
     }
+    if any(plain(key) == "sigma" for key in priors):
+        raise InputError("it cannot have a prior", "give one for eta = 1 - sigma", "sigma")
     for name in penalties.keys() & (stated.keys() | (fixed.keys() - {starts[0]})):
         raise InputError(f"{name} is fixed, so its prior would do nothing", "drop one of the two")
     shared = tuple(name for each in common for name in resolve(each))
@@ -195,8 +204,8 @@ def _fixed_values(fix: Mapping[str, Any], resolve: Any) -> dict[str, float]:
         except InputError as error:
             raise InputError(error.cause, error.fix, key) from None
         is_sigma = plain(key) == "sigma"
-        for name in resolve("eta" if is_sigma else key):
-            low, high = limits(name)
+        for name in ["rho"] if plain(key) == "rho" else resolve(key):
+            low, high = (0, 1) if name == "rho" else limits(name)
             if not low <= value <= high:
                 raise InputError(
                     f"it cannot be {value:g}", f"keep it from {low:g} to {high:g}", key
@@ -204,4 +213,25 @@ def _fixed_values(fix: Mapping[str, Any], resolve: Any) -> dict[str, float]:
             if name in fixed:
                 raise InputError(f"{name} is fixed twice", "keep one of the two", key)
             fixed[name] = 1 - value if is_sigma else value
-    return fixed
+    rho = fixed.pop("rho", None)
+    return fixed if rho is None else fixed | _from_rho(rho, fixed)
+
+
+def _from_rho(rho: float, fixed: Mapping[str, float]) -> dict[str, float]:
+    """What Camerer and Ho's ρ = η(1 - κ) says of whichever of η and κ is not fixed."""
+    eta, kappa = fixed.get("eta"), fixed.get("kappa")
+    if eta is None and kappa is None:
+        if rho == 0:  # η = 0 would do too, but κ has no effect there, so κ = 1 includes it
+            return {"kappa": 1.0}
+        if rho == 1:
+            return {"eta": 1.0, "kappa": 0.0}
+        cause = f"rho = eta·(1 - kappa) = {rho:g} ties kappa to eta, which the fit cannot do"
+        raise InputError(cause, "fix eta or kappa as well, or fix kappa in place of rho", "rho")
+    most = (1.0 if eta is None else eta) * (1 - (kappa or 0.0))
+    if rho > most + 1e-9 or (None not in (eta, kappa) and rho < most - 1e-9):
+        stated = " and ".join(f"{n} = {fixed[n]:g}" for n in ("eta", "kappa") if n in fixed)
+        cause = f"rho = eta·(1 - kappa) cannot be {rho:g} with {stated}"
+        raise InputError(cause, "drop rho, or change the values", "rho")
+    if kappa is None:
+        return {"kappa": max(1 - rho / most, 0.0) if most else 1.0}
+    return {"eta": min(rho / most, 1.0)} if eta is None and most else {}

@@ -126,7 +126,9 @@ class Objective:
         local = Local(np.zeros(x.shape[:-1]), np.zeros(x.shape), np.zeros((*x.shape, x.shape[-1])))
         for index, name in enumerate(self.model.names):
             if prior := self.model.priors.get(family(name)):
-                value, slope, curvature = prior.evaluate(x[..., index])
+                # A parameter that units share has its prior once in all.
+                parts = self.data.units if name in self.model.across_units else 1
+                value, slope, curvature = (each / parts for each in prior.evaluate(x[..., index]))
                 local.value[...] += value
                 local.gradient[..., index], local.curvature[..., index, index] = slope, curvature
         return local

@@ -9,7 +9,8 @@ from simulator.compiled.jit import Floats
 from simulator.estimation.kernel import DELTA, ETA, EXPERIENCE, KAPPA, LAMBDA
 from simulator.estimation.model import Model
 from simulator.estimation.objective import Objective
-from simulator.estimation.optimiser import Optimum, maximise
+from simulator.estimation.optimiser import Optimum
+from simulator.estimation.problem import Problem
 
 # η, δ and κ: the middle, then near the corners at which the familiar special cases lie.
 _SHAPES = (
@@ -39,20 +40,41 @@ class Solution(NamedTuple):
 
 def search(objective: Objective, starts: int) -> Solution:
     """Maximise. The starts are the same every time, so a fit needs no seed."""
+    if Problem(objective).is_joint:
+        return _search_jointly(objective, starts)
     model = objective.model
     plain = Objective(model.homogeneous(), objective.data)
     begun = first_guesses(plain, starts)
-    solution = _best(plain, maximise(plain, begun, plain.box))
+    solution = _best(plain, Problem(plain).climb(begun))
     if not model.is_mixture:
         return solution._replace(objective=objective)
     # The grid makes a random λ dear, and one class has few maxima.
     begun = begun if model.classes > 1 else begun[: max(2, starts // 4)]
     guesses = _mixed_guesses(model, plain.model.values(solution.x), plain.model.values(begun))
-    solution = _refine_grid(_best(objective, maximise(objective, guesses, objective.box)))
+    solution = _refine_grid(_best(objective, Problem(objective).climb(guesses)))
     values, shares = model.values(solution.x), model.shares(solution.x)
     order = np.argsort(-shares, axis=1, kind="stable")
     units = np.arange(len(order))[:, None]
     return solution._replace(x=model.pack(values[units, order], shares[units, order]))
+
+
+def _search_jointly(objective: Objective, starts: int) -> Solution:
+    """For units that share parameters. Their separate fits give the first start."""
+    data, common = objective.data, objective.model.common
+    apart = search(Objective(dataclasses.replace(objective.model, common=()), data), starts)
+    model = dataclasses.replace(apart.objective.model, common=common)  # with the grid it needed
+    problem, guesses = Problem(Objective(model, data)), apart.x[None]
+    if not model.is_mixture:
+        guesses = np.concatenate([guesses, first_guesses(apart.objective, starts)[:-1]])
+    best = _best(problem.objective, problem.climb(problem.joined(guesses)))
+    # One start need not suit every unit, so each tries them all at the best shared values.
+    x, separate = problem.by_unit(best.x), Problem(apart.objective)
+    guesses = np.concatenate([x[None], guesses])
+    held = separate.holding(problem.shared, x[:, problem.shared], guesses.shape)
+    found = problem.climb(problem.joined(_best(apart.objective, separate.climb(guesses, held)).x[None]))
+    converged, agreeing = (np.full(data.units, a) for a in (found.converged[0], best.agreeing))
+    x = problem.by_unit(found.x[0])
+    return Solution(problem.objective, x, converged, agreeing, best.starts, apart.grid_error)
 
 
 def first_guesses(objective: Objective, starts: int) -> Floats:
@@ -105,6 +127,6 @@ def _refine_grid(solution: Solution) -> Solution:
         error = np.abs(fine.log_likelihood(solution.x) - coarse.log_likelihood(solution.x)).max()
         if error < _SAME_HEIGHT or fine.model.nodes > _MOST_NODES:
             return solution._replace(grid_error=0.0 if error < _SAME_HEIGHT else float(error))
-        found = maximise(fine, solution.x[None], fine.box)
+        found = Problem(fine).climb(solution.x[None])
         solution = solution._replace(objective=fine, x=found.x[0], converged=found.converged[0])
     return solution

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from simulator.estimation.inference import NOT_IDENTIFIED, ON_BOUND, WEAK
 from simulator.estimation.model import SPREAD
+from simulator.estimation.report import NOT_IDENTIFIED, ON_BOUND, WEAK, Report
 from simulator.estimation.start_check import start_warnings
 
 if TYPE_CHECKING:
@@ -35,10 +35,10 @@ class Summary(str):
         return f"<pre>{html.escape(self)}</pre>"
 
 
-def findings(fit: "Fit") -> Iterator[str]:
+def findings(fit: "Fit", report: Report) -> Iterator[str]:
     """What a reader of the estimates must know."""
     inference, solution, units = fit.inference, fit.inference.solution, len(fit.units)
-    model, (names, _, _, flags) = solution.objective.model, inference.reported
+    model, names, flags = solution.objective.model, report.names, report.flags
 
     def among(count: int) -> str:
         return f" in {count:,} of {units:,} fits" if units > 1 else ""
@@ -77,9 +77,9 @@ def findings(fit: "Fit") -> Iterator[str]:
         yield f"Payoffs are {fit.panel.endowment:g} - cost. The estimates depend on that endowment."
 
 
-def summarise(fit: "Fit", table: pd.DataFrame, method: str | None, level: float) -> Summary:
+def summarise(fit: "Fit", report: Report, table: pd.DataFrame, method: str | None, level: float) -> Summary:
     """A heading, the estimates with the intervals in `table`, and the notes."""
-    rule, size = "=" * _WIDTH, len(fit.inference.reported[0])
+    rule, size = "=" * _WIDTH, len(report.names)
     lines = [
         "EWA learning: maximum likelihood".center(_WIDTH).rstrip(),
         rule,
@@ -93,7 +93,7 @@ def summarise(fit: "Fit", table: pd.DataFrame, method: str | None, level: float)
         if fit.units.shape[1]:
             lines.append(", ".join(f"{key} = {fit.units[key][unit]}" for key in fit.units))
         own = table.iloc[unit * size : (unit + 1) * size]
-        lines += [*_estimates(own, fit.inference.freedom[unit], level), rule]
+        lines += [*_estimates(own, report.freedom[unit], level), rule]
     if fit.endowments is not None:
         shown = fit.endowments[["delta", "delta_standard_error", "lambda", "eta", "log_likelihood"]]
         shown = shown.rename(columns={"delta_standard_error": "std err"}).reset_index()

@@ -1,0 +1,86 @@
+"""When one parameter is on a bound, do the 95% intervals of the others still cover 95% of the time?
+
+Each sample has 100 subjects and 40 steps, and λ, η, δ and κ are all estimated. Subjects are alike,
+or of two unlike kinds that share only the parameter on its bound. The target for unlike subjects is
+the pseudo-true value: the pooled fit to a separate, very large sample.
+"""
+
+import itertools
+
+import pandas as pd
+from _study import report, save, study_parser
+from _subjects import NAMES, lone_learners
+
+from simulator.estimation.fitting import estimate
+from simulator.views.style import GUIDE, finish, house_style, new_figure
+
+LIKE = [{"lambda": 1.0, "eta": 0.7, "delta": 0.5, "kappa": 0.3}]
+UNLIKE = [
+    {"lambda": 0.7, "eta": 0.9, "delta": 0.6, "kappa": 0.3},
+    {"lambda": 1.5, "eta": 0.3, "delta": 0.4, "kappa": 0.3},
+]
+BOUNDS = [f"{name}={end}" for name, end in itertools.product(NAMES[1:], (0, 1))]
+METHODS = ("profile", "wald")
+STEPS, AT_ONCE = 40, 100
+
+
+def design(
+    kinds: list[dict[str, float]], samples: int, subjects: int, large: int, seed: int
+) -> pd.DataFrame:
+    """For each parameter: its target, how well its standard error does, and the coverage."""
+    target = pd.Series(kinds[0])
+    if len(kinds) > 1:
+        target = estimate(lone_learners(kinds, large, STEPS, seed), starts=2).estimates[list(NAMES)]
+    tables = []
+    for first in range(0, samples, AT_ONCE):
+        count = min(AT_ONCE, samples - first)
+        panel = lone_learners(kinds, count * subjects, STEPS, seed + 1 + first)
+        fit = estimate(panel.assign(sample=panel["agent"] // subjects), by="sample")
+        tables += [fit.intervals(method).reset_index().assign(method=method) for method in METHODS]
+    table = pd.concat(tables, ignore_index=True).query("flag != 'fixed'")
+    aim = table["parameter"].map(target)
+    table["covers"] = (table["low"] <= aim) & (aim <= table["high"])
+    each = table.query("method == 'wald'").groupby("parameter")
+    columns = {
+        "target": target,
+        "on_bound": each["flag"].agg(lambda flags: flags.str.contains("on bound").mean()),
+        "spread": each["estimate"].std(),
+        "error_over_spread": each["standard_error"].mean() / each["estimate"].std(),
+    }
+    coverage = table.pivot_table("covers", "parameter", "method")
+    return pd.DataFrame(columns).join(coverage).loc[list(NAMES)].rename_axis("parameter")
+
+
+@house_style()
+def main(arguments: list[str] | None = None) -> None:
+    parser = study_parser(__doc__)
+    parser.add_argument("--samples", type=int, default=500)
+    parser.add_argument("--subjects", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--at", nargs="+", default=BOUNDS, metavar="NAME=VALUE")
+    options = parser.parse_args(arguments)
+    samples, large = (10, 2000) if options.quick else (options.samples, 100_000)
+    seeds, tables = itertools.count(options.seed * 10**8, 10**6), []
+    for bound in options.at[-2:] if options.quick else options.at:
+        name, value = bound.split("=")
+        for label, kinds in (("like", LIKE), ("unlike", UNLIKE)):
+            own = [kind | {name: float(value)} for kind in kinds]
+            found = design(own, samples, options.subjects, large, next(seeds)).reset_index()
+            tables.append(found.assign(truth=bound, subjects=label, other=found["parameter"] != name))
+    table = pd.concat(tables, ignore_index=True)
+    report(table.set_index(["truth", "subjects"]).reset_index(), "estimation_bounds", options)
+
+    others, (figure, axes) = table.query("other"), new_figure(1, 2, panel=(5.6, 3.8))
+    for ax, columns, band in zip(
+        axes, (METHODS, ["error_over_spread"]), ((0.92, 0.98), (0.85, 1.15)), strict=True
+    ):
+        ax.axhspan(*band, color=GUIDE, alpha=0.2, linewidth=0)
+        for column, marker in zip(columns, "os", strict=False):
+            ax.plot(others["truth"], others[column], marker, alpha=0.6, label=column)
+    finish(axes[0], "Coverage of the other parameters", "true value", "share of samples")
+    finish(axes[1], "Their standard errors", "true value", "mean over the true spread")
+    save(figure, "estimation_bounds", options)
+
+
+if __name__ == "__main__":
+    main()

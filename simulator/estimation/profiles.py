@@ -1,0 +1,63 @@
+"""The profile likelihood: how far an entry can move, the others following, before it is rejected."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simulator.compiled.jit import Floats
+from simulator.estimation.inference import Inference, critical
+from simulator.estimation.model import limits
+
+
+class Ends(NamedTuple):
+    """The low and the high end of an interval, as [side, problem].
+
+    `x` is the best fit at each. `used` is the root of its likelihood ratio over the critical one:
+    1, unless the range ends first.
+    """
+
+    values: Floats
+    x: Floats
+    used: Floats
+
+
+def critical_root(inference: Inference, entry: int, level: float) -> Floats:
+    """The root of the likelihood ratio at which a test, scaled for clustering, rejects."""
+    return critical(inference.freedom[:, entry], level) * np.sqrt(inference.design_effects[:, entry])
+
+
+def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = True) -> Ends:
+    """For the `wanted` problems. The root of the ratio is nearly linear, so secants are quick."""
+    problem, best = inference.problem, inference.x
+    box, side, centre = problem.box, np.array([[-1.0], [1.0]]), best[:, entry]
+    top, target = problem(best[None], True).value, critical_root(inference, entry, level)
+    room = np.array([centre - box.lower[entry], box.upper[entry] - centre])
+    error = np.sqrt(np.abs(inference.covariance[:, entry, entry]))
+    guess, reach = critical(inference.freedom[:, entry], level) * error, box.reach(best)[:, entry]
+    distance = np.minimum(np.where(guess > 0, np.minimum(guess, reach), reach), room)
+    inside, outside = np.zeros_like(room), np.full_like(room, np.inf)
+    root_inside, root_outside = np.zeros_like(room), np.full_like(room, np.inf)
+    live, start = (room > 0) & wanted, np.array([best, best])
+    last, used = start.copy(), np.zeros_like(room)
+    for attempt in range(60):
+        held = problem.holding(entry, centre + side * distance, start.shape)
+        found = problem.climb(start, held, live)
+        root = np.sqrt(2 * np.maximum(top - found.value, 0))
+        last[live], used[live] = found.x[live], np.minimum(root / target, 1)[live]
+        within, beyond = live & (root < target), live & (root >= target)
+        inside[within], root_inside[within], start[within] = (
+            a[within] for a in (distance, root, found.x)
+        )
+        outside[beyond], root_outside[beyond] = distance[beyond], root[beyond]
+        live &= (np.abs(root / target - 1) > 4e-4) & (inside < room) & (inside < 0.9999 * outside)
+        if not live.any():
+            break
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = (
+                (target - root_inside) / (root_outside - root_inside) if attempt % 4 < 3 else 0.5
+            )
+            further = inside * np.minimum(1.02 * target / root_inside, 4)
+            step = np.where(np.isinf(outside), further, inside + share * (outside - inside))
+        distance = np.where(live, np.minimum(step, room), distance)
+    open_ends = np.array(limits(problem.names[entry]))[:, None]
+    return Ends(np.where(inside >= room, open_ends, centre + side * distance), last, used)
