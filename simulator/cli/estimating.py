@@ -1,5 +1,6 @@
 """The command that fits EWA to a panel."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -34,7 +35,7 @@ def estimate(
     by: Annotated[Texts, _option("COLUMN", "Fit each agent, group or other value apart.")] = None,
     prior: Annotated[Texts, _option("NAME=PRIOR", "Like 'lambda={normal: [1.2, 0.5]}'.")] = None,
     classes: Annotated[int, _option("N", "Latent classes of subjects.")] = 1,
-    common: Annotated[Texts, _option("NAME", "A parameter that the classes share.")] = None,
+    common: Annotated[Texts, _option("NAME", "One value for all classes, or all of --by.")] = None,
     random: Annotated[Texts, _option("lambda", "Let lambda be lognormal over subjects.")] = None,
     cluster: Annotated[str, _option("COLUMN", "agent, session or other columns.")] = "agent",
     endowment: Annotated[float | None, _option("X", "For costs: payoff is X - cost.")] = None,
@@ -59,7 +60,7 @@ def estimate(
         Texts, _option("VALUE=STRATEGY", "What a choice means, like 0=main.")
     ] = None,
     strategies: Annotated[Texts, _option("NAMES", "Only these are strategies.")] = None,
-    where: Annotated[Texts, _option("COLUMN=VALUE", "Use only these rows.")] = None,
+    where: Annotated[Texts, _option("COLUMN=VALUE", "Use only these rows; repeat for more values.")] = None,
     repeated: Annotated[
         str | None, _option("RULE", "For a repeated step: order (renumber), first or last.")
     ] = None,
@@ -82,7 +83,7 @@ def estimate(
     """Estimate EWA parameters from a panel by maximum likelihood."""
     from simulator.estimation.fitting import estimate as fit_panel
     from simulator.estimation.foregone import build_panel
-    from simulator.estimation.summary import MOST_TABLES, as_text, summarise
+    from simulator.estimation.summary import MOST_TABLES, as_text
     from simulator.runs.result import open_run
     from simulator.scenario.yaml_text import read_yaml
 
@@ -94,7 +95,7 @@ def estimate(
     reading: dict[str, Any] = history | {
         "columns": _pairs(columns, "--columns", several=False),
         "choices": _pairs(choices, "--choices"),
-        "where": _pairs(where, "--where"),
+        "where": _selection(where),
         "repeated": repeated,
         "unknown": unknown,
         "sheet": sheet,
@@ -120,15 +121,17 @@ def estimate(
         blanks=blanks,
         **reading,
     )
-    table, rivals = fit.intervals(intervals, level), fit.compare() if compare else None
+    rivals = fit.compare() if compare else None
     if as_json:
+        table = fit.intervals(intervals, level)
         print_json(
             _result(fit, table, rivals) | {"interval_method": intervals or fit.default_intervals}
         )
     else:
-        print(summarise(fit, table, intervals, level))
+        print(fit.summary(intervals, level))
         if rivals is not None:
             print(f"\n{as_text(rivals.reset_index(), index=False)}")
+            print("aic and bic ignore clustering. The test, qaic and qbic allow for it.")
         if len(fit.units) <= MOST_TABLES:
             print(f"\nFor a scenario's population:\n{fit.to_yaml()}", end="")
     if agents_to:
@@ -140,17 +143,31 @@ def estimate(
         tell(f"Wrote {fitted_to}")
 
 
-def _pairs(texts: Texts, flag: str, several: bool = True) -> dict[str, str]:
+def _split(texts: Texts, flag: str, several: bool = True) -> Iterator[tuple[str, str]]:
     """NAME=VALUE options. With `several`, one may hold more, like a=1,b=2."""
-    pairs: dict[str, str] = {}
     for text in texts or []:
         for part in text.split(",") if several and text.count("=") > 1 else [text]:
             name, _, value = map(str.strip, part.partition("="))
             if not name or not value:
                 raise InputError(f"'{text}' is not NAME=VALUE", "put = between them", file=flag)
-            if pairs.setdefault(name, value) != value:
-                raise InputError(f"{name} is given twice", "keep one of the two", file=flag)
+            yield name, value
+
+
+def _pairs(texts: Texts, flag: str, several: bool = True) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for name, value in _split(texts, flag, several):
+        if pairs.setdefault(name, value) != value:
+            raise InputError(f"{name} is given twice", "keep one of the two", file=flag)
     return pairs
+
+
+def _selection(texts: Texts) -> dict[str, str | list[str]]:
+    """A column that is named several times may have any of those values."""
+    values: dict[str, list[str]] = {}
+    for name, value in _split(texts, "--where"):
+        if value not in values.setdefault(name, []):
+            values[name].append(value)
+    return {name: own if len(own) > 1 else own[0] for name, own in values.items()}
 
 
 def _result(fit: "Fit", table: "pd.DataFrame", rivals: "pd.DataFrame | None") -> dict[str, Any]:

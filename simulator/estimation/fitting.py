@@ -15,10 +15,12 @@ from simulator.estimation.log import Log, changes, combine
 from simulator.estimation.model import build_model
 from simulator.estimation.objective import Data, Objective
 from simulator.estimation.panel import read_panel
+from simulator.estimation.problem import Problem
 from simulator.estimation.search import search
 from simulator.scenario.data_table import plain
 
 MAX_STARTS = 1000
+MAX_JOINT_GROUPS = 30
 
 
 def estimate(
@@ -48,14 +50,17 @@ def estimate(
         `payoff_<s>` or `cost_<s>` for each strategy.
     fix
         Values for any of lambda, eta, delta, kappa, initial_experience and initial_attraction_<s>.
+        rho = η(1 - κ) can be fixed at 0 or 1, or at any value together with eta or kappa.
     free
         `initial_experience` (otherwise 1) and `initial_attractions` (otherwise equal).
     by
         `agent`, `session` or any columns: a separate fit for each value.
     priors
         By parameter, `{"normal": [mean, sd]}`, or `lognormal`, `probit_normal` or `beta`.
-    classes, common
-        How many latent classes there are, and the parameters that they share.
+    classes
+        How many latent classes there are.
+    common
+        The parameters that the classes share or, without classes, that the groups of `by` share.
     random
         `lambda`, to make it lognormal over subjects.
     cluster
@@ -102,9 +107,26 @@ def estimate(
     if cells and (count := len(_partition(read.log, cells, "cell")[1])) > 1 and not listed(by):
         note = f"This pools {count:,} cells of a sweep. {option('by', 'cell')} fits each."
         read = read.noting(note)
-    solution = search(Objective(model, Data(read.steps, unit)), starts)
+    objective = Objective(model, Data(read.steps, unit))
+    if Problem(objective).is_joint:
+        _check_groups(unit, clusters)
+    solution = search(objective, starts)
     index = panel.index if isinstance(panel, pd.DataFrame) else None
     return Fit(read, Inference(solution, clusters), units, ", ".join(listed(cluster)), index)
+
+
+def _check_groups(unit: Integers, clusters: Integers) -> None:
+    """A joint fit's standard errors come from how the clusters of each group vary."""
+    if np.bincount(np.unique([unit, clusters], axis=1)[0]).min() < 2:
+        cause = "groups can share a parameter only if each has at least two clusters"
+        fix = (
+            "use larger groups or smaller clusters; for subjects who differ, drop by and use "
+            f"{option('random', 'lambda')} or classes"
+        )
+        raise InputError(cause, fix, "common")
+    if unit.max() >= MAX_JOINT_GROUPS:
+        cause = f"at most {MAX_JOINT_GROUPS} groups can share a parameter, not {unit.max() + 1:,}"
+        raise InputError(cause, "use fewer groups, or fix the parameter", "common")
 
 
 def _columns(log: Log, names: Names | None) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from simulator.estimation.inference import Inference
+from simulator.estimation.objective import summed
 
 LEAST_SUBJECTS = 10
 
@@ -27,13 +28,14 @@ def heterogeneity_test(inference: Inference) -> Heterogeneity | None:
 
     For like subjects, a score s has E[ss′] = E[I], with I its information, however the subjects
     interact. The statistic is a one-sided t test that s′Ws - tr(WI) has mean 0, with W the inverse
-    of the mean information, after regressing on s to allow for estimating the parameters.
+    of the mean information, after regressing on s to allow for estimating the parameters. Its
+    standard error is clustered as the fit's are.
     """
-    usable = ~(inference.on_bound[0] | inference.inverse.flat[0])
+    usable = ~(inference.on_bound[0] | inference.flat[0])
     scores = inference.subjects.gradient[:, usable]
     information = inference.subjects.curvature[:, usable][:, :, usable]
-    subjects, size = scores.shape
-    if not size or subjects < max(LEAST_SUBJECTS, 2 * size):
+    (subjects, size), clusters = scores.shape, int(inference.clusters[0])
+    if not size or clusters < 2 or subjects < max(LEAST_SUBJECTS, 2 * size):
         return None
     spread = np.sqrt(np.einsum("nii->i", information) / subjects) + 1e-300
     scores = (scores - scores.mean(axis=0)) / spread
@@ -42,8 +44,11 @@ def heterogeneity_test(inference: Inference) -> Heterogeneity | None:
     squares = ((scores @ weight) * scores).sum(axis=1)
     excess = squares - np.einsum("ij,nij->n", weight, information)
     residuals = excess - excess.mean() - scores @ np.linalg.lstsq(scores, excess)[0]
-    freedom = subjects - size - 1
-    if not (variance := (residuals @ residuals) / freedom / subjects) > 0:
+    residuals = summed(residuals, inference.membership[0], clusters)
+    # Few clusters hold many subjects each, so the regression uses up next to none of them.
+    freedom = clusters - 1 - size * (clusters >= max(LEAST_SUBJECTS, 2 * size))
+    variance = (residuals @ residuals) * clusters / freedom / subjects**2
+    if not variance > 1e-12 * excess.mean() ** 2 / clusters:
         return None
     statistic = excess.mean() / np.sqrt(variance)
     most = np.array(inference.solution.objective.model.names)[usable][scores.var(axis=0).argmax()]

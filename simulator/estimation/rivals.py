@@ -10,6 +10,7 @@ from simulator.errors import InputError
 from simulator.estimation.inference import Inference
 from simulator.estimation.model import Model, family
 from simulator.estimation.objective import Data, Objective
+from simulator.estimation.problem import Problem
 from simulator.estimation.search import Solution, search
 
 RIVALS: dict[str, dict[str, float]] = {
@@ -22,12 +23,14 @@ RIVALS: dict[str, dict[str, float]] = {
 def criteria(solution: Solution) -> dict[str, float]:
     """The log-likelihood, the number of free parameters, AIC, and BIC by the number of choices."""
     value = float(solution.objective.log_likelihood(solution.x).sum())
-    size, choices = solution.x.shape[1], solution.objective.data.choices
+    shared, choices = Problem(solution.objective).shared, solution.objective.data.choices
+    own, once = int((~shared).sum()), int(shared.sum())
+    size = own * len(choices) + once
     return {
         "log_likelihood": value,
-        "parameters": solution.x.size,
-        "aic": 2 * solution.x.size - 2 * value,
-        "bic": size * float(np.log(choices).sum()) - 2 * value,
+        "parameters": size,
+        "aic": 2 * size - 2 * value,
+        "bic": float(own * np.log(choices).sum() + once * np.log(choices.sum())) - 2 * value,
     }
 
 
@@ -53,18 +56,25 @@ def compare_models(inference: Inference, holdout: float) -> pd.DataFrame:
         fall = rows["ewa"]["log_likelihood"] - rows[name]["log_likelihood"]
         rows[name] |= _test(inference, fixed, 2 * max(fall, 0))
     columns = [*rows["ewa"], "statistic", "df", "p_value"]
-    return pd.DataFrame(rows.values(), pd.Index(list(rows), name="model"), columns)
+    table = pd.DataFrame(rows.values(), pd.Index(list(rows), name="model"), columns)
+    # Burnham and Anderson's quasi-likelihood criteria: c choices tell as much as one independent one.
+    effect = inference.design_effects.mean() if inference.x.size else np.nan
+    deviance, size = -2 * table["log_likelihood"], table["parameters"]
+    return table.assign(
+        qaic=deviance / effect + 2 * size,
+        qbic=deviance / effect + table["bic"] - deviance - size * np.log(effect),
+    )
 
 
 def _test(inference: Inference, fixed: Mapping[str, float], ratio: float) -> dict[str, float]:
     """The likelihood ratio over the mean design effect (Rao and Scott, 1981), against F."""
     model = inference.solution.objective.model
-    tested = [entry for entry, name in enumerate(model.names) if family(name) in fixed]
+    tested = [entry for entry, name in enumerate(inference.problem.names) if family(name) in fixed]
     nested = all(model.fixed.get(name, value) == value for name, value in fixed.items())
     if not tested or not nested or model.priors:
         return {}
-    count = len(tested) * len(inference.clusters)
+    count = len(tested) * len(inference.x)
     statistic = ratio / inference.design_effects[:, tested].mean()
-    freedom = min(inference.freedom.sum(), 1e7)
+    freedom = min(inference.total_freedom, 1e7)
     p_value = special.fdtrc(count, freedom, statistic / count)
     return {"statistic": float(statistic), "df": count, "p_value": float(p_value)}

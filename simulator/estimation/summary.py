@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from simulator.compiled.jit import Floats
 from simulator.estimation.model import SPREAD
 from simulator.estimation.report import NOT_IDENTIFIED, ON_BOUND, WEAK, Report
 from simulator.estimation.start_check import start_warnings
@@ -20,9 +21,12 @@ _WIDTH = 92
 MOST_TABLES = 8
 _FEW_CLUSTERS = 10
 _ADVICE = {
-    NOT_IDENTIFIED: "Other values fit just as well, so fix one of them.",
-    WEAK: "Trust only profile intervals, or fix a parameter.",
-    ON_BOUND: "A standard error is only a guide there.",
+    NOT_IDENTIFIED: "Other values fit just as well, so the estimate is arbitrary.",
+    WEAK: "The standard error misleads there: prefer the profile interval, or fix a parameter.",
+    ON_BOUND: (
+        "Its standard error is only a guide. The other standard errors take it as known to be "
+        "there, but profile and Wald intervals do not."
+    ),
 }
 
 
@@ -41,9 +45,9 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
     model, names, flags = solution.objective.model, report.names, report.flags
 
     def among(count: int) -> str:
-        return f" in {count:,} of {units:,} fits" if units > 1 else ""
+        return f" in {count:,} of {units:,} {_units(fit)}" if units > 1 else ""
 
-    yield from start_warnings(fit.panel, model)
+    yield from start_warnings(fit.panel, model, inference.cluster_of_subject)
     if not fit.converged:
         yield f"The search did not converge{among((~solution.converged).sum())}. Fix a parameter."
     if solution.starts > 2 and (lone := int((solution.agreeing == 1).sum())):
@@ -58,6 +62,12 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         yield f"With under {_FEW_CLUSTERS} clusters the standard errors are themselves rough."
     if (inference.clusters == 1).any():
         yield "A fit to one cluster has standard errors from the Hessian, which trust the model."
+    if units > 1 and (common := [name for name in model.names if name in model.common]):
+        yield (
+            f"Common to all {units:,} groups, which are fitted together: {', '.join(common)}."
+            if inference.problem.is_joint
+            else f"Common to the classes of one fit, but not across fits: {', '.join(common)}."
+        )
     if test := fit.heterogeneity:
         found = f"scores vary {test.dispersion:.2f} times as much as by chance"
         found += f", p = {test.p_value:.2g}"
@@ -68,7 +78,8 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
             else f"No sign that subjects differ ({found})."
         )
     if model.nodes > 1:
-        yield f"lambda is the median over subjects, and {SPREAD} the standard deviation of its log."
+        whom = "a class's subjects" if model.classes > 1 else "subjects"
+        yield f"lambda is the median over {whom}, and {SPREAD} the standard deviation of its log."
     if model.classes > 1:
         yield "A parameter with no [class] is the mean over the classes, or common to them."
     if model.priors:
@@ -80,15 +91,15 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
 def summarise(fit: "Fit", report: Report, table: pd.DataFrame, method: str | None, level: float) -> Summary:
     """A heading, the estimates with the intervals in `table`, and the notes."""
     rule, size = "=" * _WIDTH, len(report.names)
+    kind = "posterior mode" if fit.inference.solution.objective.model.priors else "maximum likelihood"
     lines = [
-        "EWA learning: maximum likelihood".center(_WIDTH).rstrip(),
+        f"EWA learning: {kind}".center(_WIDTH).rstrip(),
         rule,
         *_heading(fit, method),
         rule,
     ]
     if len(fit.units) > MOST_TABLES:
-        spread = fit.estimates.describe().T.drop(columns="count").rename_axis(None)
-        lines += [f"Over {len(fit.units):,} fits:", as_text(spread), rule]
+        lines += [*_over_units(fit, report), rule]
     for unit in range(len(fit.units) * (len(fit.units) <= MOST_TABLES)):
         if fit.units.shape[1]:
             lines.append(", ".join(f"{key} = {fit.units[key][unit]}" for key in fit.units))
@@ -100,6 +111,19 @@ def summarise(fit: "Fit", report: Report, table: pd.DataFrame, method: str | Non
         lines += ["How delta depends on the endowment:", as_text(shown, index=False), rule]
     lines += [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in fit.notes]
     return Summary("\n".join(lines))
+
+
+def _units(fit: "Fit") -> str:
+    return "groups" if fit.inference.problem.is_joint else "fits"
+
+
+def _over_units(fit: "Fit", report: Report) -> list[str]:
+    """How the estimates are distributed. A value that is not identified is arbitrary."""
+    spread = fit.estimates.mask(report.is_flat).describe().T.rename_axis(None)
+    spread["count"] = spread["count"].astype(int)
+    spread.insert(1, "left out", report.is_flat.sum(axis=0))
+    title = f"Over {len(fit.units):,} {_units(fit)}, leaving out values that are not identified:"
+    return [title, as_text(spread)]
 
 
 def as_text(table: pd.DataFrame, index: bool = True) -> str:
@@ -127,8 +151,8 @@ def _heading(fit: "Fit", method: str | None) -> list[str]:
         "Model": ", ".join(kinds) or "pooled",
         "No. choices": f"{solution.objective.data.choices.sum():,.0f}",
         "No. subjects": f"{len(steps.lengths):,}",
-        "Free parameters": f"{solution.x.size:,}",
-        "Covariance": f"{clusters.sum():,} clusters by {fit.cluster}"
+        "Free parameters": f"{fit.criteria['parameters']:,}",
+        "Covariance": f"{fit.inference.cluster_of_subject.max() + 1:,} clusters by {fit.cluster}"
         if clusters.max() > 1
         else "Hessian",
         "Intervals": method or fit.default_intervals,
@@ -148,9 +172,9 @@ def _heading(fit: "Fit", method: str | None) -> list[str]:
     return [f"{cell(*a)}    {cell(*b)}" for a, b in zip(left.items(), right.items(), strict=True)]
 
 
-def _estimates(table: pd.DataFrame, freedom: float, level: float) -> Iterator[str]:
+def _estimates(table: pd.DataFrame, freedom: Floats, level: float) -> Iterator[str]:
     names = table.index.get_level_values("parameter")
-    width, letter = max(map(len, names)), "z" if np.isinf(freedom) else "t"
+    width, letter = max(map(len, names)), "z" if np.isinf(freedom).all() else "t"
 
     def line(name: str, cells: list[str], flag: str = "") -> str:
         return f"{name:{width}}{''.join(f' {cell:>9}' for cell in cells)}  {flag}".rstrip()
@@ -158,10 +182,11 @@ def _estimates(table: pd.DataFrame, freedom: float, level: float) -> Iterator[st
     tails = f"[{(1 - level) / 2:g}", f"{(1 + level) / 2:g}]"
     yield line("", ["coef", "std err", letter, f"P>|{letter}|", *tails])
     yield "-" * _WIDTH
-    for name, (value, error, low, high, flag) in zip(names, table.to_numpy(), strict=True):
+    for name, row, own in zip(names, table.to_numpy(), freedom, strict=True):
+        value, error, low, high, flag = row
         tests = ["-", "-"]
-        if error > 0 and ON_BOUND not in flag:
-            p_value = 2 * special.stdtr(min(freedom, 1e9), -abs(value / error))
+        if error > 0 and not flag:
+            p_value = 2 * special.stdtr(min(own, 1e9), -abs(value / error))
             tests = [f"{value / error:.2f}", f"{p_value:.3f}"]
         yield line(
             name, [_number(value), _number(error), *tests, _number(low), _number(high)], flag
