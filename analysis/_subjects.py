@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 
 NAMES = ("lambda", "eta", "delta", "kappa")
+LIKE = [{"lambda": 1.0, "eta": 0.7, "delta": 0.5, "kappa": 0.3}]
+UNLIKE = [
+    {"lambda": 0.7, "eta": 0.9, "delta": 0.6, "kappa": 0.3},
+    {"lambda": 1.5, "eta": 0.3, "delta": 0.4, "kappa": 0.3},
+]
 
 
 def lone_learners(

@@ -9,16 +9,11 @@ import itertools
 
 import pandas as pd
 from _study import report, save, study_parser
-from _subjects import NAMES, lone_learners
+from _subjects import LIKE, NAMES, UNLIKE, lone_learners
 
 from simulator.estimation.fitting import estimate
 from simulator.views.style import GUIDE, finish, house_style, new_figure
 
-LIKE = [{"lambda": 1.0, "eta": 0.7, "delta": 0.5, "kappa": 0.3}]
-UNLIKE = [
-    {"lambda": 0.7, "eta": 0.9, "delta": 0.6, "kappa": 0.3},
-    {"lambda": 1.5, "eta": 0.3, "delta": 0.4, "kappa": 0.3},
-]
 BOUNDS = [f"{name}={end}" for name, end in itertools.product(NAMES[1:], (0, 1))]
 METHODS = ("profile", "wald")
 STEPS, AT_ONCE = 40, 100
@@ -63,10 +58,13 @@ def main(arguments: list[str] | None = None) -> None:
     seeds, tables = itertools.count(options.seed * 10**8, 10**6), []
     for bound in options.at[-2:] if options.quick else options.at:
         name, value = bound.split("=")
+        ignored = [name] + ["kappa"] * (bound == "eta=0")  # without memory, κ has no effect
         for label, kinds in (("like", LIKE), ("unlike", UNLIKE)):
             own = [kind | {name: float(value)} for kind in kinds]
             found = design(own, samples, options.subjects, large, next(seeds)).reset_index()
-            tables.append(found.assign(truth=bound, subjects=label, other=found["parameter"] != name))
+            at_end = found["target"].isin([0, 1]) & (found["parameter"] != "lambda")
+            other = ~(found["parameter"].isin(ignored) | at_end)
+            tables.append(found.assign(truth=bound, subjects=label, other=other))
     table = pd.concat(tables, ignore_index=True)
     report(table.set_index(["truth", "subjects"]).reset_index(), "estimation_bounds", options)
 

@@ -1,5 +1,6 @@
 """Panels for the estimation tests, and a plain likelihood straight from the model's equations."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,10 @@ import simulator
 DATA = Path(__file__).parents[2] / "shared" / "data"
 TRUTH = {"lambda": 0.3, "eta": 0.85, "delta": 0.5, "kappa": 0.0}
 ROADS = {"main": {"polynomial": [6, 2]}, "side": {"polynomial": [12, 3]}}
+
+# Subjects who are simulated without the product, as in the study of bounds.
+_SUBJECTS = runpy.run_path(str(Path(__file__).parents[1] / "analysis" / "_subjects.py"))
+LIKE, UNLIKE, lone_learners = (_SUBJECTS[name] for name in ("LIKE", "UNLIKE", "lone_learners"))
 
 
 def outside(name):

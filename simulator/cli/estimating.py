@@ -60,7 +60,9 @@ def estimate(
         Texts, _option("VALUE=STRATEGY", "What a choice means, like 0=main.")
     ] = None,
     strategies: Annotated[Texts, _option("NAMES", "Only these are strategies.")] = None,
-    where: Annotated[Texts, _option("COLUMN=VALUE", "Use only these rows; repeat for more values.")] = None,
+    where: Annotated[
+        Texts, _option("COLUMN=VALUE", "Use only these rows; repeat for more values.")
+    ] = None,
     repeated: Annotated[
         str | None, _option("RULE", "For a repeated step: order (renumber), first or last.")
     ] = None,

@@ -8,12 +8,15 @@ import numpy as np
 from scipy import special
 
 from simulator.compiled.jit import Floats, Integers
+from simulator.estimation.model import family
 from simulator.estimation.objective import Local, summed
 from simulator.estimation.problem import Problem
 from simulator.estimation.search import Solution
 
 _SINGULAR = 1e-9
+_PLATEAU = 100  # a standard error of so many long steps: the likelihood is as good as level
 _REGULAR_KAPPA = 0.9
+_MOST_KAPPA_ERROR = 0.7  # set by analysis/estimation_bounds.py, to match λ's spread at κ = 1
 
 
 class Moments(NamedTuple):
@@ -91,13 +94,35 @@ class Inference:
     @functools.cached_property
     def flat(self) -> Any:
         """Whether each entry can change, with others or alone, at no cost in likelihood."""
+        held = self.on_bound | (self._regular_x != self.x)
+        basis, singular = _informed(self._moments.expected, self._moments.scale * ~held)
+        # Where choices are predicted perfectly, λ runs off and the search stops on a plateau.
+        reach = self.problem.box.reach(self.x)
+        rates = [family(name) == "lambda" for name in self.problem.names]
+        reach[:, rates] += 1 / self.solution.objective.data.scale
+        vague = (basis**2).sum(axis=2) * self._cluster_size[:, None] > (_PLATEAU * reach) ** 2
         regular = self._regular
-        return _informed(regular.expected, regular.scale)[1] | (self._inverse[1] & ~self.on_bound)
+        return _informed(regular.expected, regular.scale)[1] | (singular & ~held) | vague
 
     @functools.cached_property
     def covariance(self) -> Floats:
-        """The sandwich over clusters; with one cluster, the inverse of the information."""
-        bread = self._inverse[0]
+        """The sandwich, with a limit on κ's error and on what that passes to the others.
+
+        Without it they would grow without end as κ nears 1, though κ can only move from 0 to 1.
+        """
+        covariance = self._sandwich.copy()
+        for entry in self.problem.kappas:
+            wide = covariance[:, entry, entry] > _MOST_KAPPA_ERROR**2
+            variance = covariance[wide, entry, entry][:, None]
+            path = covariance[wide, :, entry] / variance
+            excess = (variance - _MOST_KAPPA_ERROR**2) * path
+            covariance[wide] -= excess[:, :, None] * path[:, None, :]
+        return covariance
+
+    @functools.cached_property
+    def _sandwich(self) -> Floats:
+        """Over clusters; with one cluster, the inverse of the information."""
+        bread = self._inverse
         sandwich = bread @ self._moments.scatter @ bread
         naive = bread * self._cluster_size[:, None, None]
         # Clusters whose scores all agree, as when nobody ever switches, would show no error at all.
@@ -110,7 +135,7 @@ class Inference:
 
         An entry that has none of its own, being flat, takes the mean of the others'.
         """
-        robust, naive = _diagonal(self.covariance), _diagonal(self._inverse[0])
+        robust, naive = _diagonal(self._sandwich), _diagonal(self._inverse)
         effects = np.divide(robust, naive, np.zeros_like(naive), where=naive > 0)
         if self.on_bound.any():
             effects = np.where(self.on_bound, self._effects_on_bounds(), effects)
@@ -185,8 +210,8 @@ class Inference:
         return (hessian + hessian.mT) / 2
 
     @functools.cached_property
-    def _inverse(self) -> tuple[Floats, Any]:
-        """The inverse of the observed information off the bounds, and the entries it leaves out.
+    def _inverse(self) -> Floats:
+        """The inverse of the observed information of the entries that are not on a bound.
 
         The Fisher information equals it only if the model is right, which it is not for unlike
         subjects. So that stands in only where the observed one is not positive.
@@ -204,7 +229,7 @@ class Inference:
             usable = (variance > 0) & (fisher > 0) & ~flat[:, entry]
             extra = np.maximum(1 / fisher[usable] - 1 / variance[usable], 0)
             inverse[usable] += extra[:, None, None] * path[usable, :, None] * path[usable, None, :]
-        return inverse, flat
+        return inverse
 
     def _effects_on_bounds(self) -> Floats:
         """The variance of the score over the curvature, as one entry moves and free ones follow."""
@@ -236,6 +261,6 @@ def _informed(expected: Floats, scale: Floats) -> tuple[Floats, Any]:
     """
     sizes, directions = np.linalg.eigh(scale[:, :, None] * expected * scale[:, None, :])
     null = sizes < _SINGULAR
-    flat = (directions**2 * null[:, None, :]).sum(axis=2) > 1e-6
+    flat: Any = (directions**2 * null[:, None, :]).sum(axis=2) > 1e-6
     lengths = ~null / np.sqrt(np.where(null, 1, sizes))
     return scale[:, :, None] * directions * lengths[:, None], flat

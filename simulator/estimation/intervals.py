@@ -23,7 +23,8 @@ def wald(report: Report, level: float) -> Floats:
     """The estimate ± t standard errors, widened near a bound and cut to the parameter's range.
 
     The standard errors hold an entry on its bound, but its true value may lie some way in. So each
-    interval also reaches as far as that would drag the estimate.
+    interval also reaches as far as that would drag the estimate. An entry on a bound takes its
+    profile interval, and so does κ, whose likelihood is too lopsided for any other.
     """
     inference, estimates = report.inference, report.estimates
     margin = critical(report.freedom, level) * report.held_errors
@@ -34,10 +35,9 @@ def wald(report: Report, level: float) -> Floats:
             squares -= margin**2
         own[..., entry] = np.where(inference.on_bound[:, entry], far.values, np.nan)
     ends = estimates + _SIDES * np.sqrt(np.maximum(squares, 0))
-    # Toward κ = 1 the likelihood is quadratic in (1 - κ)², so the upper end is found on that scale.
-    kappas = [family(name) == "kappa" for name in report.names]
-    gap, reach = 1 - estimates[:, kappas], (ends[1] - estimates)[:, kappas]
-    ends[1][:, kappas] = 1 - np.sqrt(np.maximum(gap * (gap - 2 * reach), 0))
+    for entry in inference.problem.kappas:
+        inside = ~inference.on_bound[:, entry]
+        own[:, inside, entry] = profile_ends(inference, entry, level, inside).values[:, inside]
     ends = _with_kappa_one(ends, report, level)
     own = report.placed(own, np.nan)
     ends = np.clip(np.where(np.isnan(own), ends, own), *report.ranges)
@@ -71,7 +71,9 @@ def _with_kappa_one(ends: Floats, report: Report, level: float) -> Floats:
         left = np.where(near, np.minimum(_corner_allowance(level) - used, 1), 0)[0]
         if (left > 0).any():
             at = problem.by_unit(np.where(near[..., None], found.x, x)[0])
-            held = Report(dataclasses.replace(inference, solution=inference.solution._replace(x=at)))
+            held = Report(
+                dataclasses.replace(inference, solution=inference.solution._replace(x=at))
+            )
             share = np.sqrt(np.where(left > 0, left, np.nan))[:, None]
             margin = share * critical(held.freedom, level) * held.held_errors
             low, high = np.clip(held.estimates + _SIDES * margin, *report.ranges)

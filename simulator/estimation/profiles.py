@@ -1,4 +1,4 @@
-"""The profile likelihood: how far an entry can move, the others following, before it is rejected."""
+"""The profile likelihood: how far an entry can move, the others following, until rejected."""
 
 from typing import Any, NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.estimation.inference import Inference, critical
 from simulator.estimation.model import limits
+from simulator.estimation.optimiser import Optimum
 
 
 class Ends(NamedTuple):
@@ -23,7 +24,9 @@ class Ends(NamedTuple):
 
 def critical_root(inference: Inference, entry: int, level: float) -> Floats:
     """The root of the likelihood ratio at which a test, scaled for clustering, rejects."""
-    return critical(inference.freedom[:, entry], level) * np.sqrt(inference.design_effects[:, entry])
+    return critical(inference.freedom[:, entry], level) * np.sqrt(
+        inference.design_effects[:, entry]
+    )
 
 
 def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = True) -> Ends:
@@ -42,7 +45,7 @@ def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = T
     for attempt in range(60):
         held = problem.holding(entry, centre + side * distance, start.shape)
         found = problem.climb(start, held, live)
-        root = np.sqrt(2 * np.maximum(top - found.value, 0))
+        root = np.sqrt(2 * _fall(inference, entry, top, found, live))
         last[live], used[live] = found.x[live], np.minimum(root / target, 1)[live]
         within, beyond = live & (root < target), live & (root >= target)
         inside[within], root_inside[within], start[within] = (
@@ -61,3 +64,21 @@ def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = T
         distance = np.where(live, np.minimum(step, room), distance)
     open_ends = np.array(limits(problem.names[entry]))[:, None]
     return Ends(np.where(inside >= room, open_ends, centre + side * distance), last, used)
+
+
+def _fall(inference: Inference, entry: int, top: Floats, found: Optimum, live: Any) -> Floats:
+    """The fall in log-likelihood, on the scale of the entry's design effect.
+
+    That effect holds others on their bounds. The part of the fall that is due to their leaving
+    has their own design effect, and is rescaled.
+    """
+    problem, effects, fall = inference.problem, inference.design_effects, top - found.value
+    held = inference.on_bound & ~inference.on_bound[:, [entry]]
+    moved = held & ~inference.flat & (found.x != inference.x) & live[..., None]
+    if (some := moved.any(axis=2)).any():
+        lower, upper = (np.where(held, found.x, end) for end in problem.box[:2])
+        box = problem.box._replace(lower=lower, upper=upper)
+        theirs = np.clip(top - problem.climb(found.x, box, some).value, 0, np.maximum(fall, 0))
+        ratio = effects[:, entry] * moved.sum(axis=2) / np.where(some, (moved * effects).sum(2), 1)
+        fall = np.where(some, fall + theirs * (ratio - 1), fall)
+    return np.maximum(fall, 0)

@@ -17,7 +17,7 @@ _LEVEL = 0.95  # of the intervals that flags speak of
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Report:
-    """Arrays are [unit, name]. Besides the entries of x, there are fixed values, means and shares."""
+    """Arrays are [unit, name]. Names take in fixed values, and classes' means and shares."""
 
     inference: Inference
 
@@ -82,7 +82,7 @@ class Report:
 
     @functools.cached_property
     def errors(self) -> Floats:
-        """On a bound, curvature misleads: it is how far the 95% profile interval reaches, over t."""
+        """On a bound, where curvature misleads, the reach of the 95% profile interval over t."""
         far = np.zeros_like(self.estimates)
         for ends in self.departures(_LEVEL).values():
             far = np.maximum(far, np.abs(self.values(ends.x) - self.estimates).max(axis=0))

@@ -57,7 +57,7 @@ def compare_models(inference: Inference, holdout: float) -> pd.DataFrame:
         rows[name] |= _test(inference, fixed, 2 * max(fall, 0))
     columns = [*rows["ewa"], "statistic", "df", "p_value"]
     table = pd.DataFrame(rows.values(), pd.Index(list(rows), name="model"), columns)
-    # Burnham and Anderson's quasi-likelihood criteria: c choices tell as much as one independent one.
+    # Burnham and Anderson's quasi-likelihood criteria, for choices that are not independent.
     effect = inference.design_effects.mean() if inference.x.size else np.nan
     deviance, size = -2 * table["log_likelihood"], table["parameters"]
     return table.assign(

@@ -71,7 +71,9 @@ def _search_jointly(objective: Objective, starts: int) -> Solution:
     x, separate = problem.by_unit(best.x), Problem(apart.objective)
     guesses = np.concatenate([x[None], guesses])
     held = separate.holding(problem.shared, x[:, problem.shared], guesses.shape)
-    found = problem.climb(problem.joined(_best(apart.objective, separate.climb(guesses, held)).x[None]))
+    found = problem.climb(
+        problem.joined(_best(apart.objective, separate.climb(guesses, held)).x[None])
+    )
     converged, agreeing = (np.full(data.units, a) for a in (found.converged[0], best.agreeing))
     x = problem.by_unit(found.x[0])
     return Solution(problem.objective, x, converged, agreeing, best.starts, apart.grid_error)

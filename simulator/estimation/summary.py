@@ -22,7 +22,7 @@ MOST_TABLES = 8
 _FEW_CLUSTERS = 10
 _ADVICE = {
     NOT_IDENTIFIED: "Other values fit just as well, so the estimate is arbitrary.",
-    WEAK: "The standard error misleads there: prefer the profile interval, or fix a parameter.",
+    WEAK: "The data say little about it, and its interval is rough. Try fixing a parameter.",
     ON_BOUND: (
         "Its standard error is only a guide. The other standard errors take it as known to be "
         "there, but profile and Wald intervals do not."
@@ -64,7 +64,7 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         yield "A fit to one cluster has standard errors from the Hessian, which trust the model."
     if units > 1 and (common := [name for name in model.names if name in model.common]):
         yield (
-            f"Common to all {units:,} groups, which are fitted together: {', '.join(common)}."
+            f"Common to the {units:,} groups, which are fitted together: {', '.join(common)}."
             if inference.problem.is_joint
             else f"Common to the classes of one fit, but not across fits: {', '.join(common)}."
         )
@@ -73,7 +73,7 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         found += f", p = {test.p_value:.2g}"
         yield (
             f"Subjects differ, most in {test.most} ({found}), or the model is otherwise wrong. "
-            "Pooling unlike subjects biases delta toward 0: use random lambda, classes or by."
+            "Pooling unlike subjects can bias delta toward 0: use random lambda, classes or by."
             if test.p_value < 0.05
             else f"No sign that subjects differ ({found})."
         )
@@ -88,10 +88,14 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         yield f"Payoffs are {fit.panel.endowment:g} - cost. The estimates depend on that endowment."
 
 
-def summarise(fit: "Fit", report: Report, table: pd.DataFrame, method: str | None, level: float) -> Summary:
+def summarise(
+    fit: "Fit", report: Report, table: pd.DataFrame, method: str | None, level: float
+) -> Summary:
     """A heading, the estimates with the intervals in `table`, and the notes."""
     rule, size = "=" * _WIDTH, len(report.names)
-    kind = "posterior mode" if fit.inference.solution.objective.model.priors else "maximum likelihood"
+    kind = (
+        "posterior mode" if fit.inference.solution.objective.model.priors else "maximum likelihood"
+    )
     lines = [
         f"EWA learning: {kind}".center(_WIDTH).rstrip(),
         rule,
