@@ -20,11 +20,12 @@ _MOST_KAPPA_ERROR = 0.7  # set by analysis/estimation_bounds.py, to match λ's s
 
 
 class Moments(NamedTuple):
-    """The Fisher information at some x, and the variance of the score over clusters.
+    """The score at some x, the Fisher information, and the score's variance over clusters.
 
     `scale` gives the information a unit diagonal, and is 0 for an entry that has no effect.
     """
 
+    score: Floats
     expected: Floats
     scatter: Floats
     scale: Floats
@@ -146,6 +147,17 @@ class Inference:
         return np.where(self._is_clustered[:, None], np.where(known, effects, usual), 1.0)
 
     @functools.cached_property
+    def pressure(self) -> Floats:
+        """By how many standard errors an entry would pass its bound if it could; otherwise 0."""
+        paths, (score, expected, scatter, _) = self._paths, self._regular
+        outward = np.where(self.x <= self.problem.box.lower, -1.0, 1.0)
+        push = outward * np.einsum("nij,ni->nj", paths, score)
+        spread = np.where(self._is_clustered[:, None, None], scatter, expected)
+        variance, fisher = (_diagonal(paths.mT @ each @ paths) for each in (spread, expected))
+        usable = self.on_bound & ~self.flat & (variance > 1e-6 * fisher) & (fisher > 0)
+        return np.where(usable, np.maximum(push, 0) / np.sqrt(np.where(usable, variance, 1)), 0)
+
+    @functools.cached_property
     def _is_clustered(self) -> Any:
         return np.array([True]) if self.problem.is_joint else self.clusters > 1
 
@@ -180,9 +192,9 @@ class Inference:
         """A mixture has no Fisher information, and the outer product of its scores stands in."""
         problem, objective = self.problem, self.solution.objective
         (piece, unit, cluster), count, units = self.membership, self.clusters, objective.data.units
-        prior = problem.total(objective.penalty(problem.by_unit(x))).curvature
+        prior = problem.total(objective.penalty(problem.by_unit(x)))
         sums = Local(*(summed(each, objective.data.unit, units) for each in subjects))
-        expected = problem.total(sums).curvature + prior
+        _, score, expected = map(np.add, problem.total(sums), prior)
         scores = summed(subjects.gradient, piece, len(unit))
         scores -= (sums.gradient / count[:, None])[unit]  # not 0 on a bound
         scores *= np.sqrt(count / np.maximum(count - 1, 1))[unit, None]
@@ -194,7 +206,7 @@ class Inference:
             scatter = summed(scores[:, :, None] * scores[:, None, :], unit, units)
         informed = _diagonal(expected) * problem.box.reach(x) ** 2 > 1e-7
         scale = informed / np.sqrt(np.where(informed, _diagonal(expected), 1.0))
-        return Moments(expected, scatter + prior, scale)
+        return Moments(score, expected, scatter + prior.curvature, scale)
 
     @functools.cached_property
     def _observed(self) -> Floats:
@@ -217,7 +229,7 @@ class Inference:
         subjects. So that stands in only where the observed one is not positive.
         """
         basis, flat = _informed(self._moments.expected, self._moments.scale * ~self.on_bound)
-        identity, unused = np.eye(self.x.shape[1]), ~basis.any(axis=1)
+        identity, unused = np.eye(self.x.shape[1]), np.array(~basis.any(axis=1))
         within = basis.mT @ self._observed @ basis + identity * unused[:, None, :]
         sound: Any = (np.linalg.eigvalsh(within) > 1e-3).all(axis=1)
         inverse = basis @ np.linalg.inv(np.where(sound[:, None, None], within, identity)) @ basis.mT
@@ -231,11 +243,15 @@ class Inference:
             inverse[usable] += extra[:, None, None] * path[usable, :, None] * path[usable, None, :]
         return inverse
 
+    @functools.cached_property
+    def _paths(self) -> Floats:
+        """A column for each entry on a bound: it moves by 1, and the free ones follow."""
+        basis = _informed(self._regular.expected, self._regular.scale * ~self.on_bound)[0]
+        return np.eye(self.x.shape[1]) - basis @ basis.mT @ self._regular.expected
+
     def _effects_on_bounds(self) -> Floats:
-        """The variance of the score over the curvature, as one entry moves and free ones follow."""
-        expected, scatter, scale = self._regular
-        basis = _informed(expected, scale * ~self.on_bound)[0]
-        paths = np.eye(self.x.shape[1]) - basis @ basis.mT @ expected
+        """The variance of the score over the curvature, along each of `_paths`."""
+        paths, (_, expected, scatter, _) = self._paths, self._regular
         variance, fisher, observed = (
             _diagonal(paths.mT @ each @ paths) for each in (scatter, expected, self._observed)
         )

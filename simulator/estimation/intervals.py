@@ -30,9 +30,10 @@ def wald(report: Report, level: float) -> Floats:
     margin = critical(report.freedom, level) * report.held_errors
     squares, own = np.array([margin, margin]) ** 2, np.full((2, *inference.x.shape), np.nan)
     for entry, far in report.departures(level).items():
+        beyond = inference.pressure[:, entry] / critical(inference.freedom[:, entry], level)
         for shift, used in zip(report.values(far.x) - estimates, far.used, strict=True):
-            squares += _dragged(margin, np.maximum(_SIDES * shift, 0), used[:, None]) ** 2
-            squares -= margin**2
+            reach = _dragged(margin, _SIDES * shift, used[:, None], beyond[:, None])
+            squares += reach**2 - margin**2
         own[..., entry] = np.where(inference.on_bound[:, entry], far.values, np.nan)
     ends = estimates + _SIDES * np.sqrt(np.maximum(squares, 0))
     for entry in inference.problem.kappas:
@@ -44,13 +45,16 @@ def wald(report: Report, level: float) -> Floats:
     return np.where(report.is_fixed | report.is_flat, np.nan, ends)
 
 
-def _dragged(margin: Floats, shift: Floats, used: Floats) -> Floats:
-    """The furthest reach of an interval whose centre moves up to `shift`, shrinking as it does.
+def _dragged(margin: Floats, shift: Floats, used: Floats, beyond: Floats) -> Floats:
+    """The furthest reach of an interval that shrinks as an entry leaves its bound and shifts it.
 
-    A share u of the way, the likelihood ratio has left it margin·√(1 - (used·u)²).
+    In units of the critical value, the entry starts `beyond` from where the maximum would be
+    without the bound. At the whole `shift`, the root of its likelihood ratio is `used`.
     """
-    best = shift / np.maximum(used * np.hypot(shift, margin * used), np.maximum(shift, 1e-300))
-    return shift * best + margin * np.sqrt(np.maximum(1 - (used * best) ** 2, 0))
+    way = np.linspace(0, 1, 201)[:, None, None, None]
+    distance = beyond + way * (np.hypot(used, beyond) - beyond)
+    reach = shift * way + margin * np.sqrt(np.maximum(1 - distance**2, 0))
+    return np.maximum(np.where(distance <= 1, reach, 0).max(axis=0), margin)
 
 
 def _with_kappa_one(ends: Floats, report: Report, level: float) -> Floats:

@@ -69,16 +69,23 @@ def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = T
 def _fall(inference: Inference, entry: int, top: Floats, found: Optimum, live: Any) -> Floats:
     """The fall in log-likelihood, on the scale of the entry's design effect.
 
-    That effect holds others on their bounds. The part of the fall that is due to their leaving
-    has their own design effect, and is rescaled.
+    That effect holds others on their bounds. If they leave, that part of the fall has their own
+    design effect, and is counted from the maximum beyond the bound. Or they stay, if that is less.
     """
     problem, effects, fall = inference.problem, inference.design_effects, top - found.value
     held = inference.on_bound & ~inference.on_bound[:, [entry]]
     moved = held & ~inference.flat & (found.x != inference.x) & live[..., None]
     if (some := moved.any(axis=2)).any():
-        lower, upper = (np.where(held, found.x, end) for end in problem.box[:2])
-        box = problem.box._replace(lower=lower, upper=upper)
-        theirs = np.clip(top - problem.climb(found.x, box, some).value, 0, np.maximum(fall, 0))
+
+        def fall_with(fixed: Any, values: Floats) -> Floats:
+            lower, upper = (np.where(fixed, values, end) for end in problem.box[:2])
+            box = problem.box._replace(lower=lower, upper=upper)
+            return top - problem.climb(found.x, box, some).value
+
+        theirs = np.clip(fall_with(moved, found.x), 0, np.maximum(fall, 0))
+        beyond = effects[:, entry] * (moved * inference.pressure**2).sum(axis=2) / 2
+        is_entry = np.arange(moved.shape[2]) == entry
+        staying = fall_with(held & ~inference.flat | is_entry, np.where(held, inference.x, found.x))
         ratio = effects[:, entry] * moved.sum(axis=2) / np.where(some, (moved * effects).sum(2), 1)
-        fall = np.where(some, fall + theirs * (ratio - 1), fall)
+        fall = np.where(some, np.minimum(fall + theirs * (ratio - 1) + beyond, staying), fall)
     return np.maximum(fall, 0)
