@@ -11,6 +11,10 @@ UNLIKE = [
     {"lambda": 0.7, "eta": 0.9, "delta": 0.6, "kappa": 0.3},
     {"lambda": 1.5, "eta": 0.3, "delta": 0.4, "kappa": 0.3},
 ]
+FAR_APART = [
+    {"lambda": 3.0, "eta": 0.98, "delta": 0.5, "kappa": 0.3},
+    {"lambda": 2.0, "eta": 0.2, "delta": 0.5, "kappa": 0.3},
+]
 
 
 def lone_learners(

@@ -1,7 +1,7 @@
 """When one parameter is on a bound, do the 95% intervals of the others still cover 95% of the time?
 
 Each sample has 100 subjects and 40 steps, and λ, η, δ and κ are all estimated. Subjects are alike,
-or of two unlike kinds that share only the parameter on its bound. The target for unlike subjects is
+or of two kinds, mildly unlike or far apart. The target for unlike subjects is
 the pseudo-true value: the pooled fit to a separate, very large sample.
 """
 
@@ -9,12 +9,13 @@ import itertools
 
 import pandas as pd
 from _study import report, save, study_parser
-from _subjects import LIKE, NAMES, UNLIKE, lone_learners
+from _subjects import FAR_APART, LIKE, NAMES, UNLIKE, lone_learners
 
 from simulator.estimation.fitting import estimate
 from simulator.views.style import GUIDE, finish, house_style, new_figure
 
 BOUNDS = [f"{name}={end}" for name, end in itertools.product(NAMES[1:], (0, 1))]
+POPULATIONS = {"like": LIKE, "unlike": UNLIKE, "far apart": FAR_APART}
 METHODS = ("profile", "wald")
 STEPS, AT_ONCE = 40, 100
 
@@ -55,13 +56,14 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--at", nargs="+", default=BOUNDS, metavar="NAME=VALUE")
     options = parser.parse_args(arguments)
     samples, large = (10, 2000) if options.quick else (options.samples, 100_000)
-    seeds, tables = itertools.count(options.seed * 10**8, 10**6), []
-    for bound in options.at[-2:] if options.quick else options.at:
+    tables = []
+    for index, bound in enumerate(options.at[-1:] if options.quick else options.at):
         name, value = bound.split("=")
         ignored = [name] + ["kappa"] * (bound == "eta=0")  # without memory, κ has no effect
-        for label, kinds in (("like", LIKE), ("unlike", UNLIKE)):
+        for offset, (label, kinds) in zip((0, 10, 15), POPULATIONS.items(), strict=True):
+            seed = (1000 * options.seed + 20 * index + offset) * 10**5  # no two share their draws
             own = [kind | {name: float(value)} for kind in kinds]
-            found = design(own, samples, options.subjects, large, next(seeds)).reset_index()
+            found = design(own, samples, options.subjects, large, seed).reset_index()
             at_end = found["target"].isin([0, 1]) & (found["parameter"] != "lambda")
             other = ~(found["parameter"].isin(ignored) | at_end)
             tables.append(found.assign(truth=bound, subjects=label, other=other))

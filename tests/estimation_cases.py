@@ -15,7 +15,8 @@ ROADS = {"main": {"polynomial": [6, 2]}, "side": {"polynomial": [12, 3]}}
 
 # Subjects who are simulated without the product, as in the study of bounds.
 _SUBJECTS = runpy.run_path(str(Path(__file__).parents[1] / "analysis" / "_subjects.py"))
-LIKE, UNLIKE, lone_learners = (_SUBJECTS[name] for name in ("LIKE", "UNLIKE", "lone_learners"))
+LIKE, FAR_APART = _SUBJECTS["LIKE"], _SUBJECTS["FAR_APART"]
+lone_learners = _SUBJECTS["lone_learners"]
 
 
 def outside(name):

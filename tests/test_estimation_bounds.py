@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from estimation_cases import LIKE, UNLIKE, lone_learners
+from estimation_cases import FAR_APART, LIKE, lone_learners
 from scipy import stats
 
 from simulator.estimation.fitting import estimate
@@ -30,15 +30,15 @@ def coverage(table, name, target):
     return ((own["low"] <= target) & (target <= own["high"])).mean()
 
 
-@pytest.mark.parametrize(("kinds", "kappa"), [(UNLIKE, 0), (LIKE, 1)])
+@pytest.mark.parametrize(("kinds", "kappa"), [(FAR_APART, 0), (LIKE, 1)])
 def test_the_other_intervals_cover_when_kappa_is_on_a_bound(kinds, kappa):
     """With true coverage of 95%, one of all 12 checks is under 89% about 2 times in 1,000.
 
     A spread is known to 5%, so a right standard error is within 20% of it in all but 1 in 1,000.
-    With the Fisher information in place of the observed one, η's is 40% too small.
+    With the Fisher information in place of the observed one, η's is 45% too small.
     """
     target = LIKE[0]
-    if kinds is UNLIKE:
+    if kinds is FAR_APART:
         target = estimate(panel_of(kinds, 20_000, 0, kappa=kappa), starts=1).estimates
     fits = samples(kinds, 200, 80, 1, kappa=kappa)
     assert fits.flags["kappa"].str.startswith("on bound").mean() > 0.35
@@ -69,7 +69,7 @@ def first_on_bound(kinds, name, end):
 
 @pytest.mark.parametrize(("name", "end"), ENDS)
 def test_on_a_bound_the_other_errors_are_those_of_the_fixed_fit(name, end):
-    panel, fix, fit = first_on_bound(UNLIKE if name == "kappa" else LIKE, name, end)
+    panel, fix, fit = first_on_bound(FAR_APART if name == "kappa" else LIKE, name, end)
     fixed = estimate(panel, fix | {name: end}).standard_errors.dropna()
     assert fit.flags[name].startswith("on bound")
     np.testing.assert_allclose(fit.standard_errors[fixed.index], fixed, rtol=1e-3)
@@ -78,7 +78,7 @@ def test_on_a_bound_the_other_errors_are_those_of_the_fixed_fit(name, end):
 
 @pytest.mark.parametrize(("name", "end"), ENDS)
 def test_copies_within_a_cluster_change_nothing(name, end):
-    panel, fix, once = first_on_bound(UNLIKE if name == "kappa" else LIKE, name, end)
+    panel, fix, once = first_on_bound(FAR_APART if name == "kappa" else LIKE, name, end)
     often = estimate(copied(panel, 9), fix, cluster="person")
     for method in ("wald", "profile", "bootstrap"):
         tables = (fit.intervals(method, draws=20) for fit in (once, often))
