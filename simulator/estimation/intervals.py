@@ -4,6 +4,8 @@ Each gives the low and the high ends as [side, unit, reported parameter].
 """
 
 import dataclasses
+import itertools
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special
@@ -125,13 +127,13 @@ def bootstrap(report: Report, level: float, draws: int, seed: int) -> Floats:
     cluster, stratum = _strata(inference)
     generator, count = np.random.default_rng(seed), np.bincount(stratum)
     first, fits = (np.cumsum(count) - count)[stratum], []
+    starts = _starts(inference)
     together = max(1, _WEIGHTS_AT_ONCE // len(cluster))
     for done in range(0, draws, together):
         size = min(together, draws - done), len(stratum)
         picks = first + generator.integers(count[stratum], size=size)
         weights = np.array([np.bincount(row, minlength=size[1])[cluster] for row in picks], float)
-        start = np.tile(inference.x, (len(picks), 1, 1))
-        fits.append(inference.problem.climb(start, weights=weights).x)
+        fits.append(_refit(inference, starts, weights))
     values, freedom = report.values(np.concatenate(fits)), report.freedom
     # Hesterberg's (2015) expanded percentiles: plain ones are too narrow with few clusters.
     tails = special.ndtr(-critical(freedom, level) * np.sqrt((freedom + 1) / freedom))
@@ -139,6 +141,33 @@ def bootstrap(report: Report, level: float, draws: int, seed: int) -> Floats:
     for (unit, name), tail in np.ndenumerate(tails):
         ends[:, unit, name] = np.quantile(values[:, unit, name], [tail, 1 - tail])
     return np.where(report.is_fixed | report.is_flat, np.nan, ends)
+
+
+def _starts(inference: Inference) -> list[tuple[Floats, Any]]:
+    """The maximum, and the fit at each end of κ for the problems that do not reject that end.
+
+    Where κ is barely identified, a resample's likelihood can have a peak at both ends.
+    """
+    problem, x = inference.problem, inference.x[None]
+    starts: list[tuple[Floats, Any]] = [(x, True)]
+    for entry, end in itertools.product(problem.kappas, (0, 1)):
+        held = problem.holding(entry, problem.box[end][entry], x.shape)
+        found = problem.climb(x, held)
+        ratio = 2 * (problem(x, True).value - found.value)
+        is_rival = ratio < critical_root(inference, entry, 0.95) ** 2
+        if (is_rival := is_rival & (found.x != x)[..., entry]).any():
+            starts.append((found.x, is_rival))
+    return starts
+
+
+def _refit(inference: Inference, starts: list[tuple[Floats, Any]], weights: Floats) -> Floats:
+    """The best x for each row of weights."""
+    best, height = np.tile(inference.x, (len(weights), 1, 1)), -np.inf
+    for start, live in starts:
+        found = inference.problem.climb(np.tile(start, (len(best), 1, 1)), None, live, weights)
+        higher = live & (found.value > height + 1e-6)
+        best[higher], height = found.x[higher], np.where(higher, found.value, height)
+    return best
 
 
 def _strata(inference: Inference) -> tuple[Integers, Integers]:
