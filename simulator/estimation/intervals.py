@@ -162,7 +162,8 @@ def _starts(inference: Inference) -> list[tuple[Floats, Any]]:
 
 def _refit(inference: Inference, starts: list[tuple[Floats, Any]], weights: Floats) -> Floats:
     """The best x for each row of weights."""
-    best, height = np.tile(inference.x, (len(weights), 1, 1)), -np.inf
+    best = np.tile(inference.x, (len(weights), 1, 1))
+    height = np.full(best.shape[:2], -np.inf)
     for start, live in starts:
         found = inference.problem.climb(np.tile(start, (len(best), 1, 1)), None, live, weights)
         higher = live & (found.value > height + 1e-6)
