@@ -240,7 +240,7 @@ class Fit:
         return summarise(self, self._report, self.intervals(intervals, level), intervals, level)
 
     def __repr__(self) -> str:
-        return self.summary()
+        return str(self.summary())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(self.summary())}</pre>"
