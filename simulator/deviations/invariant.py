@@ -18,8 +18,8 @@ from simulator.theory.long_run import follow
 
 RESOLVED = 4.0  # times its floor, which sampling alone passes once in 700 at most
 _BINS = 130  # equal ones over the attractor's range, and one to either side
-_FEWEST_PIECES, _SAMPLES_OF_ORBIT = 16, 8
-_VALUES_AT_ONCE = 2**20
+_FEWEST_PIECES, _MOST_PIECES, _SAMPLES_OF_ORBIT = 16, 512, 8
+_VALUES_AT_ONCE = 2**18
 MEAN_OVER_DEVIATION = math.sqrt(2 / math.pi)  # of the size of a normal error
 
 # What a replicate's row of the summary stores. `floor` and `mean_floor` are the distance and the
@@ -60,19 +60,27 @@ def invariant(attractor: LimitAttractor, steps: int, replicates: int) -> Invaria
     affordable = limit.steps_at_once * min(max(steps * replicates >> 15, 16), 512)
     total = min(steps * max(_SAMPLES_OF_ORBIT * replicates, _FEWEST_PIECES), affordable)
     length = max(min(steps, total // _FEWEST_PIECES), 1)
-    pieces, together = total // length, max(_VALUES_AT_ONCE // (len(edges) * max(length, _BINS)), 1)
+    pieces = min(total // length, _MOST_PIECES)
     # The last column is for the mean share, which is 1 less the whole area.
     sums, squares = np.zeros((2, len(edges), _BINS + 1))
-    for done in range(0, pieces, together):
-        orbit = follow(limit, min(together, pieces - done) * length)
-        by_piece = np.array(orbit.reshape(len(edges), -1, length).swapaxes(0, 1), order="C")
-        areas = _areas(by_piece, 0, length, edges)
+    for count in _parts(pieces, len(edges) * max(length, _BINS)):
+        orbit = follow(limit, count * length).reshape(len(edges), count, length)
+        areas = _areas(np.array(orbit.swapaxes(0, 1), order="C"), 0, length, edges)
         areas = np.concatenate([areas, areas.sum(axis=2, keepdims=True)], axis=2)
         sums, squares = sums + areas.sum(axis=0), squares + (areas**2).sum(axis=0)
     variances = np.maximum(squares - sums**2 / pieces, 0) / (pieces - 1) * length / steps
     errors = MEAN_OVER_DEVIATION * np.sqrt(variances)
-    floor, mean_floor = errors[:, :-1].sum(axis=1), errors[:, -1]
-    return Invariant(edges, sums[:, :-1] / pieces, floor, mean_floor, pieces * length / steps)
+    # Those pieces show well enough how samples vary, so the rest of the orbit goes uncut.
+    whole = sums[:, :-1] * length
+    for count in _parts(total - pieces * length, len(edges)):
+        whole += count * _areas(follow(limit, count)[None], 0, count, edges)[0]
+    return Invariant(edges, whole / total, errors[:, :-1].sum(axis=1), errors[:, -1], total / steps)
+
+
+def _parts(count: int, values_each: int) -> list[int]:
+    """`count` things, in lots that take little memory."""
+    lot = max(_VALUES_AT_ONCE // values_each, 1)
+    return [min(lot, count - done) for done in range(0, count, lot)]
 
 
 class Pooled(NamedTuple):
@@ -102,20 +110,25 @@ class Pooled(NamedTuple):
 
 def _areas(shares: Floats, first: int, stop: int, edges: Floats) -> Floats:
     """The area under each series' cumulative distribution, as [replicate, slot, bin]."""
-    counts, partial = np.zeros((2, *shares.shape[:2], _BINS))
-    _count(shares, first, stop, edges, counts, partial)
-    return (partial + (counts.cumsum(axis=2) - counts) * np.diff(edges)) / (stop - first)
+    areas = np.zeros((*shares.shape[:2], _BINS))
+    _fill_areas(shares, first, stop, edges, np.zeros(_BINS), areas)
+    return areas
 
 
 @kernel
-def _count(
-    shares: Floats, first: int, stop: int, edges: Floats, counts: Floats, partial: Floats
+def _fill_areas(
+    shares: Floats, first: int, stop: int, edges: Floats, counts: Floats, areas: Floats
 ) -> None:
+    """A share adds the part of its own bin that lies above it, and all of each later bin."""
     for replicate in range(shares.shape[0]):
         for slot in range(shares.shape[1]):
-            low = edges[slot, 1]
-            density = (_BINS - 2) / max(edges[slot, -2] - low, 1e-300)
+            edge, area = edges[slot], areas[replicate, slot]
+            density = (_BINS - 2) / max(edge[-2] - edge[1], 1e-300)
             for share in shares[replicate, slot, first:stop]:
-                place = int(min(max((share - low) * density + 1.0, 0.0), _BINS - 1.0))
-                counts[replicate, slot, place] += 1.0
-                partial[replicate, slot, place] += edges[slot, place + 1] - share
+                place = int(min(max((share - edge[1]) * density + 1.0, 0.0), _BINS - 1.0))
+                counts[place] += 1.0
+                area[place] += edge[place + 1] - share
+            below, weight = 0.0, 1 / (stop - first)
+            for place in range(_BINS):
+                area[place] = (area[place] + below * (edge[place + 1] - edge[place])) * weight
+                below, counts[place] = below + counts[place], 0.0

@@ -88,17 +88,18 @@ class Stretch:
     @functools.cached_property
     def distance_from_attractor(self) -> Floats:
         """Each summarised share's mean square distance from the limit's fixed point or cycle."""
-        points, shares = self.attractor.shares, self.summarised[:, ::-1]
-        if not shares.size:
-            return np.zeros(len(points))
-        turn = shares[:, : points.shape[1]]
-        backwards = (np.roll(points, shift, axis=1)[:, ::-1] for shift in range(points.shape[1]))
-        cycle = min(backwards, key=lambda each: ((each[:, : turn.shape[1]] - turn) ** 2).sum())
-        squares = (
-            ((shares[:, phase :: points.shape[1]] - cycle[:, [phase]]) ** 2).sum(axis=1)
-            for phase in range(turn.shape[1])
-        )
-        return sum(squares, np.zeros(len(points))) / shares.shape[1]
+        points, shares = self.attractor.shares, self.summarised
+        period, steps = points.shape[1], shares.shape[1]
+        # The last turn, or as much as there is of it, shows which phase the limit is in.
+        last = np.arange(max(steps - period, 0), steps)
+        shifted = points[:, (np.arange(period)[:, None] + last) % period]
+        shift = ((shifted - shares[:, None, last]) ** 2).sum(axis=(0, 2)).argmin()
+        squares = np.zeros(len(points))
+        for phase in range(period):
+            squares += (
+                (shares[:, phase::period] - points[:, [(phase + shift) % period]]) ** 2
+            ).sum(1)
+        return squares / max(steps, 1)
 
     @functools.cached_property
     def invariant(self) -> Invariant | None:

@@ -10,10 +10,11 @@ from simulator.compiled.jit import Floats, kernel
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import LongRun, follow, long_run, placed_on
 from simulator.theory.noise import LinearNoise, linear_noise
-from simulator.theory.sewa.attractors import attractors as attractors_of_the_map
+from simulator.theory.sewa.attractors import critical_starts
 from simulator.theory.two_routes import as_sewa_map
 
-_ORBIT_STEPS, _POINTS, _PROBE_STEPS, _SETTLING_STEPS = 2**14, 2048, 64, 512
+_ORBIT_STEPS, _POINTS, _PROBE_STEPS = 2**14, 2048, 64
+_SETTLING_STEPS = 256, 1024, 4096
 _MOST_FAVOURED, _RANDOM_STARTS = 8, 16
 _FAVOUR = 8.0  # in log-odds
 _SAME_SHARE = 1e-4
@@ -49,8 +50,11 @@ class LimitAttractor:
     @functools.cached_property
     def points(self) -> Floats:
         """Some of `shares`, from all along the orbit and in random order."""
-        steps = np.random.default_rng(0).permutation(self.shares.shape[1])
-        return np.array(self.shares[:, steps[:_POINTS]], order="C")
+        if self.period:
+            return self.shares
+        length = self.shares.shape[1]
+        steps = np.random.default_rng(0).choice(length, min(_POINTS, length), replace=False)
+        return np.array(self.shares[:, steps], order="C")
 
     @functools.cached_property
     def graininess(self) -> float:
@@ -77,29 +81,34 @@ def other_attractors(own: LimitAttractor) -> list[LimitAttractor]:
     small basin, and a limit with thousands of strategies or kinds of agent is not searched.
     """
     known = [own]
-    for limit in _settled_starts(own.long_run.arrived):
-        if isinstance(limit, Limit):
-            probe = follow(limit, _PROBE_STEPS)
-            if any(each.meets(probe) for each in known):
-                continue
-        found = LimitAttractor(long_run(limit) if isinstance(limit, Limit) else limit)
-        is_known = (
-            each.period == found.period and each.meets(found.points[:, : 4 * _PROBE_STEPS])
-            for each in known
-        )
-        if found.regime != "unclear" and not any(is_known):
+    for found in map(LimitAttractor, _destinations(own.long_run.arrived, known)):
+        probe = found.points[:, :_PROBE_STEPS]
+        is_known = any(each.period == found.period and each.meets(probe) for each in known)
+        if found.regime != "unclear" and not is_known:
             known.append(found)
     return known[1:]
 
 
-def _settled_starts(limit: Limit) -> Iterator[Limit | LongRun]:
-    """Starts that favour each strategy in turn, and random ones, each played for a while."""
+def _destinations(limit: Limit, known: list[LimitAttractor]) -> Iterator[LongRun]:
+    """Where other starts lead, less those that plainly join an attractor which is known by then."""
     if limit.distinct == 1 and (sewa := as_sewa_map(limit.segment, limit.kind)):
-        for found in attractors_of_the_map(sewa.a, sewa.b, sewa.sigma, precise=False):
-            yield placed_on(limit, found)
+        for start in critical_starts(sewa.a, sewa.sigma):
+            yield placed_on(limit, sewa.attractor_from(log_odds=start))
         return
-    if limit.steps_at_once < _SETTLING_STEPS:
+    if limit.steps_at_once < _SETTLING_STEPS[0]:
         return
+    for trial in _starts(limit):
+        for steps in _SETTLING_STEPS:
+            trial.advance(trial.segment, range(min(steps, trial.steps_at_once)))
+            probe = follow(trial, _PROBE_STEPS)
+            if any(each.meets(probe) for each in known):
+                break
+        else:
+            yield long_run(trial)
+
+
+def _starts(limit: Limit) -> Iterator[Limit]:
+    """Starts that favour each strategy in turn, and random ones, of which half lie near `limit`."""
     positions = np.concatenate([np.arange(len(c.strategies)) for c in limit.setup.cohorts])
     favoured = np.arange(min(positions.max() + 1, _MOST_FAVOURED))[:, None] == positions
     sizes = np.append(np.full(len(favoured), 0.1), np.geomspace(0.3, _FAVOUR, _RANDOM_STARTS))
@@ -108,9 +117,8 @@ def _settled_starts(limit: Limit) -> Iterator[Limit | LongRun]:
     intensities = limit.intensities()
     for index, log_odds in enumerate(starts):
         trial = limit.copy()
-        trial.rows[:] *= index >= len(favoured) and index % 2  # some start beside the attractor
+        trial.rows[:] *= index >= len(favoured) and index % 2
         trial.rows[:] += log_odds[limit.row_index[1], None] / np.where(intensities, intensities, 1)
-        trial.advance(trial.segment, range(_SETTLING_STEPS))
         yield trial
 
 
