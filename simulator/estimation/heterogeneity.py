@@ -34,7 +34,7 @@ def heterogeneity_test(inference: Inference) -> Heterogeneity | None:
     usable = ~(inference.on_bound[0] | inference.flat[0])
     scores = inference.subjects.gradient[:, usable]
     information = inference.subjects.curvature[:, usable][:, :, usable]
-    (subjects, size), clusters = scores.shape, int(inference.clusters[0])
+    (subjects, size), clusters = scores.shape, int(inference.clustering.counts[0])
     if not size or clusters < 2 or subjects < max(LEAST_SUBJECTS, 2 * size):
         return None
     spread = np.sqrt(np.einsum("nii->i", information) / subjects) + 1e-300
@@ -44,7 +44,7 @@ def heterogeneity_test(inference: Inference) -> Heterogeneity | None:
     squares = ((scores @ weight) * scores).sum(axis=1)
     excess = squares - np.einsum("ij,nij->n", weight, information)
     residuals = excess - excess.mean() - scores @ np.linalg.lstsq(scores, excess)[0]
-    residuals = summed(residuals, inference.membership[0], clusters)
+    residuals = summed(residuals, inference.clustering.membership[0], clusters)
     # Few clusters hold many subjects each, so the regression uses up next to none of them.
     freedom = clusters - 1 - size * (clusters >= max(LEAST_SUBJECTS, 2 * size))
     variance = (residuals @ residuals) * clusters / freedom / subjects**2

@@ -12,7 +12,8 @@ from scipy import optimize, special
 
 from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError
-from simulator.estimation.inference import Inference, critical
+from simulator.estimation.clustering import critical
+from simulator.estimation.inference import Inference
 from simulator.estimation.model import family
 from simulator.estimation.profiles import critical_root, profile_ends
 from simulator.estimation.report import Report
@@ -32,7 +33,9 @@ def wald(report: Report, level: float) -> Floats:
     margin = critical(report.freedom, level) * report.held_errors
     squares, own = np.array([margin, margin]) ** 2, np.full((2, *inference.x.shape), np.nan)
     for entry, far in report.departures(level).items():
-        beyond = inference.pressure[:, entry] / critical(inference.freedom[:, entry], level)
+        beyond = inference.pressure[:, entry] / critical(
+            inference.clustering.freedom[:, entry], level
+        )
         for shift, used in zip(report.values(far.x) - estimates, far.used, strict=True):
             reach = _dragged(margin, _SIDES * shift, used[:, None], beyond[:, None])
             squares += reach**2 - margin**2
@@ -68,7 +71,9 @@ def _with_kappa_one(ends: Floats, report: Report, level: float) -> Floats:
     inference, problem, x = report.inference, report.inference.problem, report.inference.x[None]
     for entry in problem.kappas:
         error = np.sqrt(np.abs(inference.covariance[:, entry, entry]))
-        near = x[..., entry] + 3 * critical(inference.freedom[:, entry], level) * error > 1
+        near = (
+            x[..., entry] + 3 * critical(inference.clustering.freedom[:, entry], level) * error > 1
+        )
         if not (near := near & (x[..., entry] < 1) & (problem.box.upper[entry] == 1)).any():
             continue
         found = problem.climb(x, problem.holding(entry, 1.0, x.shape), near)
@@ -120,7 +125,7 @@ def profile(report: Report, level: float) -> Floats:
 def bootstrap(report: Report, level: float, draws: int, seed: int) -> Floats:
     """Percentiles of the fits to resampled clusters, widened as t is wider than the normal."""
     inference = report.inference
-    if (inference.clusters < 2).any():
+    if (inference.clustering.counts < 2).any():
         raise InputError("a fit to one cluster has none to resample", "use profile intervals")
     if draws < 20:
         raise InputError(f"{draws} draws are too few", "use several hundred")
@@ -177,7 +182,7 @@ def _strata(inference: Inference) -> tuple[Integers, Integers]:
     Each unit resamples its own. In a joint fit a cluster that spans units is drawn whole, from
     among those that span the same ones.
     """
-    piece, unit, cluster = inference.membership
+    piece, unit, cluster = inference.clustering.membership
     if not inference.problem.is_joint:
         return piece, unit
     spans = np.zeros((cluster.max() + 1, unit.max() + 1), bool)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.inference import Inference, critical
+from simulator.estimation.clustering import critical
+from simulator.estimation.inference import Inference
 from simulator.estimation.model import limits
 from simulator.estimation.optimiser import Optimum
 
@@ -24,7 +25,7 @@ class Ends(NamedTuple):
 
 def critical_root(inference: Inference, entry: int, level: float) -> Floats:
     """The root of the likelihood ratio at which a test, scaled for clustering, rejects."""
-    return critical(inference.freedom[:, entry], level) * np.sqrt(
+    return critical(inference.clustering.freedom[:, entry], level) * np.sqrt(
         inference.design_effects[:, entry]
     )
 
@@ -36,7 +37,10 @@ def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = T
     top, target = problem(best[None], True).value, critical_root(inference, entry, level)
     room = np.array([centre - box.lower[entry], box.upper[entry] - centre])
     error = np.sqrt(np.abs(inference.covariance[:, entry, entry]))
-    guess, reach = critical(inference.freedom[:, entry], level) * error, box.reach(best)[:, entry]
+    guess, reach = (
+        critical(inference.clustering.freedom[:, entry], level) * error,
+        box.reach(best)[:, entry],
+    )
     distance = np.minimum(np.where(guess > 0, np.minimum(guess, reach), reach), room)
     inside, outside = np.zeros_like(room), np.full_like(room, np.inf)
     root_inside, root_outside = np.zeros_like(room), np.full_like(room, np.inf)

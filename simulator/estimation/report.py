@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.inference import Inference, critical
+from simulator.estimation.clustering import critical
+from simulator.estimation.inference import Inference
 from simulator.estimation.model import family, limits
 from simulator.estimation.profiles import Ends, profile_ends
 
@@ -47,7 +48,9 @@ class Report:
     @functools.cached_property
     def freedom(self) -> Floats:
         """The degrees of freedom of t statistics."""
-        return self.placed(self.inference.freedom, self.inference.unit_freedom[:, None])
+        return self.placed(
+            self.inference.clustering.freedom, self.inference.clustering.unit_freedom[:, None]
+        )
 
     @functools.cached_property
     def ranges(self) -> Floats:

@@ -75,6 +75,6 @@ def _test(inference: Inference, fixed: Mapping[str, float], ratio: float) -> dic
         return {}
     count = len(tested) * len(inference.x)
     statistic = ratio / inference.design_effects[:, tested].mean()
-    freedom = min(inference.total_freedom, 1e7)
+    freedom = min(inference.clustering.total_freedom, 1e7)
     p_value = special.fdtrc(count, freedom, statistic / count)
     return {"statistic": float(statistic), "df": count, "p_value": float(p_value)}

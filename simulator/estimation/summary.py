@@ -57,9 +57,9 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         counts = (np.strings.find(flags.astype(str), flag) >= 0).sum(axis=0)
         if flagged := [name + among(n) for name, n in zip(names, counts, strict=True) if n]:
             yield f"{flag.capitalize()}: {', '.join(flagged)}. {advice}"
-    if ((inference.clusters > 1) & (inference.clusters < _FEW_CLUSTERS)).any():
+    if ((inference.clustering.counts > 1) & (inference.clustering.counts < _FEW_CLUSTERS)).any():
         yield f"With under {_FEW_CLUSTERS} clusters the standard errors are themselves rough."
-    if (inference.clusters == 1).any():
+    if (inference.clustering.counts == 1).any():
         yield "A fit to one cluster has standard errors from the Hessian, which trust the model."
     if units > 1 and (common := [name for name in model.names if name in model.common]):
         yield (
@@ -144,7 +144,7 @@ def _number(value: float) -> str:
 
 def _heading(fit: "Fit", method: str | None) -> list[str]:
     solution, steps = fit.inference.solution, fit.panel.steps
-    model, clusters = solution.objective.model, fit.inference.clusters
+    model, clusters = solution.objective.model, fit.inference.clustering.counts
     kinds = [f"{model.classes} classes"] * (model.classes > 1) + ["random lambda"] * (
         model.nodes > 1
     )
