@@ -132,6 +132,15 @@ class Case(NamedTuple):
 
 CASES = {
     "no agent": Case(lambda p: p.rename(columns={"agent": "who"}), name="who"),
+    "a column with = in its name": Case(
+        lambda p: coded(p, "x=0", "x=1").rename(columns={"agent": "id=code"}),
+        ("", ""),
+        name="id=code",
+    ),
+    "choices with = in them": Case(lambda p: coded(p, "m=1", "s=2,x=1")),
+    "strategies with = in them": Case(
+        lambda p: renamed(p, "a=1,b=2", "=").assign(choice=coded(p, 0, 1)["choice"])
+    ),
     "no step": Case(lambda p: p.rename(columns={"step": "when"}), name="when"),
     "no choice": Case(lambda p: p.rename(columns={"choice": "the road"}), name="the road"),
     "payoffs named otherwise": Case(

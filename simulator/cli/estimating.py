@@ -57,7 +57,8 @@ def estimate(
         Texts, _option("ROLE=NAME", "Like agent=group,person or 'payoff_*=earn_*'.")
     ] = None,
     choices: Annotated[
-        Texts, _option("VALUE=STRATEGY", "What a choice means, like 0=main.")
+        Texts,
+        _option("VALUE=STRATEGY", """What a choice means, like 0=main or '{"x=0": "main"}'."""),
     ] = None,
     strategies: Annotated[Texts, _option("NAMES", "Only these are strategies.")] = None,
     where: Annotated[
@@ -95,7 +96,7 @@ def estimate(
     source = open_run(panel).panel if panel.is_dir() else panel
     history: dict[str, Any] = {"gaps": gaps, "first_step": first_step}
     reading: dict[str, Any] = history | {
-        "columns": _pairs(columns, "--columns", several=False),
+        "columns": _pairs(columns, "--columns"),
         "choices": _pairs(choices, "--choices"),
         "where": _selection(where),
         "repeated": repeated,
@@ -104,9 +105,11 @@ def estimate(
         "decimal": decimal,
     }
     if scenario:
+        # The other roles get their standard names in the panel that is built.
+        history["columns"] = {k: v for k, v in reading["columns"].items() if k == "group"}
         source, reading = build_panel(source, scenario, check=not no_check, **reading), history
         history["gaps"] = "skip" if unknown == "skip" else gaps
-    priors = _pairs(prior, "--prior", several=False)
+    priors = _pairs(prior, "--prior")
     fit = fit_panel(
         source,
         _pairs(fix, "--fix"),
@@ -145,19 +148,16 @@ def estimate(
         tell(f"Wrote {fitted_to}")
 
 
-def _split(texts: Texts, flag: str, several: bool = True) -> Iterator[tuple[str, str]]:
-    """NAME=VALUE options. With `several`, one may hold more, like a=1,b=2."""
+def _split(texts: Texts, flag: str) -> Iterator[tuple[str, str]]:
+    from simulator.estimation.pairs import read_pairs
+
     for text in texts or []:
-        for part in text.split(",") if several and text.count("=") > 1 else [text]:
-            name, _, value = map(str.strip, part.partition("="))
-            if not name or not value:
-                raise InputError(f"'{text}' is not NAME=VALUE", "put = between them", file=flag)
-            yield name, value
+        yield from read_pairs(text, flag.removeprefix("--"))
 
 
-def _pairs(texts: Texts, flag: str, several: bool = True) -> dict[str, str]:
+def _pairs(texts: Texts, flag: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    for name, value in _split(texts, flag, several):
+    for name, value in _split(texts, flag):
         if pairs.setdefault(name, value) != value:
             raise InputError(f"{name} is given twice", "keep one of the two", file=flag)
     return pairs

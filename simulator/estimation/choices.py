@@ -14,6 +14,7 @@ from simulator.errors import InputError
 from simulator.estimation.columns import Sheet
 from simulator.estimation.log import Log
 from simulator.estimation.names import EXACT, NEAR, loose, number, positions
+from simulator.estimation.pairs import pairs_option
 from simulator.scenario.data_table import BLANKS, Table
 from simulator.scenario.formulas import unescaped
 from simulator.scenario.option_text import option
@@ -43,7 +44,7 @@ def read_choices(log: Log, strategies: Sequence[str], kind: str = "") -> tuple[L
         raise sheet.table.error("the choice is blank", fix, column, bad.argmax())
     pairs = _likely_pairs(sheet, codes, choice, texts, named, strategies, kind)
     stated = {str(key): str(name) for key, name in (sheet.options.get("choices") or {}).items()}
-    mapped = option("choices", stated | (pairs or {named[0]: "STRATEGY"}))
+    mapped = pairs_option("choices", stated | (pairs or {named[0]: "STRATEGY"}))
     if pairs:
         reading = " and ".join(f"'{text}' means {name}" for text, name in pairs.items())
         fixes = [f"if {reading}, use {mapped}, or else pair them as they are meant"]
@@ -97,7 +98,7 @@ def _without_escapes(table: Table, texts: list[str], strategies: Sequence[str]) 
         return readings[best[-1]]
     pairs = zip(readings[best[0]], texts, strict=True)
     bare, text = next((bare, text) for bare, text in pairs if bare != text)
-    fix = " or ".join(option("choices", {text: name}) for name in (bare, text))
+    fix = " or ".join(pairs_option("choices", {text: name}) for name in (bare, text))
     cause = f"the choice {text} may be that strategy, or {bare} as an export writes it"
     raise table.error(cause, f"say which, with {fix}")
 

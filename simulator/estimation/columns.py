@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from simulator.errors import InputError, did_you_mean
+from simulator.estimation.pairs import pairs_option
 from simulator.estimation.where import rows_with
 from simulator.scenario.data_files import read_table
 from simulator.scenario.data_table import Table, plain
-from simulator.scenario.option_text import option
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -84,6 +84,11 @@ class Sheet:
     def _renamed(self) -> dict[str, Names]:
         return {key.strip(): value for key, value in (self.options.get("columns") or {}).items()}
 
+    @property
+    def is_simulated(self) -> bool:
+        """Whether it is the panel of a run."""
+        return bool(self.find("experience") and self.find("discounted_cost"))
+
     def states(self, role: str) -> bool:
         """Whether the user has named the columns that play a role."""
         return role in self._renamed
@@ -91,7 +96,7 @@ class Sheet:
     def with_columns(self, roles: Mapping[str, str]) -> str:
         """For a message: the option `columns` with these roles, beside those already named."""
         stated = {role: ",".join(listed(names)) for role, names in self._renamed.items()}
-        return option("columns", stated | dict(roles))
+        return pairs_option("columns", stated | dict(roles))
 
     def take(self, kept: Any) -> "Sheet":
         """Some of the rows."""
@@ -163,7 +168,31 @@ class Sheet:
         named = {name: self.named(column) for name, column in stated.items()}
         if kind == "shock":  # it strikes a whole group, and each resource has its own
             return self._endings(f"(?:(?:player|group|subsession)[._])?shock{_ENDING}") | named
-        return named or self._endings(f"(?:player[._])?{kind}{_ENDING}", kind in ("payoff", "cost"))
+        is_outcome = kind in ("payoff", "cost")
+        found = named or self._endings(f"(?:player[._])?{kind}{_ENDING}", is_outcome)
+        return self._without_swept(found) if is_outcome and not named else found
+
+    def _without_swept(self, columns: dict[str, str]) -> dict[str, str]:
+        """A sweep of the toll of a resource named payoff gives a run's panel a payoff_toll.
+
+        Unlike a strategy's column, it has one value in each cell and no attraction beside it.
+        """
+        if not self.is_simulated or not (cell := self.role("cell")):
+            return columns
+        known = self.family("attraction") | self.family("probability")
+        if len(strategies := {name.strip() for name in known}) < 2:
+            return columns
+        frame = self.table.frame
+
+        def is_swept(column: str) -> bool:
+            by_cell = frame.groupby(cell, observed=True, dropna=False)[column]
+            return bool(by_cell.nunique(dropna=False).max() == 1)
+
+        return {
+            name: column
+            for name, column in columns.items()
+            if name.strip() in strategies or not is_swept(column)
+        }
 
     def _endings(self, pattern: str, trimmed: bool = False) -> dict[str, str]:
         """The columns that match, by the pattern's first group.

@@ -57,17 +57,13 @@ def read_log(sheet: Sheet) -> Log:
     rounds = (
         _whole_numbers(sheet.table, sheet.role("round")[0]) if sheet.role("round") else 0 * step
     )
-    if not _is_simulated(sheet):
+    if not sheet.is_simulated:
         check_split_subjects(sheet, subject, subjects, step)
     log = Log(sheet, keys, subject, step, rounds).noting(recurring_names(sheet, subjects))
     if sheet.options.get("repeated") == "order":
         log = _in_file_order(log)
     log = _without_repeats(log.take(np.lexsort((log.round, log.step, log.subject))))
     return _check_start(_check_gaps(log))
-
-
-def _is_simulated(sheet: Sheet) -> bool:
-    return bool(sheet.find("experience") and sheet.find("discounted_cost"))
 
 
 def _whole_numbers(table: Table, column: str) -> Integers:
@@ -87,11 +83,35 @@ def _in_file_order(log: Log) -> Log:
         raise log.sheet.table.error(
             "rows in batches cannot be renumbered", fix, at=repeats.argmax()
         )
+    log = _check_order(log, keys[repeats])
     steps = keys.groupby("subject")["step"]
     step = np.where(repeats, steps.transform("min") + steps.cumcount(), log.step)
     count = len(np.unique(log.subject[repeats]))
     note = f"The steps of {count:,} subject(s) with a repeated step follow the order of the rows."
     return dataclasses.replace(log, step=step).noting(note if count else "")
+
+
+def _check_order(log: Log, keys: pd.DataFrame) -> Log:
+    """A file that is sorted by step has shuffled blocks that each count their steps afresh."""
+    table, subject = log.sheet.table, keys["subject"]
+    rank = keys.groupby("subject")["step"].rank(method="dense")
+    # In the order of play a row has the next step or starts afresh, apart from a slip or two.
+    is_odd = (rank.groupby(subject).diff().fillna(1) != 1) & (rank > 1)
+    odd = is_odd.groupby(subject).agg(["sum", "mean"])
+    mixed = odd.index[(odd["sum"] > 2) & (odd["mean"] > 0.25)]
+    if mixed.empty:
+        return log
+    at = keys.index[subject.isin(mixed)][0]
+    shown = ", ".join(map(str, log.step[log.subject == log.subject[at]][:6]))
+    cause = f"rows of {log.who(at)} have the steps {shown}, ..."
+    blocks = log.sheet.role("block")
+    if blocks and not keys.assign(block=combine(table, blocks)[0][keys.index]).duplicated().any():
+        fix = (
+            f"sort the rows by {', '.join(blocks)} and then by step, with the blocks in the order "
+            "of play; if the rows are in that order, number each subject's steps through"
+        )
+        raise table.error(f"the {cause}, so its blocks are mixed up", fix, at=at)
+    return log.noting(f"The {cause} If that is not the order of play, these estimates are wrong.")
 
 
 def _without_repeats(log: Log) -> Log:
@@ -154,7 +174,7 @@ def _check_gaps(log: Log) -> Log:
 def _check_start(log: Log) -> Log:
     firsts = np.flatnonzero(changes(log.subject))
     starts, stated = log.step[firsts], log.sheet.options.get("first_step")
-    simulated = _is_simulated(log.sheet)
+    simulated = log.sheet.is_simulated
     # The simulator's agents all start at 0. People may count from 1, and may join late.
     at = firsts[starts.argmax() if simulated else starts.argmin()]
     first_step = option("first_step", int(starts.min()))

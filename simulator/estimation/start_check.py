@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from simulator.compiled.jit import Integers
-from simulator.estimation.columns import option
 from simulator.estimation.log import changes
 from simulator.estimation.model import START, Model
 from simulator.estimation.objective import summed
 from simulator.estimation.panel import Panel
+from simulator.scenario.option_text import option
 
 _LEVEL = 0.01
 _MANY_CLUSTERS = 20
