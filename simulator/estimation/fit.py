@@ -226,6 +226,8 @@ class Fit:
             )
             for _, row in self.units.astype(object).iterrows()
         ]
+        if len({*names}) < len(names):  # as for -1 and 1
+            names = [f"{name}_{index}" for index, name in enumerate(names, 1)]
         return way_back.population_keys(self.inference.solution, names)
 
     def to_yaml(self) -> str:

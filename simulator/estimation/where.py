@@ -41,6 +41,9 @@ def _rows(table: Table, column: str, value: Any) -> NDArray[np.bool_]:
     wanted = composed(str(value))
     # With a comma it is only text: 0,1 may be meant as two values.
     amount = None if "," in wanted else number(wanted)
+    # As for `by`, the labels 1.1 and 1.10 are two, while a whole number is one however written.
+    if isinstance(value, str) and amount is not None and amount != int(amount):
+        amount = None if wanted in map(composed, texts) else amount
     same = [
         wanted in (text, table.shared_labels.get(text))
         or (amount is not None and number(text) == amount)
