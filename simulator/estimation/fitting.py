@@ -8,16 +8,18 @@ import pandas as pd
 
 from simulator.compiled.jit import Integers
 from simulator.errors import InputError
-from simulator.estimation.columns import Names, Reading, Source, listed, open_sheet, option
+from simulator.estimation import grouping
+from simulator.estimation.columns import Names, Reading, Source, listed, open_sheet
 from simulator.estimation.fit import Fit
 from simulator.estimation.inference import Inference
-from simulator.estimation.log import Log, changes, combine
 from simulator.estimation.model import build_model
+from simulator.estimation.names import number
 from simulator.estimation.objective import Data, Objective
 from simulator.estimation.panel import read_panel
 from simulator.estimation.problem import Problem
 from simulator.estimation.search import search
 from simulator.scenario.data_table import plain
+from simulator.scenario.option_text import option
 
 MAX_STARTS = 1000
 MAX_JOINT_GROUPS = 30
@@ -64,7 +66,7 @@ def estimate(
     random
         `lambda`, to make it lognormal over subjects.
     cluster
-        `agent`, `session` or any columns, for standard errors.
+        `agent`, `session` or any columns, for standard errors. A `group` lies within a session.
     endowment
         For a panel of costs: payoff is endowment - cost.
     starts
@@ -81,7 +83,9 @@ def estimate(
         raise InputError(f"it cannot be {starts}", f"give 1 to {MAX_STARTS}", "starts")
     if endowment is not None and not abs(endowment) < 1e30:
         raise InputError(f"it cannot be {endowment}", "give a finite number", "endowment")
-    level_matters = not any(plain(k) == "delta" and v in (1, "1") for k, v in (fix or {}).items())
+    level_matters = not any(
+        plain(name) == "delta" and number(str(value)) == 1 for name, value in (fix or {}).items()
+    )
     read = read_panel(open_sheet(panel, reading), endowment, level_matters)
     model = build_model(
         read.strategies,
@@ -92,27 +96,21 @@ def estimate(
         listed(common),
         listed(random),
     )
-    unit, units = _partition(read.log, _columns(read.log, by), "by")
+    fits = grouping.fits(read.log, by)
+    unit = fits.of_subject
     if model.is_mixture and np.bincount(unit).min() <= len(model.names):
         cause = f"{np.bincount(unit).min()} subject(s) are too few to show how subjects differ"
         raise InputError(cause, "drop classes and random, or use priors with by='agent'")
     if read.steps.lengths.max() < 2 and not listed(free):
         raise read.log.sheet.table.error("no subject has a second step", "learning needs several")
-    # A sweep's cells may share their random numbers, so a cluster spans them.
-    cells = [] if "cell" in listed(cluster) else read.log.sheet.role("cell")
-    columns = [column for column in _columns(read.log, cluster) if column not in cells]
-    clusters = _partition(read.log, columns, "cluster")[0]
-    if clusters.max() == 0 and len(unit) > 1 and listed(cluster) != ["agent"]:
-        raise InputError("all subjects are in one cluster", "cluster by agent", "cluster")
-    if cells and (count := len(_partition(read.log, cells, "cell")[1])) > 1 and not listed(by):
-        note = f"This pools {count:,} cells of a sweep. {option('by', 'cell')} fits each."
-        read = read.noting(note)
+    clusters = grouping.clusters(read.log, cluster)
+    read = read.noting(fits.note).noting(clusters.note)
     objective = Objective(model, Data(read.steps, unit))
     if Problem(objective).is_joint:
-        _check_groups(unit, clusters)
+        _check_groups(unit, clusters.of_subject)
     solution = search(objective, starts)
     index = panel.index if isinstance(panel, pd.DataFrame) else None
-    return Fit(read, Inference(solution, clusters), units, ", ".join(listed(cluster)), index)
+    return Fit(read, Inference(solution, clusters.of_subject), fits.values, clusters.name, index)
 
 
 def _check_groups(unit: Integers, clusters: Integers) -> None:
@@ -127,32 +125,3 @@ def _check_groups(unit: Integers, clusters: Integers) -> None:
     if unit.max() >= MAX_JOINT_GROUPS:
         cause = f"at most {MAX_JOINT_GROUPS} groups can share a parameter, not {unit.max() + 1:,}"
         raise InputError(cause, "use fewer groups, or fix the parameter", "common")
-
-
-def _columns(log: Log, names: Names | None) -> list[str]:
-    sheet, columns = log.sheet, []
-    for name in listed(names):
-        if plain(name) in ("agent", "subject"):
-            columns += log.keys
-        elif plain(name) == "session" and (
-            found := sheet.role("replicate") + sheet.role("session")
-        ):
-            columns += found
-        else:
-            columns += (name in ("group", "cell") and sheet.role(name)) or [sheet.named(name)]
-    return list(dict.fromkeys(columns))
-
-
-def _partition(log: Log, columns: list[str], purpose: str) -> tuple[Integers, pd.DataFrame]:
-    """Each subject's combination of the columns' values, and those combinations."""
-    firsts = changes(log.subject)
-    if {*columns} <= {*log.keys}:
-        return combine(log.sheet.table.take(firsts), columns)
-    codes, values = combine(log.sheet.table, columns)
-    if (moves := changes(codes) & ~firsts).any():
-        cause = f"{', '.join(columns)} changes within {log.who(moves.argmax())}"
-        fix = (
-            f"{purpose} needs one value a subject; if learning restarts, add it to the agent's key"
-        )
-        raise log.sheet.table.error(cause, fix, at=moves.argmax())
-    return codes[firsts], values
