@@ -7,6 +7,7 @@ from estimation_cases import FAR_APART, LIKE, lone_learners
 from scipy import stats
 
 from simulator.estimation.fitting import estimate
+from simulator.estimation.rivals import against_random_choice
 
 ENDS = [(name, end) for name in ("eta", "delta", "kappa") for end in (0, 1)]
 
@@ -129,3 +130,18 @@ def test_the_study_runs(study):
     printed, figures = study("estimation_bounds", "--at", "delta=1", "--subjects", 30)
     assert "error_over_spread" in printed
     assert len(figures) == 1
+
+
+def test_subjects_who_choose_at_random_are_not_said_to_learn():
+    """λ's interval leaves out 0 in about 15%. A rate of 3% is over 8% about 2 times in 10,000."""
+    fits = samples(LIKE, 200, 30, 1, {"kappa": 0}, **{"lambda": 0})
+    assert (against_random_choice(fits.inference) < 0.05).mean() <= 0.08
+    assert "Random choice is not rejected" in " ".join(fits.notes)
+    assert "Random choice" not in " ".join(estimate(panel_of(LIKE, 20, 1)).notes)
+
+
+def test_a_note_warns_of_lambdas_error_where_kappa_could_be_anything():
+    panel, _, fit = first_on_bound(FAR_APART, "kappa", 1)
+    assert fit.flags["kappa"] == "on bound, weakly identified"
+    assert "Report its interval" in " ".join(fit.notes)
+    assert "Report its interval" not in " ".join(estimate(panel, {"kappa": 1}).notes)

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.estimation.inference import Inference
 from simulator.estimation.model import Model, family
 from simulator.estimation.objective import Data, Objective
+from simulator.estimation.panel import Steps
 from simulator.estimation.problem import Problem
 from simulator.estimation.search import Solution, search
 
@@ -78,3 +80,26 @@ def _test(inference: Inference, fixed: Mapping[str, float], ratio: float) -> dic
     freedom = min(inference.clustering.total_freedom, 1e7)
     p_value = special.fdtrc(count, freedom, statistic / count)
     return {"statistic": float(statistic), "df": count, "p_value": float(p_value)}
+
+
+def random_choice(steps: Steps) -> Floats:
+    """Each subject's log-likelihood if λ = 0."""
+    each = -steps.counts.sum(axis=1) * np.log(steps.is_open.sum(axis=1))
+    return np.add.reduceat(each, steps.starts[:-1])
+
+
+def against_random_choice(inference: Inference) -> Floats:
+    """Each unit's p-value for λ = 0, or NaN where that is no special case of the fit.
+
+    The other parameters then have no effect, and are free to fit noise (Davies, 1977). So they
+    count as degrees of freedom too, which λ's own interval does not allow for.
+    """
+    solution = inference.solution
+    model, data = solution.objective.model, solution.objective.data
+    if "lambda" in model.fixed or model.priors:
+        return np.full(data.units, np.nan)
+    chance = np.bincount(data.unit, random_choice(data.steps))
+    ratio = 2 * np.maximum(solution.objective.log_likelihood(solution.x) - chance, 0)
+    effects, count = inference.problem.by_unit(inference.design_effects), len(model.names)
+    freedom = np.minimum(inference.clustering.unit_freedom, 1e7)
+    return special.fdtrc(count, freedom, ratio / effects.mean(axis=1) / count)

@@ -10,8 +10,9 @@ import pandas as pd
 from scipy import special
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.model import SPREAD
+from simulator.estimation.model import SPREAD, family
 from simulator.estimation.report import NOT_IDENTIFIED, ON_BOUND, WEAK, Report
+from simulator.estimation.rivals import against_random_choice, random_choice
 from simulator.estimation.start_check import start_warnings
 from simulator.printing import Text
 
@@ -53,10 +54,21 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         yield f"Only one start reached the best maximum{among(lone)}. Try more starts."
     if solution.grid_error:
         yield f"The integral over lambda is good only to {solution.grid_error:.2g}."
+    if (doubtful := against_random_choice(inference) > 0.05).any():
+        yield (
+            f"Random choice is not rejected at 5%{among(doubtful.sum())}. Such a fit is no "
+            "evidence of learning, even if lambda's interval leaves out 0."
+        )
     for flag, advice in _ADVICE.items():
         counts = (np.strings.find(flags.astype(str), flag) >= 0).sum(axis=0)
         if flagged := [name + among(n) for name, n in zip(names, counts, strict=True) if n]:
             yield f"{flag.capitalize()}: {', '.join(flagged)}. {advice}"
+    is_loose = np.strings.find(flags.astype(str), WEAK) >= 0
+    if "lambda" not in model.fixed and is_loose[:, [family(n) == "kappa" for n in names]].any():
+        yield (
+            "Lambda moves with a weakly identified kappa, so its standard error can be far off. "
+            "Report its interval, or fix kappa."
+        )
     if ((inference.clustering.counts > 1) & (inference.clustering.counts < _FEW_CLUSTERS)).any():
         yield f"With under {_FEW_CLUSTERS} clusters the standard errors are themselves rough."
     if (inference.clustering.counts == 1).any():
@@ -149,7 +161,7 @@ def _heading(fit: "Fit", method: str | None) -> list[str]:
         model.nodes > 1
     )
     kinds += [f"by {', '.join(fit.units)}"] * bool(fit.units.shape[1])
-    chance = -(steps.counts.sum(axis=1) * np.log(steps.is_open.sum(axis=1))).sum()
+    chance = random_choice(steps).sum()
     left = {
         "Model": ", ".join(kinds) or "pooled",
         "No. choices": f"{solution.objective.data.choices.sum():,.0f}",
