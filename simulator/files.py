@@ -21,7 +21,9 @@ from typing import IO
 UNFINISHED = ".tmp"
 # A draft's name says which machine and process writes it, so that an abandoned one can be told.
 DRAFT = re.compile(r".*\.ewasim-(?P<machine>\w{8})-(?P<process>\d{1,9})-\w{8}\.tmp", re.DOTALL)
-_MACHINE = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
+# Containers can share a host's name and a folder, and yet not see each other's processes.
+_PROCESSES = Path(os.path.realpath("/proc/self/ns/pid")).name
+_MACHINE = f"{zlib.crc32(os.fsencode(platform.node() + _PROCESSES)):08x}"
 _LETTERS_KEPT = 40  # of the file's own name, which may be as long as a name can be
 _ABANDONED_SECONDS = 24 * 3600
 _ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
@@ -50,7 +52,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
                 file.flush()
                 os.fsync(file.fileno())
     except OSError as error:
-        if error.filename and not DRAFT.fullmatch(str(error.filename)):
+        if not error.errno or (error.filename and not DRAFT.fullmatch(str(error.filename))):
             raise
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
 

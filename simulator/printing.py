@@ -36,8 +36,6 @@ class Text(str):
     def __str__(self) -> str:
         return printable(self)
 
-    __repr__ = __str__
-
     # So that it can also be printed under a heading, or line by line.
     def __add__(self, other: str) -> "Text":
         return Text(super().__add__(other))
@@ -50,6 +48,11 @@ class Text(str):
 
     def splitlines(self, keepends: bool = False) -> list[str]:
         return [Text(line) for line in super().splitlines(keepends)]
+
+
+def for_any_output(text: str) -> str:
+    """A plain string where standard output can show it, as other libraries expect; else `Text`."""
+    return text if printable(text) == text else Text(text)
 
 
 def print_in_utf8() -> None:

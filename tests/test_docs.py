@@ -109,6 +109,8 @@ def faults(table):
         yield f"empty or repeated headers: {header}"
     if rules[:1] != [True] or any(rules[1:]) or header in rest:
         yield f"not one header and one rule: {header}"
+    if len(rest) < 2:
+        yield f"no rows under {header}"
     yield from (f"{row} does not fit under {header}" for row in rest if len(row) != len(header))
 
 

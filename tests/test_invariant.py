@@ -99,3 +99,46 @@ def test_the_phase_of_a_cycle_leaves_no_floor():
     run = swept(1e8, 1e10, 1e12, scenario=scenario)
     assert simulator.compare(run).table["diverged"].min() > 0.5
     assert simulator.scaling(run).table["exponent"][0] == pytest.approx(-0.5, abs=0.03)
+
+
+def test_replicates_that_stay_in_step_do_not_pass_the_floor():
+    """Many short replicates share their turn through the bands and, with no burn-in, their start."""
+    rng, ratios = np.random.default_rng(5), []
+    while len(ratios) < 100:
+        a, b, sigma = rng.uniform(15, 40), rng.uniform(0.2, 0.42), rng.choice([0, 0.1, 0.25])
+        if simulator.SEWAMap(a=a, b=b, sigma=sigma).attractor_from(0.4).regime == "chaos":
+            steps = int(rng.integers(250, 600))
+            scenario = two_route(10**12, b, steps, replicates=100, start=0.4, a=a, sigma=sigma)
+            brief = {"record.trace": False} | ({"run.burn_in": 0} if rng.random() < 0.3 else {})
+            row = simulator.compare(simulator.run(scenario, overrides=COUNTS | brief)).table.iloc[0]
+            ratios.append(row["pooled_wasserstein"] / row["pooled_wasserstein_floor"])
+    assert np.isfinite(ratios).mean() > 0.9
+    assert np.sum(np.greater(ratios, 4)) <= 1
+
+
+def test_the_fix_for_a_short_chaotic_stretch_names_that_stretch():
+    calmed = CHAOS | {"events": [{"step": 200, "set": {"population.learning.a": 5}}]}
+    with pytest.raises(simulator.InputError, match=r"make stretch 0 \d+ times as long"):
+        simulator.smallest_population(calmed, 0.002, overrides=COUNTS)
+
+
+def test_a_chaotic_limits_own_sampling_is_in_the_errors_of_the_split():
+    """With observed, affine costs both limits are one map, so both parts are 0 at N = 10¹²."""
+    scenario = two_route(10**12, 0.2, 2000, replicates=32, a=30, sigma=0.25)
+    split = simulator.split_gap(simulator.run(scenario, overrides=COUNTS)).iloc[0]
+    assert abs(split["finite_n"]) < 4 * split["finite_n_se"] < 0.002
+    assert abs(split["finite_batch"]) < 4 * split["finite_batch_se"] < 0.002
+
+
+def test_a_run_without_binned_shares_is_pooled_from_its_trace(monkeypatch):
+    """Formats 1 and 2 stored neither those nor the attractors."""
+    run = simulator.run(CHAOS, overrides=COUNTS)
+    expected, stored = simulator.compare(run).table["pooled_wasserstein"], run.pieces
+
+    def as_in_format_2(*arguments, **keywords):
+        for piece in stored(*arguments, **keywords):
+            names = piece.column_names
+            yield piece.drop_columns([n for n in names if n.startswith(("attractor", "_binned"))])
+
+    monkeypatch.setattr(run, "pieces", as_in_format_2)
+    pd.testing.assert_series_equal(simulator.compare(run).table["pooled_wasserstein"], expected)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from random_scenarios import two_route
 
 import simulator
@@ -53,6 +54,7 @@ def test_text_can_be_printed_in_the_usual_ways_and_keeps_its_value(printed):
 
 def test_a_run_prints_whatever_its_name(printed):
     run = simulator.run(two_route() | {"name": "σ"})
+    assert "σ" in yaml.safe_dump([run.title, simulator.compare(run).verdict], allow_unicode=True)
     assert printed(lambda: run).startswith("<Run sigma: 100 agents")
     assert printed(lambda: run.title).startswith("sigma: 100 agents")
 

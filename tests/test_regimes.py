@@ -168,7 +168,7 @@ def test_switches_are_counted():
     rows = by_replicate(comparison)
     assert set(rows["observed_regime"]) == {"switching"}
     assert rows["attractor_switches"].mean() == pytest.approx(plain.mean(), rel=0.05)
-    assert "switch 6.31 times a replicate" in comparison.verdict
+    assert "these switch 6.31 times a replicate" in comparison.verdict
 
 
 def test_agents_that_leave_the_mean_field_are_judged_by_their_own_series():
@@ -185,3 +185,38 @@ def test_a_short_pause_is_no_lock_in():
     """Two agents at even odds make no switch in one round of four."""
     run = simulator.run(two_route(2, steps=10, replicates=200, start=0.5, a=0.01, sigma=0.5))
     assert set(run.summary["observed_regime"]) == {"unclear"}
+
+
+@pytest.mark.parametrize(
+    ("agents", "a", "steps"), [(100, 0.005, 2000), (1000, 0.002, 2000), (300, 0.02, 400)]
+)
+@pytest.mark.parametrize("learning", [{}, {"delta": 0.99, "kappa": 1}])
+def test_a_slow_drift_is_no_fixed_point(agents, a, steps, learning):
+    scenario = two_route(agents, 0.4, steps, replicates=8, start=0.05, a=a, sigma=0, **learning)
+    scenario["game"]["endowment"] = 0
+    assert shown(scenario) == {("unclear", 0): 8}
+
+
+def test_wandering_between_two_attractors_is_no_third_fixed_point():
+    scenario = crowding_attracts(1.05, 200, 600, start=0.83)
+    run = simulator.run(scenario, overrides=COUNTS | {"run.replicates": 200})
+    at_rest = run.summary.query("observed_regime == 'fixed_point'")
+    assert len(at_rest) > 20
+    assert at_rest["attractor"].notna().all()
+
+
+def test_switches_are_seen_with_partial_attention_too():
+    scenario = crowding_attracts(1.2, 40, 8000, start=0.83)
+    scenario["population"]["learning"] |= {"delta": 0.99, "kappa": 1}
+    comparison = simulator.compare(simulator.run(scenario, overrides={"game.endowment": 1}))
+    shares = comparison.run.trace.query("step >= 4000 and strategy == 'r0'")
+    elsewhere = (shares["share"] < 0.5).groupby(shares["replicate"]).mean().between(0.05, 0.95)
+    assert elsewhere.sum() > 10
+    assert set(by_replicate(comparison)["observed_regime"][elsewhere.to_numpy()]) == {"switching"}
+    assert "not with N" not in comparison.verdict
+
+
+def test_two_noisy_agents_do_not_hide_the_cycle_of_a_crowd():
+    groups = [{"name": "pair", "agents": 2}, {"name": "crowd", "share": "rest"}]
+    scenario = two_route(10**8, 0.35, 2000, replicates=8, a=17, sigma=0.25)
+    assert shown(scenario, **COUNTS, **{"population.groups": groups}) == {("cycle", 4): 8}

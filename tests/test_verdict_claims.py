@@ -290,3 +290,21 @@ def test_a_verdict_on_another_limit_does_not_mix_in_the_default_ones_regime():
     verdict = compared(scenario, "adiabatic").verdict
     assert "The adiabatic limit has a fixed point" in verdict
     assert "no stable fixed point" not in verdict
+    swept = compared(scenario | {"sweep": {"population.learning.eta": [0.9, 0.91]}}, "adiabatic")
+    assert "the limit has a fixed point in 2" in swept.verdict
+    assert "no stable fixed point" not in swept.verdict
+
+
+def test_a_group_of_fixed_size_does_not_grow_with_n():
+    groups = [{"name": "few", "agents": 50}, {"name": "many", "share": "rest"}]
+    run = simulator.run(two_route(1000, steps=400), overrides={"population.groups": groups})
+    assert "with all groups growing in proportion" in simulator.compare(run).verdict
+
+
+def test_a_shock_that_all_strategies_share_is_not_blamed():
+    scenario = parallel_routes([[0, 1], [0, 2], [0]], 10**4, 400, eta=0.5, **{"lambda": 1})
+    scenario["game"]["resources"]["r2"]["shock"] = {"add": 1, "probability": 0.5}
+    scenario["game"]["strategies"] = {"left": ["r0", "r2"], "right": ["r1", "r2"]}
+    before = compared(scenario)
+    assert REMEDIES["more_agents"] in before.verdict
+    assert shrinks(scenario, before, agents=25) < 0.3

@@ -75,7 +75,7 @@ def aggregate(summary: pd.DataFrame, binned: pd.Series) -> pd.DataFrame:
     replicates = by_row.size()
     judged = means["wasserstein"].notna() | means["divergence_step"].notna()
     columns = {name: table[name] for name in table} | {name: means[name] for name in means}
-    columns |= _pooled(binned, row, means["mean_share"])
+    columns |= _pooled(binned, row, len(table))
     columns |= _commonest_regime(summary, row, replicates) | {
         "on_limit_attractor": stays.groupby(row).mean(),
         "replicates": replicates,
@@ -92,6 +92,11 @@ def aggregate(summary: pd.DataFrame, binned: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(ordered)
 
 
+def is_judged(summary: pd.DataFrame) -> bool:
+    """Whether its regimes were judged against attractors, as those of formats 1 and 2 were not."""
+    return "attractor" in summary
+
+
 def with_attractors(summary: pd.DataFrame) -> pd.DataFrame:
     """The summary with the attractors' columns, which formats 1 and 2 did not store."""
     lacking = (name for name in (*OF_THE_ATTRACTOR, "attractor_switches") if name not in summary)
@@ -100,7 +105,7 @@ def with_attractors(summary: pd.DataFrame) -> pd.DataFrame:
 
 def stays_on_limit_attractor(summary: pd.DataFrame) -> pd.Series:
     """For each row, whether its replicate keeps to where the limit's own start leads."""
-    if "attractor" not in summary:
+    if not is_judged(summary):
         return pd.Series(np.nan, summary.index)
     return (summary["attractor"] == 0) & (summary["attractor_switches"] == 0)
 
@@ -124,11 +129,11 @@ def attractor_table(summary: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index().sort_values(order, kind="stable", ignore_index=True)
 
 
-def _pooled(binned: pd.Series, row: pd.Series, mean_shares: pd.Series) -> dict[str, pd.Series]:
-    found = np.full((len(mean_shares), len(_POOLED)), np.nan)
+def _pooled(binned: pd.Series, row: pd.Series, rows: int) -> dict[str, pd.Series]:
+    found = np.full((rows, len(_POOLED)), np.nan)
     for index, stored in binned.dropna().groupby(row):
         pooled = Pooled.of(stored.tolist())
-        found[index] = pooled.distance, pooled.floor, mean_shares[index] - pooled.mean_gaps.mean()
+        found[index] = pooled.distance, pooled.floor, pooled.invariant_mean
     return dict(pd.DataFrame(found, columns=_POOLED).items())
 
 

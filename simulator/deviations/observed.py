@@ -19,6 +19,7 @@ from simulator.deviations.repetition import (
     NOISE_REACH,
     WIDEST_REST,
     irregularity,
+    is_drifting,
     own_periods,
 )
 from simulator.theory.coexistence import LimitAttractor, distances_to_set
@@ -29,7 +30,7 @@ NOWHERE = -1
 Flags = NDArray[np.bool_]
 
 _FEWEST_STEPS, _SHORTEST_BLOCK = 32, 16
-_CLOSER = 3.0
+_CLOSER, _AS_IRREGULAR = 3.0, 3.0
 _STAYS = 0.9  # of the blocks since it arrived, or of the later half
 _ARRIVING = 1e-5  # the most that the limit's own approach may add to a variance
 
@@ -37,6 +38,7 @@ _ARRIVING = 1e-5  # the most that the limit's own approach may add to a variance
 class Series(NamedTuple):
     """The shares [replicate, slot, step], and statistics of their `window` by [replicate, slot].
 
+    `weights` is each slot's group size over the largest, so that a few agents' noise hides nothing.
     `sampling` is the variance that independent choices alone would give. `unlike_the_limit` marks
     the replicates whose agents learn otherwise than the limit's, as when they have specialised.
     """
@@ -46,6 +48,7 @@ class Series(NamedTuple):
     mean: Floats
     variance: Floats
     sampling: Floats
+    weights: Floats
     unlike_the_limit: Flags
 
 
@@ -72,33 +75,65 @@ class _Visits(NamedTuple):
 
 def observe_regimes(series: Series, stretch: Stretch, search: bool) -> Observed:
     """Judge each replicate by itself. With `search`, the limit's other attractors count too."""
-    count, attractors = len(series.shares), [stretch.attractor]
-    regime, period = np.full(count, UNCLEAR), np.zeros(count, np.int64)
+    count = len(series.shares)
     if series.window.stop - series.window.start < _FEWEST_STEPS:
-        return Observed(regime, period, np.full(count, NOWHERE), period, attractors)
-    visits = _visit(series, stretch, attractors)
-    # Only where crowding attracts can the noise hide a second fixed point. Elsewhere a replicate
-    # that keeps to the limit's own attractor spares the search for others.
-    rising = not any(each.cost.can_fall for each in stretch.end.segment.game.resources)
-    kept = (visits.near == 1) & (visits.blur <= 1) & rising & bool(stretch.attractor.period)
+        none = np.zeros(count, np.int64)
+        return Observed(none + UNCLEAR, none, none + NOWHERE, none, [stretch.attractor])
+    visits, attractors = _visit_all(series, stretch, search)
+    last, switches = visits.last.astype(np.int64), visits.switches.astype(np.int64)
+    regimes = np.array([REGIMES.index(each.regime) for each in attractors])[last]
+    periods = np.array([each.period for each in attractors])[last]
+    around, clearly = _keeps_to(series, visits, attractors)
+    drifts = is_drifting(series.shares, series.window, series.variance, series.weights)
+    own = own_periods(series.shares, series.window, series.mean, series.variance, series.sampling)
+    own[drifts & (own == 1)] = 0
+    # A clean cycle of another period belies the attractor, however near it lies.
+    on_attractor = clearly & ((own < 2) | (own == periods))
+    if stretch.attractor.period == 1 and _is_arriving(stretch, series):
+        on_attractor &= last != 0
+    # Around an attractor that noise blurs, or between several, a series only seems to repeat.
+    has_own_orbit = series.unlike_the_limit | ~(around | (len(attractors) > 1))
+    by_itself = (own > 0) & has_own_orbit & (switches == 0)
+    cases = [on_attractor & (switches > 0), on_attractor, clearly & (own > 1), by_itself]
+    regime = np.select(
+        cases, [SWITCHING, regimes, UNCLEAR, np.where(own > 1, CYCLE, FIXED_POINT)], UNCLEAR
+    )
+    period = np.select(cases, [0, periods, 0, own], 0)
+    return Observed(regime, period, np.where(on_attractor, last, NOWHERE), switches, attractors)
+
+
+def _visit_all(
+    series: Series, stretch: Stretch, search: bool
+) -> tuple[_Visits, list[LimitAttractor]]:
+    """Only where crowding attracts can the noise hide a second fixed point. Elsewhere a replicate
+    that keeps to the limit's own fixed point or cycle spares the search for others."""
+    attractors = [stretch.attractor]
+    visits, game = _visit(series, stretch, attractors), stretch.end.segment.game
+    kept = (visits.near == 1) & (visits.blur <= 1)
+    kept &= bool(stretch.attractor.period) and not game.crowding_can_attract
     if search and not kept.all() and stretch.other_attractors:
         attractors = attractors + stretch.other_attractors
         visits = _Visits(*np.where(kept, visits, _visit(series, stretch, attractors)))
-    last, switches = visits.last.astype(np.int64), visits.switches.astype(np.int64)
-    stays, periods = visits.near >= _STAYS, np.array([each.period for each in attractors])
-    clear = stays & (visits.blur <= 1)
-    for index in np.flatnonzero(periods == 0):
-        if (mine := stays & (last == index) & (switches == 0)).any():
-            stays[mine], clear[mine] = _moves_like(attractors[index], series, mine)
-    own = own_periods(*series[:5])
-    # Where noise blurs an attractor, a shorter period that the series seems to have is no finding.
-    by_itself = (own > 0) & ~clear & (~stays | series.unlike_the_limit)
-    clear &= (own < 2) | (own == periods[last])
-    regime[by_itself], period[by_itself] = np.where(own > 1, CYCLE, 0)[by_itself], own[by_itself]
-    regimes = np.array([REGIMES.index(each.regime) for each in attractors])
-    regime[clear] = np.where(switches, SWITCHING, regimes[last])[clear]
-    period[clear] = np.where(switches, 0, periods[last])[clear]
-    return Observed(regime, period, np.where(clear, last, NOWHERE), switches, attractors)
+    return visits, attractors
+
+
+def _keeps_to(
+    series: Series, visits: _Visits, attractors: list[LimitAttractor]
+) -> tuple[Flags, Flags]:
+    """Whether each replicate stays around its attractors, and whether it shows them clearly."""
+    around = visits.near >= _STAYS
+    clearly = around & (visits.blur <= 1)
+    for index, attractor in enumerate(attractors):
+        mine = around & (visits.last == index) & (visits.switches == 0)
+        if not attractor.period and mine.any():
+            around[mine], clearly[mine] = _moves_like(attractor, series, mine)
+    return around, clearly
+
+
+def _is_arriving(stretch: Stretch, series: Series) -> bool:
+    """Whether the limit is itself still on its way, by more than half the noise."""
+    allowed = series.weights @ (_expected_cycle(stretch.attractor, stretch, series)[1] / 4)
+    return bool(series.weights @ stretch.distance_from_attractor > allowed + _ARRIVING)
 
 
 def _visit(series: Series, stretch: Stretch, attractors: list[LimitAttractor]) -> _Visits:
@@ -106,30 +141,32 @@ def _visit(series: Series, stretch: Stretch, attractors: list[LimitAttractor]) -
     longest = max(1, *(each.period for each in attractors))
     length = min(longest * math.ceil(_SHORTEST_BLOCK / longest), steps)
     first, shape = series.window.start + steps % length, (len(series.shares), steps // length)
-    distances = np.full((len(attractors), *shape), np.inf)
+    distances, weights = np.full((len(attractors), *shape), np.inf), series.weights
     near, rooms = np.zeros(distances.shape, bool), np.full(len(attractors), np.inf)
     for index, attractor in enumerate(attractors):
         if attractor.regime == "unclear" or 2 * attractor.period > steps:
             continue
         if attractor.period:
-            points, variance, rooms[index] = _expected_cycle(attractor, stretch)
-            settings = points, NOISE_REACH * variance, _spacing(points) / 4
+            points, variance, rooms[index] = _expected_cycle(attractor, stretch, series)
+            settings = points, weights, NOISE_REACH * variance, _spacing(points, weights) / 4
             _measure_cycle(series.shares, first, length, *settings, distances[index], near[index])
         elif len(attractors) == 1:  # `_moves_like` decides
             distances[index], near[index] = 0.0, True
         else:
             stride = length // 4 | 1
             distances_to_set(
-                series.shares, first, length, stride, attractor.points, distances[index]
+                series.shares, first, length, stride, attractor.points, weights, distances[index]
             )
-            width = attractor.shares.var(axis=1).sum() / NOISE_REACH**2
+            width = weights @ attractor.shares.var(axis=1) / NOISE_REACH**2
             near[index] = distances[index] <= width + NOISE_REACH * attractor.graininess
     visits = np.empty((len(_Visits._fields), len(series.shares)))
     _tally(distances, near, rooms, visits)
     return _Visits(*visits)
 
 
-def _expected_cycle(attractor: LimitAttractor, stretch: Stretch) -> tuple[Floats, Floats, float]:
+def _expected_cycle(
+    attractor: LimitAttractor, stretch: Stretch, series: Series
+) -> tuple[Floats, Floats, float]:
     """Where a population on the attractor should be [slot, phase], each share's variance around
     that, and the mean square distance up to which the attractor can be made out."""
     setup, (noise, _, at_own_size) = stretch.end.setup, attractor.linear_noise
@@ -141,27 +178,28 @@ def _expected_cycle(attractor: LimitAttractor, stretch: Stretch) -> tuple[Floats
         slack += np.minimum(stretch.distance_from_attractor, _ARRIVING)
     variance = slack.copy()
     if noise:  # beyond first order, noise spills into the shares that it should spare
-        variance += np.maximum(noise.noise_variance, noise.noise_variance.mean())
+        usual = np.average(noise.noise_variance, weights=series.weights)
+        variance += np.maximum(noise.noise_variance, usual)
     if not at_own_size:  # the most that sampling the choices, or the agents, adds to a share's
         variance += 1 / (4 * sizes)
     if attractor.period > 1:
-        return points, variance, _spacing(points) / NOISE_REACH
+        return points, variance, _spacing(points, series.weights) / NOISE_REACH
     mixing = np.maximum(points[:, 0] * (1 - points[:, 0]), 0)
-    return points, variance, float((mixing * (WIDEST_REST + 2 / draws) + slack).sum())
+    return points, variance, float(series.weights @ (mixing * (WIDEST_REST + 2 / draws) + slack))
 
 
-def _spacing(points: Floats) -> float:
+def _spacing(points: Floats, weights: Floats) -> float:
     """The least mean square distance between a cycle and itself out of step."""
     shifted = (np.roll(points, shift, axis=1) for shift in range(1, points.shape[1] // 2 + 1))
-    return min((((points - each) ** 2).sum(axis=0).mean() for each in shifted), default=math.inf)
+    return min(((weights @ (points - each) ** 2).mean() for each in shifted), default=math.inf)
 
 
 def _moves_like(attractor: LimitAttractor, series: Series, chosen: Flags) -> tuple[Flags, Flags]:
     """Whether the chosen replicates spread as an attractor without a period does, and whether they
     are also at least about as irregular, by more than noise could make them."""
-    mean, variance = attractor.shares.mean(axis=1), attractor.shares.var(axis=1)
-    centred = NOISE_REACH * ((series.mean[chosen] - mean) ** 2).sum(axis=1) <= variance.sum()
-    spread = series.variance[chosen].sum(axis=1)
+    mean, variance = attractor.shares.mean(axis=1), series.weights * attractor.shares.var(axis=1)
+    centred = NOISE_REACH * (series.mean[chosen] - mean) ** 2 @ series.weights <= variance.sum()
+    spread = series.variance[chosen] @ series.weights
     alike = centred & (spread <= 2 * variance.sum()) & (variance.sum() <= 2 * spread)
     lead, steps = variance.argmax(), series.window.stop - series.window.start
     lags = min(LONGEST_LAG, steps // 4, attractor.shares.shape[1] // 4)
@@ -169,8 +207,8 @@ def _moves_like(attractor: LimitAttractor, series: Series, chosen: Flags) -> tup
     expected = irregularity(attractor.shares[[lead]], lags)
     noise = NOISE_REACH * 2 * series.sampling[chosen, lead]
     # Noise that fills narrow bands of chaos looks like a noisy cycle, until chaos magnifies it.
-    noise *= np.where(found <= _CLOSER * expected, 1, NOISE_REACH)
-    return alike, alike & (found >= noise) & (expected <= _CLOSER * found)
+    noise *= np.where(found <= _AS_IRREGULAR * expected, 1, NOISE_REACH)
+    return alike, alike & (found >= noise) & (expected <= _AS_IRREGULAR * found)
 
 
 @kernel
@@ -179,6 +217,7 @@ def _measure_cycle(
     first: int,
     length: int,
     points: Floats,
+    weights: Floats,
     reach: Floats,
     surely_in_step: float,
     distances: Floats,
@@ -196,7 +235,7 @@ def _measure_cycle(
                 for slot in range(len(points)):
                     steps = shares[replicate, slot, start : start + length]
                     own = _mean_square(steps, points[slot], tried)
-                    square, within = square + own, within and own <= reach[slot]
+                    square, within = square + weights[slot] * own, within and own <= reach[slot]
                 if square < best:
                     best, best_phase, near[replicate, block] = square, tried, within
                 if best < surely_in_step:

@@ -32,6 +32,11 @@ def default_limits(setup: Setup) -> list[str]:
     return list(dict.fromkeys(kinds))
 
 
+def is_same_limit(default: str, kind: str) -> bool:
+    """Whether a limit is a run's default one. For sEWA agents, the mean field is the sEWA limit."""
+    return kind == default or (default, kind) == ("sewa", "mean_field")
+
+
 def play(
     limit: Limit, ledger: Ledger, segment: Segment, signals: Integers | None = None
 ) -> Iterator[tuple[range, Frames]]:

@@ -5,7 +5,6 @@ given only under the conditions in which it came true, and otherwise nothing is 
 """
 
 import math
-import re
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,7 @@ import pandas as pd
 from simulator.deviations.invariant import RESOLVED
 from simulator.deviations.reference import default_limits
 from simulator.deviations.summary import SORTED
-from simulator.scenario.setup import Setup
+from simulator.scenario.setup import Segment, Setup
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import APERIODIC
 from simulator.theory.orbit import observe
@@ -43,6 +42,7 @@ REMEDIES = {
     "more_agents": "Many times more agents would narrow the gap.",
     "adiabatic": "Much longer batches would narrow the gap to this limit.",
 }
+_SILENT_ON_N = ("none", "own_rule", "not_sewa", "too_short", "adiabatic")
 _SPECIALISTS, _EARLY_STEPS, _MOST_AMPLIFICATION = 0.8, 200, 100.0
 _FEWEST_STRAYS = 1.0  # the variance of a step's count of choices
 
@@ -57,9 +57,13 @@ def remedy(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
 
     `row` is the stretch's liveliest, and `ends` has the attractor that each replicate ends on.
     """
-    sentence = REMEDIES.get(_kind(row, table, ends, setup), "")
-    if setup.spec.game.demand == "agents" and re.search(r"[Mm]ore agents|not (with )?N", sentence):
-        sentence += " That is at a fixed demand: under demand: agents, N changes the game."
+    kind = _kind(row, table, ends, setup)
+    sentence = REMEDIES.get(kind, "")
+    if sentence and kind not in _SILENT_ON_N:
+        if setup.spec.game.demand == "agents":
+            sentence += " That is at a fixed demand: under demand: agents, N changes the game."
+        if any(group.agents for group in setup.spec.population.groups):
+            sentence += " That is with all groups growing in proportion."
     return sentence
 
 
@@ -67,7 +71,7 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
     rows, so_far = table[table["stretch"] == row.stretch], table[table["stretch"] <= row.stretch]
     segments = setup.segments[: row.stretch + 1]
     partial = [any(each.has_delta_below_one for each in s.behaviours) for s in segments]
-    shocks = [segment.game.is_random for segment in segments]
+    shocks = [_shocks_matter(segment) for segment in segments]
     endless = math.isinf(rows["sorting_threshold"].max())
     if rows["wasserstein"].max() < 1e-12:
         return "none"
@@ -77,11 +81,14 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
         return "not_sewa"
     if row.limit == "adiabatic":
         is_plain = _follows(row, so_far) and not (setup.draws_parameters or are_sorted(rows))
-        return "adiabatic" if is_plain and not endless and not _is_grainy(rows, setup) else ""
+        return "adiabatic" if is_plain and not endless and not is_grainy(rows, setup) else ""
+    has_rivals = row.limit_nudged or segments[-1].game.crowding_can_attract or (ends > 0).any()
+    if (partial[-1] or shocks[-1]) and has_rivals:  # N and B then also decide which is reached
+        return ""
     if partial[-1]:
         return "self_reinforcement" if endless else _with_partial_attention(row, rows, setup)
     if shocks[-1]:
-        return "shocks" if row.limit_period > 0 and not _is_grainy(rows, setup) else ""
+        return "shocks" if row.limit_period > 0 and not is_grainy(rows, setup) else ""
     if any(partial + shocks):  # an earlier stretch may have left a gap that no N closes
         return ""
     if are_sorted(rows):
@@ -92,7 +99,7 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
         return "boundary" if row.limit_nudged else ""
     if row.limit_regime in APERIODIC:
         return _without_a_period(row, rows, setup)
-    if not _follows(row, so_far) or _is_grainy(rows, setup):
+    if not _follows(row, so_far) or is_grainy(rows, setup):
         return ""
     if row.prediction != "holds" or row.on_limit_attractor != 1:
         return "more_agents"
@@ -112,6 +119,21 @@ def _follows(row: Any, so_far: pd.DataFrame) -> bool:
     return bool((at_rest | (so_far["diverged"] == 0)).all())
 
 
+def _shocks_matter(segment: Segment) -> bool:
+    """Whether a random shock can change how one strategy compares with another."""
+    game = segment.game
+    shocked = {index for index, each in enumerate(game.resources) if each.is_random}
+    hit = (
+        {
+            frozenset(shocked.intersection(game.strategies[name]))
+            for name in cohort.strategies
+            if game.is_open(name)
+        }
+        for cohort in segment.cohorts
+    )
+    return bool(shocked) and any(len(kinds) > 1 for kinds in hit)
+
+
 def _with_partial_attention(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     """Agents can reinforce their own leanings on the way to an attractor where they would not."""
     if rows["specialisation"].max() < _SPECIALISTS:
@@ -125,7 +147,7 @@ def _with_partial_attention(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     return "delta" if worst < _MOST_AMPLIFICATION else "specialists"
 
 
-def _is_grainy(rows: pd.DataFrame, setup: Setup) -> bool:
+def is_grainy(rows: pd.DataFrame, setup: Setup) -> bool:
     """Whether the distance comes from a few stray choices, which no smooth law describes."""
     widest = rows.loc[rows["wasserstein"].fillna(0).idxmax()]
     strays = widest["mean_mixing"] * widest["group_size"] * setup.spec.population.batch

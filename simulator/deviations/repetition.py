@@ -1,5 +1,7 @@
 """What a series of shares shows by itself, with no limit to judge it against."""
 
+from typing import Any
+
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, formula, kernel
@@ -28,6 +30,26 @@ def own_periods(
         liveliest = (variance / sampling).argmax(axis=1)
         _find_periods(shares, window.start, window.stop, sampling, liveliest, periods)
     return periods
+
+
+def is_drifting(shares: Floats, window: slice, variance: Floats, weights: Floats) -> Any:
+    """For each replicate, whether much of its variance lies between the quarters of its steps."""
+    quarter = (window.stop - window.start) // 4
+    means = np.empty((*shares.shape[:2], 4))
+    _fill_means(shares, window.stop - 4 * quarter, quarter, means)
+    # Independent steps pass the second figure once in 5,000.
+    return means.var(axis=2) @ weights > max(0.2, 5 / quarter) * (variance @ weights) + 1e-24
+
+
+@kernel
+def _fill_means(shares: Floats, first: int, length: int, means: Floats) -> None:
+    for replicate in range(means.shape[0]):
+        for slot in range(means.shape[1]):
+            for part in range(means.shape[2]):
+                total = 0.0
+                for share in shares[replicate, slot, first + part * length :][:length]:
+                    total += share
+                means[replicate, slot, part] = total / length
 
 
 @kernel

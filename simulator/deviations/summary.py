@@ -122,7 +122,7 @@ def against(stretch: Stretch, index: int, paths: Paths | None) -> Statistics:
         shares = paths.shares
         found["wasserstein"] = _wasserstein(paths, stretch, window)
         if stretch.invariant:
-            found[BINNED] = stretch.invariant.records(shares, window.start, window.stop)
+            found[BINNED] = stretch.invariant.records(shares, window, stretch.summarised)
         found["divergence_step"] = first = np.full(shares.shape[:2], np.nan)
         _find_divergence(shares, np.ascontiguousarray(stretch.path), segment.first_step, first)
     return found
@@ -184,8 +184,10 @@ def _regimes(ledger: Ledger, stretch: Stretch, found: Statistics, own_rule: bool
     # More agents do not bring these to the limit, so its other attractors say little of them.
     other_rule = own_rule or any(each.has_delta_below_one for each in segment.behaviours)
     unlike = (found["specialisation"] > SORTED).any(axis=1) | other_rule
-    series = Series(ledger.state["shares"], _window(segment)[0], mean, variance, sampling, unlike)
-    regime, period, reached, switches, attractors = observe_regimes(series, stretch, not other_rule)
+    search = not other_rule or (segment.game.crowding_can_attract and not own_rule)
+    window, weights = _window(segment)[0], draws / draws.max()
+    series = Series(ledger.state["shares"], window, mean, variance, sampling, weights, unlike)
+    regime, period, reached, switches, attractors = observe_regimes(series, stretch, search)
     frozen = np.isfinite(found["lock_in_step"])
     period = np.where(frozen, 0, period[:, None])
     regimes = np.array([[REGIMES.index(each.regime)] for each in attractors])

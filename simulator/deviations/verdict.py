@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from simulator.deviations.aggregate import stays_on_limit_attractor, with_attractors
-from simulator.deviations.reference import default_limits
-from simulator.deviations.remedies import REMEDIES, are_sorted, remedy
+from simulator.deviations.aggregate import is_judged, stays_on_limit_attractor, with_attractors
+from simulator.deviations.reference import default_limits, is_same_limit
+from simulator.deviations.remedies import are_sorted, is_grainy, remedy
 from simulator.deviations.summary import DIVERGED
 from simulator.scenario.setup import Setup
 from simulator.theory.noise import OBSTACLES
@@ -32,7 +32,7 @@ _EXPLAINED = 0.15  # how far from 1 the ratio to a predicted variance may be
 
 def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> str:
     """For each stretch: the regime, the gap, what theory says, and what would close the gap."""
-    paragraphs = []
+    paragraphs, judged, summary = [], is_judged(summary), with_attractors(summary)
     for index, rows in list(table.groupby("stretch"))[:_MOST_STRETCHES]:
         segment, lines = setup.segments[index], []
         if len(setup.segments) > 1:
@@ -51,13 +51,13 @@ def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> st
             if setup.roads:  # on a pair with a few agents, any share is far from the limit's
                 busiest = rows[rows["group_size"] >= rows["group_size"].max() / 2]
                 gap = f"On the busiest pairs: {_gap(busiest)}"
-            ends = with_attractors(replicates)["attractor"]
+            advice = remedy(row, table, replicates["attractor"], setup)
             lines += [
-                _regime(row, replicates, setup),
-                _attractors(row, with_attractors(replicates), setup),
+                _regime(row, replicates, setup, judged),
+                _attractors(row, replicates, setup),
                 gap,
-                _theory(row, rows, replicates, setup),
-                f"{remedy(row, table, ends, setup)} {_other_limit(row, rows, setup)}".strip(),
+                _theory(row, rows, replicates, setup, judged),
+                f"{advice} {_other_limit(row, rows, setup)}".strip(),
             ]
         paragraphs.append("\n".join(filter(None, lines)))
     if len(setup.segments) > _MOST_STRETCHES:
@@ -65,8 +65,13 @@ def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> st
     return "\n\n".join(paragraphs)
 
 
-def sweep_verdict(table: pd.DataFrame, summary: pd.DataFrame, swept: list[str]) -> str:
-    """How many cells show each regime, where the gap is widest, and where theory explains it."""
+def sweep_verdict(
+    table: pd.DataFrame, summary: pd.DataFrame, swept: list[str], by_default: bool
+) -> str:
+    """How many cells show each regime, where the gap is widest, and where theory explains it.
+
+    Attractors and noise theory are the default limit's, so they are left out unless `by_default`.
+    """
     rows = table.sort_values("variance", na_position="first")
     rows = rows.drop_duplicates(["cell", "stretch"], keep="last")
     unit = "stretches" if rows["stretch"].any() else "cells"
@@ -76,12 +81,12 @@ def sweep_verdict(table: pd.DataFrame, summary: pd.DataFrame, swept: list[str]) 
         return ", ".join(f"{_REGIMES[name]} in {count:,}" for name, count in counts if count)
 
     lines = [f"Of {len(rows):,} {unit}, the limit has {census('limit_regime')}."]
-    if "attractor" not in summary:
+    if not is_judged(summary):
         lines.append(_NOT_JUDGED)
     else:
         lines.append(f"The populations most often show {census('observed_regime')}.")
         elsewhere = summary[(summary["attractor"] > 0) | (summary["attractor_switches"] > 0)]
-        if count := len(elsewhere.drop_duplicates(["cell", "stretch"])):
+        if by_default and (count := len(elsewhere.drop_duplicates(["cell", "stretch"]))):
             lines.append(f"In {count:,}, replicates reach another attractor than the limit does.")
     if (distances := table["pooled_wasserstein"].fillna(table["wasserstein"]).dropna()).size:
         widest = table.loc[distances.idxmax()]
@@ -90,7 +95,15 @@ def sweep_verdict(table: pd.DataFrame, summary: pd.DataFrame, swept: list[str]) 
             f"The Wasserstein distance from the limit is largest, {distances.max():.2g}, "
             f"in cell {widest['cell']} ({where})."
         )
-    near = rows[rows["on_limit_attractor"] == 1]
+    if by_default and is_judged(summary):
+        lines += _theory_in_cells(rows)
+    return "\n".join(lines)
+
+
+def _theory_in_cells(rows: pd.DataFrame) -> list[str]:
+    lines, near = [], rows[rows["on_limit_attractor"] == 1]
+    # Where almost nobody mixes, the variance is that of a few stray choices.
+    near = near[near["noise_variance"] > 0]
     if (ratios := (near["noise_variance"] / near["predicted_noise_variance"]).dropna()).size:
         lines.append(
             f"In the {len(ratios):,} where noise theory applies and all replicates stay on the "
@@ -100,13 +113,7 @@ def sweep_verdict(table: pd.DataFrame, summary: pd.DataFrame, swept: list[str]) 
     for reason, count in rows["prediction"].value_counts().items():
         if count and reason != "holds":
             lines.append(f"Noise theory is silent in {count:,}, because {OBSTACLES[reason]}.")
-    if (partial := table[(table["prediction"] == "delta") & (table["limit"] == "mean_field")]).size:
-        lines.append(REMEDIES["delta"])
-        if apart := partial.loc[partial["sorting_threshold"] == math.inf, "cell"].nunique():
-            lines.append(
-                f"In {apart:,} cells longer batches only put it off, as the agents specialise."
-            )
-    return "\n".join(lines)
+    return lines
 
 
 def _short(value: Any) -> str:
@@ -125,17 +132,17 @@ def _listed(parts: list[str]) -> str:
     return ", and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def _regime(row: Any, replicates: pd.DataFrame, setup: Setup) -> str:
+def _regime(row: Any, replicates: pd.DataFrame, setup: Setup, judged: bool) -> str:
     agents = setup.spec.population.agents
     text = (
         f"The {LIMIT_NAMES[row.limit]} limit has {_in_words(row.limit_regime, row.limit_period)}."
     )
-    if "attractor" in replicates or row.observed_regime == "locked_in":
+    if judged or row.observed_regime == "locked_in":
         seen = replicates[["observed_regime", "observed_period"]].fillna({"observed_period": 0})
         counts = seen.groupby(list(seen), observed=True).size()
         (regime, count), *rest = counts.sort_values(ascending=False, kind="stable").items()
         parts = [_in_words(*regime) + _in_replicates(count, row.replicates)]
-        if "attractor" in replicates:
+        if judged:
             parts += [f"{_in_words(*regime)} in {count:,}" for regime, count in rest]
         text += f" With {agents:,} agent{'s' * (agents > 1)} the run shows {_listed(parts)}."
     else:
@@ -164,9 +171,11 @@ def _attractors(row: Any, replicates: pd.DataFrame, setup: Setup) -> str:
         )
     if others := sum(len(own) for _, own in ends[_MOST_ATTRACTORS:]):
         parts.append(f"{others:,} on others")
-    switching = "None switches after the burn-in."
+    switching = "None of these switches after the burn-in."
     if row.attractor_switches:
-        switching = f"After the burn-in they switch {row.attractor_switches:.3g} times a replicate."
+        switching = (
+            f"After the burn-in these switch {row.attractor_switches:.3g} times a replicate."
+        )
     return (
         f"The {LIMIT_NAMES[default_limits(setup)[0]]} limit has more than one attractor: "
         f"{_listed(parts)}. {switching}" + " The figures below mix them." * (len(ends) > 1)
@@ -209,7 +218,9 @@ def _gap(rows: pd.DataFrame) -> str:
     )
 
 
-def _theory(row: Any, rows: pd.DataFrame, replicates: pd.DataFrame, setup: Setup) -> str:
+def _theory(
+    row: Any, rows: pd.DataFrame, replicates: pd.DataFrame, setup: Setup, judged: bool
+) -> str:
     threshold, specialisation = rows["sorting_threshold"].max(), rows["specialisation"].max()
     expected = f"small differences grow below N = {threshold:,.0f}, and large ones can above it"
     expected = "theory expects that at any N" if math.isinf(threshold) else expected
@@ -219,10 +230,13 @@ def _theory(row: Any, rows: pd.DataFrame, replicates: pd.DataFrame, setup: Setup
         why = f" The agents have become specialists; {expected}." * are_sorted(rows)
         return f"The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
     if row.prediction == "holds" and row.predicted_noise_variance > 0:
-        return _noise(row, replicates)
+        return "" if is_grainy(rows, setup) else _noise(row, replicates)
     if are_sorted(rows):
         return f"The agents have specialised ({specialisation:.2f} out of 1); {expected}."
-    if row.limit != (own := default_limits(setup)[0]):
+    if not judged and row.prediction == "transient":  # formats 1 and 2 can have that wrongly
+        return ""
+    own = default_limits(setup)[0]
+    if not is_same_limit(own, row.limit) and row.prediction in ("unstable", "transient"):
         return f"Noise theory starts from the {LIMIT_NAMES[own]} limit, and makes no prediction."
     obstacle = OBSTACLES.get(row.prediction, "there is too little variation to judge")
     return f"Noise theory makes no prediction, because {obstacle}."

@@ -35,6 +35,8 @@ _ADVICE = {
 class Summary(Text):
     """Text that shows as itself at a prompt and in a notebook."""
 
+    __repr__ = Text.__str__
+
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(self)}</pre>"
 

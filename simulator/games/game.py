@@ -88,6 +88,11 @@ class Resource:
     shock_probability: float = 0.0
     closed: bool = False
 
+    @property
+    def is_random(self) -> bool:
+        """Whether its shock comes in some rounds and not in others."""
+        return bool(self.shock) and 0 < self.shock_probability < 1
+
 
 class Pair(NamedTuple):
     """An origin and a destination on a network, the paths between them, and its agents."""
@@ -110,7 +115,12 @@ class Game:
     @property
     def is_random(self) -> bool:
         """Whether shocks make costs vary at the same loads."""
-        return any(each.shock and 0 < each.shock_probability < 1 for each in self.resources)
+        return any(each.is_random for each in self.resources)
+
+    @property
+    def crowding_can_attract(self) -> bool:
+        """Whether some cost may fall with its load, so that there can be several equilibria."""
+        return any(each.cost.can_fall for each in self.resources)
 
     def is_open(self, strategy: str) -> bool:
         """Whether none of the strategy's resources is closed."""

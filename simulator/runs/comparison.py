@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from simulator.compiled.jit import Floats
-from simulator.deviations.aggregate import aggregate, attractor_table
-from simulator.deviations.reference import reference
+from simulator.deviations.aggregate import aggregate, attractor_table, is_judged
+from simulator.deviations.reference import is_same_limit, reference
 from simulator.deviations.summary import BINNED, LIMIT_STATISTICS, Paths, against, limit_column
 from simulator.deviations.verdict import cell_verdict, sweep_verdict
-from simulator.printing import Text
+from simulator.printing import for_any_output
 from simulator.runs import tables
 from simulator.runs.cells import swept_names
 from simulator.runs.result import Run, open_run
@@ -55,14 +55,18 @@ class Comparison:
     def verdict(self) -> str:
         """The findings in a few plain lines."""
         if self.run.scenario.sweep.axes:
-            return Text(sweep_verdict(self.table, self.summary, swept_names(self.run.scenario)))
+            defaults = self.run.table("summary", columns="limit")["limit"]
+            pairs = set(zip(defaults, self.summary["limit"], strict=True))
+            by_default = all(is_same_limit(*pair) for pair in pairs)
+            swept = swept_names(self.run.scenario)
+            return for_any_output(sweep_verdict(self.table, self.summary, swept, by_default))
         return self.verdict_for(0)
 
     def verdict_for(self, cell: int) -> str:
         """The findings for one cell of a sweep."""
         setup, summary = self.run.scenario.setup(cell), self.summary
         replicates = summary[summary["cell"] == cell] if "cell" in summary else summary
-        return Text(cell_verdict(self.rows(cell), replicates, setup))
+        return for_any_output(cell_verdict(self.rows(cell), replicates, setup))
 
     def rows(self, cell: int) -> pd.DataFrame:
         """One cell's part of `table`."""
@@ -91,7 +95,7 @@ def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Co
     summary = summary.assign(**_stored_records(run, summary, kind))
     if kind is not None:
         summary = _with_main_limit(run, summary, kind)
-    binned = summary[BINNED]
+    binned = summary[BINNED] if is_judged(summary) else _binned_from_trace(run, summary)
     summary = summary.drop(columns=[name for name in summary if name.startswith(BINNED)])
     return Comparison(run, summary, aggregate(summary, binned), binned)
 
@@ -106,6 +110,18 @@ def _stored_records(run: Run, summary: pd.DataFrame, kind: str | None) -> dict[s
         stored = pa.concat_tables(pieces, promote_options="default")
         found |= {name: stored[name].to_pylist() for name in found if name in stored.column_names}
     return found
+
+
+def _binned_from_trace(run: Run, summary: pd.DataFrame) -> pd.Series:
+    """Formats 1 and 2 stored no binned shares, but a whole trace gives them."""
+    binned = summary[BINNED].astype(object)
+    for cell, rows in summary.groupby("cell") if "cell" in summary else [(0, summary)]:
+        if rows["limit_regime"].isin(APERIODIC).any() and rows[BINNED].isna().all():
+            setup, kind = run.scenario.setup(cell), rows["limit"].iloc[0]
+            found = _compare_now(run, setup, kind) if setup.keeps_whole_trace else {}
+            if (name := limit_column(BINNED, kind)) in found:
+                binned.loc[rows.index] = found[name].to_numpy()
+    return binned
 
 
 def _with_main_limit(run: Run, summary: pd.DataFrame, kind: str) -> pd.DataFrame:

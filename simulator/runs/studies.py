@@ -53,6 +53,11 @@ class Scaling:
 
     def __repr__(self) -> str:
         text = f"Scaling of {self.measure}\n{self.table.to_string(max_rows=40)}"
+        if self.measure in ("wasserstein", "bias") and self.points["value"].isna().any():
+            text += (
+                "\nA fit is missing where a cell lacks the measure. Under chaos that needs a limit "
+                "which has reached its attractor, and in format 1 or 2 a whole trace."
+            )
         hidden = self.points["value"] <= RESOLVED * self.points["floor"]
         if self.table["exponent"].isna().any() and (hidden & (self.points["floor"] > 0)).any():
             text += (
@@ -133,7 +138,8 @@ def split_gap(run: "Run | str | os.PathLike[str]", column: str = "mean_share") -
     `finite_n` is the adiabatic limit less the mean field: what remains at this N however long the
     batches. `finite_batch` is the run less the adiabatic limit: the effect of sampling, which
     longer batches remove. Where agents' parameters are drawn, the adiabatic limit has replicate
-    0's agents, so only that replicate is used.
+    0's agents, so only that replicate is used. The `_se` columns are standard errors. A limit that
+    never repeats is one sample of its attractor, and adds the spread of one replicate to them.
 
     Parameters
     ----------
@@ -143,7 +149,12 @@ def split_gap(run: "Run | str | os.PathLike[str]", column: str = "mean_share") -
     column = word("mean_share", "mean_discounted_cost", "social_cost", "variance").read(column)
     adiabatic = compare(run, "adiabatic")
     table, scenario = adiabatic.table, adiabatic.run.scenario
-    mean_field = compare(adiabatic.run, "mean_field").table[f"limit_{column}"]
+    other = compare(adiabatic.run, "mean_field").table
+    mean_field, error = other[f"limit_{column}"], table[f"{column}_se"]
+    own_error, other_error = (
+        (error * np.sqrt(table["replicates"])).where(each["limit_regime"].isin(APERIODIC), 0)
+        for each in (table, other)
+    )
     cells = table["cell"] if "cell" in table else np.zeros(len(table), int)
     drawn = np.array(
         [scenario.setup(cell).draws_parameters for cell in range(scenario.sweep.size)]
@@ -154,7 +165,8 @@ def split_gap(run: "Run | str | os.PathLike[str]", column: str = "mean_share") -
         gap=measured - mean_field,
         finite_n=table[f"limit_{column}"] - mean_field,
         finite_batch=measured - table[f"limit_{column}"],
-        finite_batch_se=table[f"{column}_se"].mask(drawn),
+        finite_batch_se=np.hypot(error, own_error).mask(drawn),
+        finite_n_se=np.hypot(own_error, other_error),
     )
 
 
@@ -233,16 +245,23 @@ def smallest_population(
 def _worst_distance(table: pd.DataFrame, tolerance: float) -> Floats:
     """The largest distance that is not sampling's, its standard error, and its floor."""
     floors = table["pooled_wasserstein_floor"].fillna(0)
-    if (table["limit_regime"].isin(APERIODIC) & table["wasserstein"].notna() & (floors == 0)).any():
+
+    def lengthen(row: int, factor: int) -> str:
+        if (stretch := table["stretch"][row]) == table["stretch"].max():
+            return f"multiply run.steps by {factor:,}"
+        return f"make stretch {stretch} {factor:,} times as long, by moving the events after it"
+
+    unsettled = table["limit_regime"].isin(APERIODIC) & table["wasserstein"].notna() & (floors == 0)
+    if unsettled.any():
         cause = "the limit never repeats, and has not reached its attractor in the summarised steps"
-        raise InputError(cause, "raise run.steps")
+        raise InputError(cause, lengthen(unsettled.idxmax(), 10))
     if tolerance < _FLOORS_IN_A_TOLERANCE * floors.max():
         enough = RESOLVED * floors.max()
         factor = math.ceil((enough / tolerance) ** 2)
         raise InputError(
             f"the limit never repeats, so in a run of this length sampling alone gives a distance "
             f"of about {floors.max():.2g}, which would hide one of {tolerance:g}",
-            f"multiply run.steps by {factor:,}, or raise the tolerance to {enough:.2g}",
+            f"{lengthen(floors.idxmax(), factor)}, or raise the tolerance to {enough:.2g}",
         )
     excess = np.sqrt((table["pooled_wasserstein"] ** 2 - floors**2).clip(lower=0))
     worst = (distances := excess.fillna(table["wasserstein"])).idxmax()

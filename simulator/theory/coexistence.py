@@ -124,18 +124,25 @@ def _starts(limit: Limit) -> Iterator[Limit]:
 
 def _square_distances(shares: Floats, points: Floats) -> Floats:
     found = np.empty((1, shares.shape[1]))
-    distances_to_set(np.array([shares], order="C"), 0, 1, 1, np.array(points, order="C"), found)
+    series, points = np.array([shares], order="C"), np.array(points, order="C")
+    distances_to_set(series, 0, 1, 1, points, np.ones(len(points)), found)
     return found[0]
 
 
 @kernel
 def distances_to_set(
-    shares: Floats, first: int, length: int, stride: int, points: Floats, found: Floats
+    shares: Floats,
+    first: int,
+    length: int,
+    stride: int,
+    points: Floats,
+    weights: Floats,
+    found: Floats,
 ) -> None:
     """The mean square distance of shares[replicate, slot, step] from the nearest of some points.
 
     `found` [replicate, block] gets it for blocks of `length` steps from `first` on, from every
-    `stride`-th step.
+    `stride`-th step, with each slot's square weighted.
     """
     for replicate in range(len(shares)):
         for block in range(found.shape[1]):
@@ -145,7 +152,8 @@ def distances_to_set(
                 for point in range(points.shape[1]):
                     square = 0.0
                     for slot in range(len(points)):
-                        square += (shares[replicate, slot, step] - points[slot, point]) ** 2
+                        gap = shares[replicate, slot, step] - points[slot, point]
+                        square += weights[slot] * gap**2
                     nearest = min(nearest, square)
                 total += nearest
             found[replicate, block] = total / len(steps)

@@ -132,6 +132,8 @@ def save_figure(figure: Figure, path: str | Path, dpi: int = 200) -> Path:
     if path.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"cannot draw to '{path.name}'", "end the name in .png, .pdf or .svg")
     path.parent.mkdir(parents=True, exist_ok=True)
+    image = io.BytesIO()  # the PDF writer would bury a full disk's error under one of its own
+    figure.savefig(image, format=path.suffix[1:].lower(), dpi=dpi)
     with replacing(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=dpi)
+        file.write(image.getbuffer())
     return path

@@ -143,6 +143,9 @@ def plot_sweep(
         pooled = rows["pooled_wasserstein"]
         errors = rows["wasserstein_se"].where(pooled.isna())
         rows = rows.assign(wasserstein=pooled.fillna(rows[column]), wasserstein_se=errors)
+    rows = rows.assign(
+        limit_mean_share=rows["invariant_mean_share"].fillna(rows["limit_mean_share"])
+    )
     others = [name for name in swept if name != x and rows[name].nunique() > 1]
     lines = list(rows.groupby(others, observed=True, sort=False)) if others else [((), rows)]
     beside = f"{'predicted' if column == 'variance' else 'limit'}_{column}"

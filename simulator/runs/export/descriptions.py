@@ -212,7 +212,8 @@ observed_agreement | Share of replicates with the commonest regime and period
 on_limit_attractor | Share of replicates that keep to the attractor that the limit reaches | They
     have `attractor` 0, and no switches.
 pooled_wasserstein | Distance of all replicates' shares from the invariant distribution | The
-    1-Wasserstein distance, in 130 bins, from a long orbit of the limit. Missing unless the limit
+    1-Wasserstein distance, in 130 bins, from a long orbit of the limit. The first and last eighth
+    of the steps fade in and out. Missing unless the limit
     is chaotic or quasiperiodic, and has reached that attractor by the summarised steps.
 pooled_wasserstein_floor | Mean `pooled_wasserstein` that sampling alone would give | As if each
     replicate were a stretch of the limit's own orbit.

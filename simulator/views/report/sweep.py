@@ -8,6 +8,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
+from simulator.deviations.aggregate import is_judged
 from simulator.errors import InputError
 from simulator.runs.cells import swept_names
 from simulator.runs.comparison import Comparison
@@ -26,7 +27,7 @@ from simulator.views.sweeps import (
 _TRENDS = {
     "mean_share": "The strategy's average share; dashes are the limit's.",
     "wasserstein": "How far the share's distribution lies from the limit's; 0 is a perfect match. "
-    "Under chaos the replicates are pooled, and dots trace the floor that sampling alone gives.",
+    "Where a dotted line marks what sampling alone gives under chaos, the replicates are pooled.",
     "variance": "How much the share moves over time. Any dashes are noise theory's prediction.",
     "social_cost": "What the average agent pays, without tolls; dashes are the limit's.",
 }
@@ -126,12 +127,13 @@ def _phases(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> It
         held = ", ".join(f"{name} = {value_text(value)}" for name, value in where.items())
         held = f" Here {held}.{among}" if held else ""
         draw = partial(_plot_slice, comparison, x, y, where)
-        yield Plate(
-            "observed regimes",
-            partial(draw, "observed_regime", "The populations"),
-            f"A patch for each cell, coloured by what most of its replicates do.{held}",
-            _WITH_LEGEND,
-        )
+        if is_judged(comparison.summary):
+            yield Plate(
+                "observed regimes",
+                partial(draw, "observed_regime", "The populations"),
+                f"A patch for each cell, coloured by what most of its replicates do.{held}",
+                _WITH_LEGEND,
+            )
         yield Plate(
             "the limit's regimes",
             partial(draw, "limit_regime", "Their limits"),
