@@ -50,11 +50,6 @@ class Text(str):
         return [Text(line) for line in super().splitlines(keepends)]
 
 
-def for_any_output(text: str) -> str:
-    """A plain string where standard output can show it, as other libraries expect; else `Text`."""
-    return text if printable(text) == text else Text(text)
-
-
 def print_in_utf8() -> None:
     """For the product's own programs, whose output may be saved as a scenario or read as JSON."""
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets Linux permissions")
+@pytest.mark.slow
 def test_a_read_only_install_with_no_home_or_cache(tmp_path):
     site, work = tmp_path / "mes modules é", tmp_path / "études [1] à deux"
     unwanted = shutil.ignore_patterns("__pycache__")

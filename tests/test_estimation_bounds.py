@@ -50,6 +50,8 @@ def test_the_other_intervals_cover_when_kappa_is_on_a_bound(kinds, kappa):
             assert coverage(table, name, target[name]) >= 0.89, (method, name)
     ratios = fits.standard_errors.mean() / fits.estimates.std()
     assert ratios[["eta", "delta"]].between(0.8, 1.2).all()
+    if kappa == 0:  # at 1 it is too small, as the manual says: λ jumps with κ from sample to sample
+        assert 0.8 < ratios["lambda"] < 1.2
 
 
 def test_a_wald_interval_allows_for_a_truth_just_inside_the_bound():

@@ -366,6 +366,7 @@ main()
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 @pytest.mark.parametrize(("write", "message"), PAST_THE_LIMITS.items())
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_cap(write, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = subprocess.run([sys.executable, "-c", CAPPED, *write()], capture_output=True, text=True)

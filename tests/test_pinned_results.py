@@ -91,6 +91,7 @@ def test_seeded_results_are_pinned(name):
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 processor")
 @pytest.mark.parametrize("processor", PROCESSORS)
+@pytest.mark.slow
 def test_other_processors_make_the_hosts_choices(processor):
     name, features = PROCESSORS[processor]
     if features and not binding.get_host_cpu_features().get("avx2"):

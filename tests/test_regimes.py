@@ -80,6 +80,7 @@ def keeps_to(shares, orbit, period):
     return any(each <= spacing(orbit, period) / 2 + 1e-12 for each in apart)
 
 
+@pytest.mark.slow
 def test_regimes_and_periods_on_a_thousand_stable_scenarios():
     table = judged_stable_scenarios(1050, seed=1)
     on_orbit = table[table["on_orbit"]]

@@ -57,6 +57,7 @@ def fill_disk_after(monkeypatch, files):
 @pytest.mark.usefixtures("small_pieces")
 @pytest.mark.parametrize("files", [0, 1, 2, 3, 5, 9, 14, 23, 41, 70])
 @pytest.mark.parametrize("engine", ["arrays", "counts", "mesa"])
+@pytest.mark.slow
 def test_a_full_disk_at_any_moment_loses_nothing(files, engine, tmp_path, monkeypatch):
     scenario = (
         random_scenario(2, steps=30)

@@ -168,6 +168,7 @@ def test_a_worker_of_another_release_says_so_before_it_unpickles_the_scenario(mo
         simulator.run(two_route(), executor=pool)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker(tmp_path):
     """The workers run in other folders, and never see the run's."""
     distributed = pytest.importorskip("distributed")

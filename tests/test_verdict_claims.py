@@ -223,6 +223,7 @@ FAMILIES = [
 
 
 @pytest.mark.parametrize(("family", "count", "limit", "kinds"), FAMILIES)
+@pytest.mark.slow
 def test_remedies_come_true(family, count, limit, kinds):
     outcomes = try_remedies(family(count * SCALE, np.random.default_rng(1)), limit)
     assert all(len(outcomes[kind]) >= 10 for kind in kinds)
@@ -236,6 +237,7 @@ def test_every_forecast_has_a_trial():
     assert {kind for *_, kinds in FAMILIES for kind in kinds} == set(TRIALS)
 
 
+@pytest.mark.slow
 def test_explains_is_said_just_where_the_variance_is_the_predicted_one():
     """The variance is worked out here from the trace, around each phase's mean."""
     said = collections.Counter()

@@ -155,10 +155,12 @@ def is_grainy(rows: pd.DataFrame, setup: Setup) -> bool:
 
 
 def _without_a_period(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
-    ratio = (rows["pooled_wasserstein"] / rows["pooled_wasserstein_floor"]).max()
-    if row.on_limit_attractor != 1 or row.limit != default_limits(setup)[0] or math.isnan(ratio):
+    ratios = rows["pooled_wasserstein"] / rows["pooled_wasserstein_floor"]
+    if row.on_limit_attractor != 1 or row.limit != default_limits(setup)[0] or ratios.isna().all():
         return ""
-    return "chaos" if ratio > RESOLVED else "too_short"
+    if ratios[rows["pooled_wasserstein"].idxmax()] > RESOLVED:  # the distance that is quoted
+        return "chaos"
+    return "too_short" if ratios.max() <= RESOLVED else ""
 
 
 def _is_its_own_adiabatic_limit(setup: Setup) -> bool:

@@ -15,7 +15,7 @@ from simulator.deviations.aggregate import aggregate, attractor_table, is_judged
 from simulator.deviations.reference import is_same_limit, reference
 from simulator.deviations.summary import BINNED, LIMIT_STATISTICS, Paths, against, limit_column
 from simulator.deviations.verdict import cell_verdict, sweep_verdict
-from simulator.printing import for_any_output
+from simulator.printing import Text
 from simulator.runs import tables
 from simulator.runs.cells import swept_names
 from simulator.runs.result import Run, open_run
@@ -59,14 +59,14 @@ class Comparison:
             pairs = set(zip(defaults, self.summary["limit"], strict=True))
             by_default = all(is_same_limit(*pair) for pair in pairs)
             swept = swept_names(self.run.scenario)
-            return for_any_output(sweep_verdict(self.table, self.summary, swept, by_default))
+            return Text(sweep_verdict(self.table, self.summary, swept, by_default))
         return self.verdict_for(0)
 
     def verdict_for(self, cell: int) -> str:
         """The findings for one cell of a sweep."""
         setup, summary = self.run.scenario.setup(cell), self.summary
         replicates = summary[summary["cell"] == cell] if "cell" in summary else summary
-        return for_any_output(cell_verdict(self.rows(cell), replicates, setup))
+        return Text(cell_verdict(self.rows(cell), replicates, setup))
 
     def rows(self, cell: int) -> pd.DataFrame:
         """One cell's part of `table`."""

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from simulator.deviations.summary import BINNED
 from simulator.errors import InputError, did_you_mean
-from simulator.printing import for_any_output, printable
+from simulator.printing import Text, printable
 from simulator.runs import tables
 from simulator.runs.capacity import free_memory, in_bytes
 from simulator.runs.cells import picked_cells, swept_columns, swept_names
@@ -222,7 +222,7 @@ class Run:
         }
         sizes = {"cell": cells} if self.scenario.sweep.axes else sizes
         counts = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in sizes.items())
-        return for_any_output(f"{spec.name}: {counts}, seed {self.scenario.seed}")
+        return Text(f"{spec.name}: {counts}, seed {self.scenario.seed}")
 
     def __repr__(self) -> str:
         return printable(f"<Run {self.title}; tables: {', '.join(self.table_names)}>")

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from simulator.errors import InputError
+from simulator.printing import Text
 
 KeyPath = tuple[str | int, ...]
 
@@ -149,3 +150,10 @@ class _Reader:
             raise too_deep(line)
         if self.values > MAX_VALUES:
             raise too_many_values(line)
+
+
+# A verdict is a subclass of str, which PyYAML would not write as the string that it is.
+for _dumper in (yaml.Dumper, yaml.SafeDumper):
+    _dumper.add_multi_representer(
+        Text, lambda dumper, text: dumper.represent_str(str.__str__(text))
+    )

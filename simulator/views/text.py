@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from simulator.printing import for_any_output
+from simulator.printing import Text
 from simulator.runs.cells import swept_names
 from simulator.runs.comparison import Comparison
 
@@ -72,7 +72,7 @@ def comparison_text(comparison: Comparison) -> str:
         footer += "\nA limit that never repeats is one sample too, and varies as a replicate does."
     if len(table) > len(rows):
         footer += f" These are {len(rows)} of {len(table):,} rows; --json gives them all."
-    return for_any_output("\n\n".join([comparison.run.title, verdict, *blocks, footer]))
+    return Text("\n\n".join([comparison.run.title, verdict, *blocks, footer]))
 
 
 def equilibrium_text(solved: "Equilibrium", learning: bool) -> str:
