@@ -8,7 +8,7 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, kernel
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, follow, long_run, placed_on
+from simulator.theory.long_run import LongRun, follow, long_run
 from simulator.theory.noise import LinearNoise, linear_noise
 from simulator.theory.sewa.attractors import critical_starts
 from simulator.theory.two_routes import as_sewa_map
@@ -61,7 +61,7 @@ class LimitAttractor:
         """The mean square distance between neighbouring `points`, and 0 on a cycle."""
         if self.period:
             return 0.0
-        some = min(4 * _PROBE_STEPS, self.points.shape[1] // 2)
+        some = min(2 * _PROBE_STEPS, self.points.shape[1] // 2)
         return float(_square_distances(self.points[:, :some], self.points[:, some:]).mean())
 
     def meets(self, shares: Floats) -> bool:
@@ -91,16 +91,11 @@ def other_attractors(own: LimitAttractor) -> list[LimitAttractor]:
 
 def _destinations(limit: Limit, known: list[LimitAttractor]) -> Iterator[LongRun]:
     """Where other starts lead, less those that plainly join an attractor which is known by then."""
-    if limit.distinct == 1 and (sewa := as_sewa_map(limit.segment, limit.kind)):
-        for start in critical_starts(sewa.a, sewa.sigma):
-            yield placed_on(limit, sewa.attractor_from(log_odds=start))
-        return
     if limit.steps_at_once < _SETTLING_STEPS[0]:
         return
     for trial in _starts(limit):
         for steps in _SETTLING_STEPS:
-            trial.advance(trial.segment, range(min(steps, trial.steps_at_once)))
-            probe = follow(trial, _PROBE_STEPS)
+            probe = follow(trial, min(steps, trial.steps_at_once))[:, -_PROBE_STEPS:]
             if any(each.meets(probe) for each in known):
                 break
         else:
@@ -109,6 +104,12 @@ def _destinations(limit: Limit, known: list[LimitAttractor]) -> Iterator[LongRun
 
 def _starts(limit: Limit) -> Iterator[Limit]:
     """Starts that favour each strategy in turn, and random ones, of which half lie near `limit`."""
+    if limit.distinct == 1 and (sewa := as_sewa_map(limit.segment, limit.kind)):
+        for log_odds in critical_starts(sewa.a, sewa.sigma):  # which are all that it takes there
+            trial = limit.copy()
+            trial.rows[:] = [[log_odds / limit.intensities()[0, 0]], [0]]
+            yield trial
+        return
     positions = np.concatenate([np.arange(len(c.strategies)) for c in limit.setup.cohorts])
     favoured = np.arange(min(positions.max() + 1, _MOST_FAVOURED))[:, None] == positions
     sizes = np.append(np.full(len(favoured), 0.1), np.geomspace(0.3, _FAVOUR, _RANDOM_STARTS))

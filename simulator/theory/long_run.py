@@ -37,7 +37,8 @@ class LongRun(NamedTuple):
 def long_run(limit: Limit) -> LongRun:
     """The regime that states near the limit's own lead to. The limit itself is left as it is."""
     if found := _on_the_papers_map(limit, precise=False):
-        return placed_on(limit, found)
+        regime = found.regime.replace("unsettled", "unclear")
+        return LongRun(regime, found.period or 0, _placed(limit.copy(), found))
     limit = limit.copy()
     nudge(limit, 1e-6)
     budget = min(_MOST_STEPS, max(1024, 40 * limit.steps_at_once))
@@ -70,12 +71,6 @@ def long_run(limit: Limit) -> LongRun:
 def _settles_later(limit: Limit) -> bool:
     """Whether chaos gives way to a cycle as the limit goes on: it can be a long transient."""
     return bool(_period(*_late_orbit(limit, 2 * limit.steps_at_once), _DISTINCT))
-
-
-def placed_on(limit: Limit, attractor: Attractor) -> LongRun:
-    """A limit that is the paper's map, on one of that map's attractors."""
-    regime = attractor.regime.replace("unsettled", "unclear")
-    return LongRun(regime, attractor.period or 0, _placed(limit.copy(), attractor))
 
 
 def follow(limit: Limit, steps: int) -> Floats:

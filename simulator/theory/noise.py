@@ -40,7 +40,7 @@ OBSTACLES = {
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0
 _MOST_SLOTS_FOR_THE_SHIFT = 50
-_LONGEST_CYCLE = 128
+_LONG_CYCLE, _LONGEST_CYCLE = 32, 128
 _MOST_RESPONSE_VALUES = 2**24
 _MOST_WORK = 2**30
 _NODE = np.dtype(
@@ -148,6 +148,8 @@ def linear_noise(regime: LongRun) -> LinearNoise:
     entries = system.probabilities.shape[1]
     work = Scratch(*(np.zeros(size) for size in (entries, slots, slots, resources, resources)))
     longest = min(_MOST_RESPONSE_VALUES // slots, _MOST_WORK // entries) // (period * slots)
+    if obstacle or period > _LONG_CYCLE:  # a prediction is out of the question, or unlikely
+        longest //= 8
     length, lasted = 128 + 4 * period, 0
     while not lasted:
         if length > min(longest, 2**17):
