@@ -91,8 +91,8 @@ def observe_regimes(series: Series, stretch: Stretch, search: bool) -> Observed:
     on_attractor = clearly & ((own < 2) | (own == periods))
     if stretch.attractor.period == 1 and _is_arriving(stretch, series):
         on_attractor &= last != 0
-    # Around an attractor that noise blurs, or between several, a series only seems to repeat.
-    has_own_orbit = series.unlike_the_limit | ~(around | (len(attractors) > 1))
+    # A series only seems to repeat around a blurred attractor, or to rest between several.
+    has_own_orbit = series.unlike_the_limit | ~(around | ((own == 1) & (len(attractors) > 1)))
     by_itself = (own > 0) & has_own_orbit & (switches == 0)
     cases = [on_attractor & (switches > 0), on_attractor, clearly & (own > 1), by_itself]
     regime = np.select(
