@@ -29,7 +29,8 @@ _TRENDS = {
     "wasserstein": "How far the share's distribution lies from the limit's; 0 is a perfect match. "
     "Where a dotted line marks what sampling alone gives under chaos, the replicates are pooled.",
     "variance": "How much the share moves over time. Any dashes are noise theory's prediction.",
-    "social_cost": "What the average agent pays, without tolls; dashes are the limit's.",
+    "social_cost": "What the average agent pays, without tolls; dashes are the limit's. A chaotic "
+    "limit is one sample, and scatters as a replicate does.",
 }
 _LAWS = {
     "wasserstein": "Plain sampling noise gives a slope of −0.5, and a gap that more agents or "
