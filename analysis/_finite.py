@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 import simulator
-from simulator.runs.comparison import Comparison
+from simulator.comparison.comparison import Comparison
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import long_run
 

@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
     venue = [key for key in ("replicate", "session") if key in panel]
     sessions = panel.groupby(venue).ngroups if venue else 1
     steps, count = panel["step"].nunique(), 10 if options.quick else 200
-    endowment = scenario.first.segments[0].game.endowment
+    endowment = scenario.first.stretches[0].game.endowment
     payoffs = panel.filter(regex="^payoff_")
     costs = panel.join((endowment - payoffs).rename(columns=lambda c: "cost" + c[len("payoff") :]))
     shared: dict[str, Any] = {"fix": {"kappa": 1}, "endowment": endowment}

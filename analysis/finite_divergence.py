@@ -7,7 +7,7 @@ from _study import report, save, study_parser
 from matplotlib.axes import Axes
 
 import simulator
-from simulator.deviations.summary import DIVERGED
+from simulator.comparison.summary import DIVERGED
 from simulator.theory.two_routes import as_sewa_map
 from simulator.views.style import GUIDE, PALETTE, finish, house_style, new_figure
 
@@ -44,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     draw_gaps(left)
     fits = []
     for (_, rows), colour in zip(cells.groupby("case", observed=True), PALETTE, strict=False):
-        sewa = as_sewa_map(run.scenario.setup(rows["cell"].iloc[0]).segments[0], "sewa")
+        sewa = as_sewa_map(run.scenario.setup(rows["cell"].iloc[0]).stretches[0], "sewa")
         exponent = sewa.attractor_from(0.2, precise=True).lyapunov
         steps = rows.pivot(index="initial_split", columns="agents", values="divergence_step")
         logs = np.log(steps.columns.to_numpy(float))

@@ -12,7 +12,7 @@ from _study import report, save, set_titles, study_parser
 from matplotlib.axes import Axes
 
 import simulator
-from simulator.runs.equilibria import Equilibrium
+from simulator.theory.equilibria import Equilibrium
 from simulator.views.networks import plot_link_map
 from simulator.views.style import PALETTE, finish, house_style, new_figure
 

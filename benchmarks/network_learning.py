@@ -102,7 +102,7 @@ def main() -> None:
 
     setup = simulator.load_scenario(scenario(folder, STEPS)).setup()
     assert setup.roads is not None
-    peer, peer_seconds = numpy_loads(setup.segments[0].game, PEER_STEPS)
+    peer, peer_seconds = numpy_loads(setup.stretches[0].game, PEER_STEPS)
     peer_seconds *= STEPS / PEER_STEPS
     flows = folder / "SiouxFalls_flow.tntp"
     published = read_flows(flows.read_bytes(), flows.name, setup.roads.trips.network)

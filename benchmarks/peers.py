@@ -82,7 +82,7 @@ def _array_step(xp: Any, job: Job, state: Any, draws: Any, parameters: Any) -> t
         below = [target < edge for edge in cumulative]
         chosen = [below[0], *(below[j] & ~below[j - 1] for j in range(1, routes))]
     aged = eta * (1 - kappa) * experience + 1
-    memory, novelty = eta * experience / aged, 1 / aged
+    memory, inverse_experience = eta * experience / aged, 1 / aged
     shares, updated = [], []
     for route in range(routes):
         if xp is np and job.replicates == 1:
@@ -93,7 +93,9 @@ def _array_step(xp: Any, job: Job, state: Any, draws: Any, parameters: Any) -> t
             ) / np.float64(agents)
         own = ENDOWMENT - slopes[route] * share
         other = delta * (own - slopes[route] / agents)
-        updated.append(memory * attractions[route] + novelty * xp.where(chosen[route], own, other))
+        updated.append(
+            memory * attractions[route] + inverse_experience * xp.where(chosen[route], own, other)
+        )
         shares.append(share.ravel())
     return (updated, aged), xp.stack(shares)
 
@@ -174,16 +176,16 @@ def numba_loop(rng: Any, slopes: Floats, parameters: Floats, agents: int, shares
         shares[step] += counts / agents
         own = ENDOWMENT - slopes * counts / agents
         other = own - slopes / agents
-        memory = novelty = delta = 0.0
+        memory = inverse_experience = delta = 0.0
         for i in range(agents):
             if mixed or i == 0:
                 eta, delta, kappa = parameters[1, i], parameters[2, i], parameters[3, i]
                 aged = eta * (1 - kappa) * experience[i] + 1
-                novelty = 1 / aged
-                memory, experience[i] = eta * experience[i] * novelty, aged
+                inverse_experience = 1 / aged
+                memory, experience[i] = eta * experience[i] * inverse_experience, aged
             for j in range(routes):
                 gain = own[j] if j == choices[i] else delta * other[j]
-                attractions[i, j] = memory * attractions[i, j] + novelty * gain
+                attractions[i, j] = memory * attractions[i, j] + inverse_experience * gain
 
 
 def with_numba(job: Job) -> Floats:

@@ -10,18 +10,18 @@ from simulator.errors import EwasimError, InputError, RunFolderError
 from simulator.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from simulator.comparison.comparison import compare
     from simulator.engine.mesa_agent import EWAAgent
     from simulator.engine.mesa_model import EWAModel
     from simulator.estimation.fitting import estimate
     from simulator.estimation.foregone import build_panel
-    from simulator.runs.comparison import compare
-    from simulator.runs.equilibria import equilibrium
+    from simulator.loading import load_scenario
     from simulator.runs.export import export, long_panel
     from simulator.runs.launch import run
-    from simulator.runs.limits import limit_trace, predict_noise
-    from simulator.runs.result import Run, open_run
-    from simulator.runs.studies import scaling, smallest_population, split_gap
-    from simulator.scenario.loading import load_scenario
+    from simulator.storage.run import Run, open_run
+    from simulator.studies.scaling import scaling, smallest_population, split_gap
+    from simulator.theory.equilibria import equilibrium
+    from simulator.theory.limit_tables import limit_trace, predict_noise
     from simulator.theory.poster import chaotic_game
     from simulator.theory.sewa import SEWAMap
     from simulator.views.report import report
@@ -29,24 +29,24 @@ if TYPE_CHECKING:
 _HOMES = {
     "EWAAgent": "engine.mesa_agent",
     "EWAModel": "engine.mesa_model",
-    "Run": "runs.result",
+    "Run": "storage.run",
     "SEWAMap": "theory.sewa",
     "build_panel": "estimation.foregone",
     "chaotic_game": "theory.poster",
-    "compare": "runs.comparison",
-    "equilibrium": "runs.equilibria",
+    "compare": "comparison.comparison",
+    "equilibrium": "theory.equilibria",
     "estimate": "estimation.fitting",
     "export": "runs.export",
-    "limit_trace": "runs.limits",
-    "load_scenario": "scenario.loading",
+    "limit_trace": "theory.limit_tables",
+    "load_scenario": "loading",
     "long_panel": "runs.export",
-    "open_run": "runs.result",
-    "predict_noise": "runs.limits",
+    "open_run": "storage.run",
+    "predict_noise": "theory.limit_tables",
     "report": "views.report",
     "run": "runs.launch",
-    "scaling": "runs.studies",
-    "smallest_population": "runs.studies",
-    "split_gap": "runs.studies",
+    "scaling": "studies.scaling",
+    "smallest_population": "studies.scaling",
+    "split_gap": "studies.scaling",
 }
 
 __all__ = [

@@ -63,3 +63,20 @@ def _spelled(symbols: str) -> str:
         name = greek[2].replace("LAMDA", "LAMBDA")
         return name.lower() if greek[1] == "SMALL" else name.title()
     return _SYMBOLS.get(symbols) or symbols.encode("ascii", "backslashreplace").decode()
+
+
+def in_bytes(size: float) -> str:
+    """A size such as 1.8 GB."""
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} PB"
+
+
+def in_time(seconds: float) -> str:
+    """A duration such as 3.5 minutes."""
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{max(seconds, 0.1):.1f} s"

@@ -4,14 +4,12 @@ import importlib
 import json
 import signal
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from places import CHECKOUT
 
 from simulator.cli import main
-
-ROOT = Path(__file__).parents[1]
 
 
 class Printed(NamedTuple):
@@ -42,7 +40,7 @@ def ewasim(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def study(tmp_path, monkeypatch, capsys):
     """Run a script of analysis/ with --quick. Returns what it printed, and its figures."""
-    monkeypatch.syspath_prepend(ROOT / "analysis")
+    monkeypatch.syspath_prepend(CHECKOUT / "analysis")
 
     def run(name, *arguments):
         importlib.import_module(name).main(

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from places import CHECKOUT
 from random_scenarios import two_route
 
 import simulator
@@ -106,7 +107,7 @@ def test_an_example_is_not_copied_in_part(ewasim):
 
 
 def test_a_studys_table_is_not_saved_in_part(target, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "analysis")
+    monkeypatch.syspath_prepend(CHECKOUT / "analysis")
     report = importlib.import_module("_study").report
     with pytest.raises(OSError, match=target.name), files_no_larger_than(20):
         report(pd.DataFrame({"x": range(99)}), target.stem, argparse.Namespace(out=target.parent))

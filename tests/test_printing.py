@@ -5,10 +5,10 @@ import io
 import json
 import pickle
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
+from places import CHECKOUT
 from random_scenarios import two_route
 
 import simulator
@@ -71,7 +71,7 @@ def test_commands_and_studies_print_utf8_and_readable_errors(encoding, ewasim, m
 
     assert "name: σ\n" in outputs(ewasim, "check", "stable", "--set", "name=σ", "--resolved")[0]
     assert "sigma is not a run folder" in outputs(ewasim, "compare", "σ")[1]
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "analysis")
+    monkeypatch.syspath_prepend(CHECKOUT / "analysis")
     monkeypatch.setattr(sys, "argv", ["study", "--quick"])
     assert "κ_l = " in outputs(importlib.import_module("paper_figure_3_graph").main)[0]
 

@@ -87,8 +87,8 @@ def estimate(
     from simulator.estimation.fitting import estimate as fit_panel
     from simulator.estimation.foregone import build_panel
     from simulator.estimation.summary import MOST_TABLES, as_text
-    from simulator.runs.result import open_run
-    from simulator.scenario.yaml_text import read_yaml
+    from simulator.readers.yaml_text import read_yaml
+    from simulator.storage.run import open_run
 
     for path in filter(None, (agents_to, fitted_to)):
         if path.suffix.lower() != ".csv" or path.resolve() == panel.resolve():
@@ -126,16 +126,16 @@ def estimate(
         blanks=blanks,
         **reading,
     )
-    rivals = fit.compare() if compare else None
+    models = fit.compare() if compare else None
     if as_json:
         table = fit.intervals(intervals, level)
         print_json(
-            _result(fit, table, rivals) | {"interval_method": intervals or fit.default_intervals}
+            _result(fit, table, models) | {"interval_method": intervals or fit.default_intervals}
         )
     else:
         print(fit.summary(intervals, level))
-        if rivals is not None:
-            print(f"\n{as_text(rivals.reset_index(), index=False)}")
+        if models is not None:
+            print(f"\n{as_text(models.reset_index(), index=False)}")
             print("aic and bic ignore clustering. The test, qaic and qbic allow for it.")
         if len(fit.units) <= MOST_TABLES:
             print(f"\nFor a scenario's population:\n{fit.to_yaml()}", end="")
@@ -172,7 +172,7 @@ def _selection(texts: Texts) -> dict[str, str | list[str]]:
     return {name: own if len(own) > 1 else own[0] for name, own in values.items()}
 
 
-def _result(fit: "Fit", table: "pd.DataFrame", rivals: "pd.DataFrame | None") -> dict[str, Any]:
+def _result(fit: "Fit", table: "pd.DataFrame", models: "pd.DataFrame | None") -> dict[str, Any]:
     def records(frame: "pd.DataFrame | None") -> Any:
         return None if frame is None else frame.reset_index().to_dict("records")
 
@@ -190,7 +190,7 @@ def _result(fit: "Fit", table: "pd.DataFrame", rivals: "pd.DataFrame | None") ->
         "converged": fit.converged,
         "heterogeneity": fit.heterogeneity and fit.heterogeneity._asdict(),
         "endowments": records(fit.endowments),
-        "models": records(rivals),
+        "models": records(models),
         "population": fit.population(),
         "notes": fit.notes,
     }

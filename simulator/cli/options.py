@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from simulator.scenario.loading import Scenario
+    from simulator.scenario.scenario import Scenario
 
 ScenarioArgument = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A YAML file, or the name of an example.")
@@ -25,6 +25,7 @@ ThreadsOption = Annotated[int | None, typer.Option(metavar="N", help="All cores 
 
 def load(scenario: str, settings: list[str] | None) -> "Scenario":
     """The scenario with its --set options applied."""
-    from simulator.scenario.loading import load_scenario, parse_override
+    from simulator.loading import load_scenario
+    from simulator.scenario.scenario import parse_override
 
     return load_scenario(scenario, dict(map(parse_override, settings or [])), origin="--set")

@@ -12,7 +12,7 @@ from simulator.cli.output import JsonFlag, print_json, tell
 from simulator.errors import InputError
 
 if TYPE_CHECKING:
-    from simulator.runs.comparison import Comparison
+    from simulator.comparison.comparison import Comparison
 
 _Limit = Annotated[
     str | None, typer.Option(metavar="KIND", help="Compare with sewa, mean_field or adiabatic.")
@@ -37,8 +37,8 @@ def run(
     """Simulate a scenario, store it, and compare it with its limit. Run again, it resumes."""
     loaded = load(scenario, set_)
     import simulator
-    from simulator.runs.claims import in_default_folder
     from simulator.scenario.spec import limit_kind
+    from simulator.storage.locking import in_default_folder
 
     limit = limit and limit_kind(limit)
     with _cluster(scheduler) as client:

@@ -9,6 +9,7 @@ from simulator.cli.options import ScenarioArgument, SetOption, ThreadsOption, lo
 from simulator.cli.output import JsonFlag, print_json, tell
 from simulator.errors import InputError
 from simulator.files import replacing
+from simulator.printing import in_bytes, in_time
 
 
 def check(
@@ -39,8 +40,8 @@ def check(
         print(
             f"{loaded.name} is valid: {plan.units:,} replicate(s) in {loaded.sweep.size:,} cell(s)."
         )
-        print(f"time    about {capacity.in_time(seconds)} on {cores} thread(s), after start-up")
-        print(f"memory  about {capacity.in_bytes(memory)}\ndisk    about {capacity.in_bytes(disk)}")
+        print(f"time    about {in_time(seconds)} on {cores} thread(s), after start-up")
+        print(f"memory  about {in_bytes(memory)}\ndisk    about {in_bytes(disk)}")
 
 
 def examples(

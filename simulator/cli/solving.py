@@ -24,7 +24,9 @@ def equilibrium(
     import simulator
     from simulator.views.text import equilibrium_text
 
-    solved = [simulator.equilibrium(loaded, index) for index in range(len(loaded.setup().segments))]
+    solved = [
+        simulator.equilibrium(loaded, index) for index in range(len(loaded.setup().stretches))
+    ]
     if not as_json:
         print("\n\n".join(equilibrium_text(each, not flows_only) for each in solved))
         return

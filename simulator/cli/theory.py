@@ -53,7 +53,7 @@ def theory(
     json: JsonFlag = False,
 ) -> None:
     """Analyse the sEWA map: fixed point, stability, attractors and entropy."""
-    from simulator.scenario.numbers import parse_integer, parse_number
+    from simulator.readers.numbers import parse_integer, parse_number
     from simulator.theory.sewa import SEWAMap, period_doublings
 
     texts = {"a": a, "b": b, "sigma": sigma}
@@ -114,7 +114,7 @@ def diagram(
     A bifurcation diagram ranges over one parameter; period, regime and Lyapunov diagrams over two
     (Lyapunov also over one). Parameters left out supply any missing range: a first, then b.
     """
-    from simulator.scenario.numbers import parse_integer, parse_number
+    from simulator.readers.numbers import parse_integer, parse_number
     from simulator.theory.sewa import SEWAMap
     from simulator.views import diagrams, style
 
@@ -168,7 +168,7 @@ def _spans(texts: dict[str, str | None], kind: Kind) -> dict[str, Any]:
 
 
 def _span(text: str) -> float | tuple[float, ...]:
-    from simulator.scenario.numbers import parse_number
+    from simulator.readers.numbers import parse_number
 
     ends = re.split(r":|\.\.", text)
     if len(ends) > 2:

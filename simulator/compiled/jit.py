@@ -13,7 +13,7 @@ from simulator.compiled.cache import KernelCache
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
-Records = NDArray[Any]
+Structs = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without reference counts, handing an array on costs nothing and threads share no counter.

@@ -1,1 +1,1 @@
-"""The engines. Each holds the state of some replicates, and advances it through a segment."""
+"""The engines. Each holds the state of some replicates, and advances it through a stretch."""

@@ -13,26 +13,26 @@ from typing import Any, NamedTuple
 from numba import uint64
 from numpy.typing import NDArray
 
-from simulator.compiled.jit import Floats, Integers, Records, formula, kernel
+from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, either, lanes, rows, total, view
 from simulator.compiled.team import PROGRESS, meet, stopped
 from simulator.engine.layout import SMALL_POPULATION, SUMS_PER_STRATEGY
 from simulator.engine.tile import Tile, choose, learn, note_payoffs, note_play, tally, weigh
-from simulator.games.board import Board
-from simulator.games.costs import cost_at, rosenthal_sum
-from simulator.games.prices import (
-    Prices,
+from simulator.games.cost_functions import cost_at, rosenthal_sum
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import (
+    RoundCosts,
     draw_shocks,
     load_resources,
-    price_moves,
-    price_round,
-    price_slots,
-    view_prices,
+    sum_slot_costs,
+    view_round_costs,
+    work_out_costs,
+    work_out_moves,
 )
 from simulator.learning.draws import HEADS_PER_BLOCK, Stream, fill_heads, fill_packed_heads
-from simulator.scenario.frames import (
+from simulator.recording.step_records import (
     SWITCH_RATE,
-    Frames,
+    StepRecords,
     add_round,
     close_step,
     measure_potential,
@@ -53,7 +53,7 @@ class Agents(NamedTuple):
     parameter_starts: Integers
     parameter_strides: Integers
     rules: Integers
-    spans: Records
+    spans: Structs
 
 
 class Workspace(NamedTuple):
@@ -62,7 +62,7 @@ class Workspace(NamedTuple):
     For packs, `by_users` tabulates each resource's cost and potential, as [which, resource, users].
     """
 
-    prices: Prices
+    round_costs: RoundCosts
     by_users: Floats
     head_words: NDArray[Any]
     heads: NDArray[Any]
@@ -102,36 +102,36 @@ class Pass(NamedTuple):
 @kernel
 def advance(
     orders: Orders,
-    board: Board,
+    game: GameArrays,
     agents: Agents,
     work: Workspace,
     sums: Floats,
-    frames: Frames,
+    records: StepRecords,
     signals: Integers,
 ) -> None:
-    """Play the frames' steps. Every worker of a team calls this, and worker 0 records."""
+    """Play the records' steps. Every worker of a team calls this, and worker 0 records."""
     align_stack()
-    _advance(0.0, 1, orders, board, agents, work, sums, frames, signals)
+    _advance(0.0, 1, orders, game, agents, work, sums, records, signals)
 
 
 @kernel
 def advance_packs(
     orders: Orders,
-    board: Board,
+    game: GameArrays,
     agents: Agents,
     work: Workspace,
     sums: Floats,
-    frames: Frames,
+    records: StepRecords,
     signals: Integers,
 ) -> None:
     """`advance`, for packed replicates."""
     align_stack()
-    costs, weight = board.costs, board.weight
+    costs, weight = game.cost_functions, game.weight
     for index in range(len(costs.resources)):
-        for users in range(board.agents + 2):
+        for users in range(game.agents + 2):
             work.by_users[0, index, users] = cost_at(costs, index, users * weight)
             work.by_users[1, index, users] = rosenthal_sum(costs, index, float(users), weight)
-    _advance(lanes(0.0), WIDTH, orders, board, agents, work, sums, frames, signals)
+    _advance(lanes(0.0), WIDTH, orders, game, agents, work, sums, records, signals)
 
 
 @formula
@@ -139,16 +139,16 @@ def _advance(
     like: Real,
     width: int,
     orders: Orders,
-    board: Board,
+    game: GameArrays,
     agents: Agents,
     work: Workspace,
     sums: Floats,
-    frames: Frames,
+    records: StepRecords,
     signals: Integers,
 ) -> None:
-    steps, batch, meetings = frames.data.shape[1], orders.batch, 0
-    prices = view_prices(like, work.prices)
-    for row in range(len(frames.data)):
+    steps, batch, meetings = records.data.shape[1], orders.batch, 0
+    round_costs = view_round_costs(like, work.round_costs)
+    for row in range(len(records.data)):
         stream = Stream(orders.seed, orders.first_replicate + row * width)
         step = in_batch = 0
         for round_ in range(steps * batch + 1):
@@ -159,21 +159,26 @@ def _advance(
             for index in range(orders.first_span, orders.stop_span):
                 if stopped(signals):
                     return
-                _pass_over(agents.spans[index], now, board, prices, agents, work, frames.panel)
-                _keep_sums(partial, agents.spans[index], board, work.lane_sums, now.play)
+                _pass_over(agents.spans[index], now, game, round_costs, agents, work, records.panel)
+                _keep_sums(partial, agents.spans[index], game, work.lane_sums, now.play)
             if not now.play:
                 break
             meetings += 1
             if orders.workers > 1:
                 meet(signals, orders.worker, orders.workers)
-            _count_users(board, agents.spans, partial, prices)
-            draw_shocks(board, work.prices.extras, stream, run_round, width)
-            _price(like, board, prices, work)
+            _count_users(game, agents.spans, partial, round_costs)
+            draw_shocks(game, work.round_costs.extras, stream, run_round, width)
+            _find_costs(like, game, round_costs, work)
             if orders.worker == 0:
                 _record(
-                    view(like, frames.data[row, step]), now, board, agents.spans, partial, prices
+                    view(like, records.data[row, step]),
+                    now,
+                    game,
+                    agents.spans,
+                    partial,
+                    round_costs,
                 )
-                signals[PROGRESS] += min(width, frames.replicates - row * width)
+                signals[PROGRESS] += min(width, records.replicates - row * width)
             in_batch += 1
             if in_batch == batch:
                 step, in_batch = step + 1, 0
@@ -183,14 +188,14 @@ def _advance(
 def _pass_over(
     span: Any,
     now: Pass,
-    board: Board,
-    prices: Prices,
+    game: GameArrays,
+    round_costs: RoundCosts,
     agents: Agents,
     work: Workspace,
     panel: Floats,
 ) -> None:
-    cohort, lane_sums = board.cohorts[span.cohort], rows(work.lane_sums, 0)
-    is_open = board.is_open[cohort.first_slot : cohort.stop_slot]
+    cohort, lane_sums = game.cohorts[span.cohort], rows(work.lane_sums, 0)
+    is_open = game.is_open[cohort.first_slot : cohort.stop_slot]
     for row in range(SUMS_PER_STRATEGY * len(is_open) + 1):
         lane_sums[row] = 0.0
     # A lone tile's choices stay in the workspace from the first pass to the last.
@@ -204,9 +209,14 @@ def _pass_over(
         if now.round > 0:
             if watched > 0:
                 note_payoffs(
-                    tile, watched, board, prices, panel[now.row, now.round - 1], span.panel + done
+                    tile,
+                    watched,
+                    game,
+                    round_costs,
+                    panel[now.row, now.round - 1],
+                    span.panel + done,
                 )
-            learn(tile, board, prices, now.batch, now.in_batch or now.batch, done == 0)
+            learn(tile, game, round_costs, now.batch, now.in_batch or now.batch, done == 0)
         if now.play:
             if now.in_batch == 0:
                 weigh(tile, is_open)
@@ -259,15 +269,17 @@ def _draw_heads(tile: Tile, now: Pass, work: Workspace) -> Row:
 
 
 @formula
-def _sums_in(span: Any, board: Board) -> int:
-    cohort = board.cohorts[span.cohort]
+def _sums_in(span: Any, game: GameArrays) -> int:
+    cohort = game.cohorts[span.cohort]
     return SUMS_PER_STRATEGY * (cohort.stop_slot - cohort.first_slot) + 1
 
 
 @formula
-def _fold_sums(partial: Floats, span: Any, board: Board, lane_sums: Floats, played: bool) -> None:
-    for row in range(_sums_in(span, board) if played else 0):
-        if board.agents > SMALL_POPULATION:
+def _fold_sums(
+    partial: Floats, span: Any, game: GameArrays, lane_sums: Floats, played: bool
+) -> None:
+    for row in range(_sums_in(span, game) if played else 0):
+        if game.agents > SMALL_POPULATION:
             partial[span.sums + row] = total(rows(lane_sums, 0)[row])
             continue
         folded = 0.0  # lane by lane, which is the order that a pack adds in
@@ -277,58 +289,60 @@ def _fold_sums(partial: Floats, span: Any, board: Board, lane_sums: Floats, play
 
 
 @formula
-def _copy_sums(partial: Row, span: Any, board: Board, lane_sums: Floats, played: bool) -> None:
-    for row in range(_sums_in(span, board)):
+def _copy_sums(partial: Row, span: Any, game: GameArrays, lane_sums: Floats, played: bool) -> None:
+    for row in range(_sums_in(span, game)):
         partial[span.sums + row] = rows(lane_sums, 0)[row]
 
 
 @formula
-def _work_out_prices(like: float, board: Board, prices: Prices, work: Workspace) -> None:
-    price_round(board, prices)
-    measure_potential(board, prices)
+def _work_out_costs(
+    like: float, game: GameArrays, round_costs: RoundCosts, work: Workspace
+) -> None:
+    work_out_costs(game, round_costs)
+    measure_potential(game, round_costs)
 
 
 @formula
-def _look_up_prices(like: Real, board: Board, prices: Prices, work: Workspace) -> None:
-    load_resources(board, prices)
-    arrays = work.prices
-    for index in range(len(board.costs.resources)):
+def _look_up_costs(like: Real, game: GameArrays, round_costs: RoundCosts, work: Workspace) -> None:
+    load_resources(game, round_costs)
+    arrays = work.round_costs
+    for index in range(len(game.cost_functions.resources)):
         costs, areas = work.by_users[0, index], work.by_users[1, index]
         for place in range(uint64(index * WIDTH), uint64((index + 1) * WIDTH)):
             users = uint64(int(arrays.users[place]))
             arrays.costs[place], arrays.areas[place] = costs[users], areas[users]
             arrays.entry_costs[place] = costs[users + uint64(1)]
-    price_slots(board, prices)
-    price_moves(board, prices)
+    sum_slot_costs(game, round_costs)
+    work_out_moves(game, round_costs)
 
 
 _keep_sums = either(_fold_sums, _copy_sums)
-_price = either(_work_out_prices, _look_up_prices)
+_find_costs = either(_work_out_costs, _look_up_costs)
 
 
 @formula
-def _count_users(board: Board, spans: Records, partial: Row, prices: Prices) -> None:
-    for slot in range(len(board.slots)):
-        prices.slot_users[slot] = 0.0
+def _count_users(game: GameArrays, spans: Structs, partial: Row, round_costs: RoundCosts) -> None:
+    for slot in range(len(game.slots)):
+        round_costs.slot_users[slot] = 0.0
     for span in spans:
-        cohort = board.cohorts[span.cohort]
+        cohort = game.cohorts[span.cohort]
         for strategy in range(cohort.stop_slot - cohort.first_slot):
             users = partial[span.sums + 1 + SUMS_PER_STRATEGY * strategy]
-            prices.slot_users[cohort.first_slot + strategy] += users
+            round_costs.slot_users[cohort.first_slot + strategy] += users
 
 
 @formula
 def _record(
-    frame: Row, now: Pass, board: Board, spans: Records, partial: Row, prices: Prices
+    record: Row, now: Pass, game: GameArrays, spans: Structs, partial: Row, round_costs: RoundCosts
 ) -> None:
     for span in spans:
-        cohort = board.cohorts[span.cohort]
+        cohort = game.cohorts[span.cohort]
         if now.run_round > 0:
-            frame[SWITCH_RATE] += partial[span.sums]
+            record[SWITCH_RATE] += partial[span.sums]
         for slot in range(cohort.first_slot, cohort.stop_slot if now.in_batch == 0 else 0):
             first = span.sums + 1 + SUMS_PER_STRATEGY * (slot - cohort.first_slot)
-            for column in range(1, SUMS_PER_STRATEGY):  # in the order of the frame's columns
-                frame[slot_place(board, slot) + column] += partial[first + column]
-    add_round(frame, board, prices)
+            for column in range(1, SUMS_PER_STRATEGY):  # in the order of the record's columns
+                record[slot_place(game, slot) + column] += partial[first + column]
+    add_round(record, game, round_costs)
     if now.in_batch == now.batch - 1:
-        close_step(frame, board, now.batch, min(now.batch, now.run_round))
+        close_step(record, game, now.batch, min(now.batch, now.run_round))

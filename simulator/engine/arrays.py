@@ -23,13 +23,13 @@ from simulator.engine.layout import (
     tile_size,
 )
 from simulator.engine.pacing import Pacer
-from simulator.games.board import Board
-from simulator.games.prices import new_prices
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import new_round_costs
 from simulator.learning.draws import HEADS_PER_BLOCK
-from simulator.scenario.behaviour import Behaviour
-from simulator.scenario.frames import BY_STRATEGY, Frames, new_frames, pack
-from simulator.scenario.population import draw_parameters, file_rows, first_attractions, portions
-from simulator.scenario.setup import Segment, Setup
+from simulator.model.behaviour import Behaviour
+from simulator.model.population import draw_parameters, file_rows, first_attractions, portions
+from simulator.model.setup import Setup, Stretch
+from simulator.recording.step_records import BY_STRATEGY, StepRecords, new_step_records, pack
 
 _LANES_THAT_OUTLAST_A_WAIT = 2**23
 
@@ -52,24 +52,24 @@ class ArrayEngine:
             "experience": aligned_zeros(rows, layout.experience),
             "choices": np.zeros((rows, layout.choices), np.uint16),
         }
-        for_batch = layout.attractions if setup.spec.population.batch > 1 else 0
+        for_batch = layout.attractions if setup.batch > 1 else 0
         self._batch_arrays = aligned_zeros(rows, for_batch), aligned_zeros(rows, for_batch)
         self._workspaces: list[Workspace] = []
         self._pacer = Pacer()
-        self._enter(setup.segments[0], start=True)
+        self._enter(setup.stretches[0], start=True)
 
-    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames:
-        """Play some steps of a segment."""
-        if segment is not self._segment:
-            self._enter(segment, start=False)
-        layout, board, batch = self._layout, segment.board, self.setup.spec.population.batch
+    def advance(self, stretch: Stretch, steps: range, signals: Integers) -> StepRecords:
+        """Play some steps of a stretch."""
+        if stretch is not self._stretch:
+            self._enter(stretch, start=False)
+        layout, game, batch = self._layout, stretch.game_arrays, self.setup.batch
         panel = (len(steps) * batch, BY_STRATEGY + 3 * layout.most_strategies, layout.panel)
-        frames = new_frames(board, len(self.replicates), len(steps), panel, self.width)
+        records = new_step_records(game, len(self.replicates), len(steps), panel, self.width)
         state = self.state["attractions"], self.state["experience"], self.state["choices"]
         agents = Agents(*state, *self._batch_arrays, *self._parameters, layout.spans)
         sums = aligned_zeros(2, layout.sums * self.width)
         workers = self._workers
-        self._workspaces += (self._workspace(board) for _ in range(len(self._workspaces), workers))
+        self._workspaces += (self._workspace(game) for _ in range(len(self._workspaces), workers))
         shared_out = share_out(layout, workers).tolist() if workers > 1 else []
         kernel = array_kernel.advance if self.width == 1 else array_kernel.advance_packs
 
@@ -77,14 +77,14 @@ class ArrayEngine:
 
         def play(part: slice, team: int) -> None:
             rounds = slice(part.start * batch, part.stop * batch)
-            own = frames._replace(data=frames.data[:, part], panel=frames.panel[:, rounds])
+            own = records._replace(data=records.data[:, part], panel=records.panel[:, rounds])
             when = np.uint64(self.setup.seed), self.replicates.start, steps[part].start, batch
             bounds = shared_out if team > 1 else [0, len(layout.spans)]
 
             def work(worker: int) -> None:
                 try:
                     orders = Orders(*when, worker, team, bounds[worker], bounds[worker + 1])
-                    kernel(orders, board, agents, self._workspaces[worker], sums, own, signals)
+                    kernel(orders, game, agents, self._workspaces[worker], sums, own, signals)
                 except BaseException:
                     signals[STOP] = 1  # or the rest of the team would wait for ever
                     raise
@@ -100,33 +100,33 @@ class ArrayEngine:
             else:
                 play(slice(0, len(steps)), workers)
         if not layout.panel:
-            return frames
-        return frames._replace(panel=frames.panel.take(panel_lanes(layout), axis=3))
+            return records
+        return records._replace(panel=records.panel.take(panel_lanes(layout), axis=3))
 
-    def _workspace(self, board: Board) -> Workspace:
+    def _workspace(self, game: GameArrays) -> Workspace:
         layout, packed = self._layout, self.width > 1
         blocks, strategies = layout.most_blocks_in_a_tile, layout.most_strategies
         words = np.zeros(2 * WIDTH * (blocks // HEADS_PER_BLOCK + 2), np.uint64)
         lengths = 1, blocks, 2, layout.most_rows_in_a_tile, 4 * strategies + 1
         ends = [WIDTH * end for end in itertools.accumulate(lengths, initial=0)]
         lanes = aligned_zeros(ends[-1])
-        by_users = np.empty((2, len(board.costs.resources), (board.agents + 2) * packed))
+        by_users = np.empty((2, len(game.cost_functions.resources), (game.agents + 2) * packed))
         parts = (lanes[first:stop] for first, stop in itertools.pairwise(ends))
         return Workspace(
-            new_prices(board, self.width), by_users, words, words.view(np.uint16), *parts
+            new_round_costs(game, self.width), by_users, words, words.view(np.uint16), *parts
         )
 
-    def _enter(self, segment: Segment, start: bool) -> None:
-        """Draw the segment's parameters and, at the start, the first attractions with them."""
-        self._segment, cohorts = segment, self.setup.cohorts
-        strides = np.array([varying_parameters(each) for each in segment.behaviours], np.int64)
+    def _enter(self, stretch: Stretch, start: bool) -> None:
+        """Draw the stretch's parameters and, at the start, the first attractions with them."""
+        self._stretch, cohorts = stretch, self.setup.cohorts
+        strides = np.array([varying_parameters(each) for each in stretch.behaviours], np.int64)
         blocks = np.array([[blocks_for(cohort.size * self.width)] for cohort in cohorts])
         lengths = WIDTH * np.maximum(strides * blocks, 1)
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
         parameters = aligned_zeros(self._rows, int(lengths.sum()))
 
         def fill(index: int, portion: range) -> None:
-            cohort, behaviour = cohorts[index], segment.behaviours[index]
+            cohort, behaviour = cohorts[index], stretch.behaviours[index]
             drawn = draw_parameters(self.setup, behaviour, self.replicates, portion)
             skipped, lanes = portion.start - cohort.first_agent, len(portion) * self.width
             for values, first, varies in zip(drawn, starts[index], strides[index], strict=False):
@@ -142,7 +142,7 @@ class ArrayEngine:
         shared = self._workers > 1 and len(work) > len(cohorts)  # else all cohorts are small
         with ThreadPoolExecutor(self._workers) as pool:
             list((pool.map if shared else map)(fill, *zip(*work, strict=True)))
-        rules = np.array([behaviour.rule for behaviour in segment.behaviours])
+        rules = np.array([behaviour.rule for behaviour in stretch.behaviours])
         self._parameters: tuple[Any, Any, Any, Any] = parameters, starts, strides, rules
 
     def _start(
@@ -168,7 +168,7 @@ class ArrayEngine:
 
 def can_pack(setup: Setup) -> bool:
     """Whether packing the replicates pays, and adds each sum in the usual order."""
-    return setup.spec.population.agents <= SMALL_POPULATION and all(
+    return setup.agents <= SMALL_POPULATION and all(
         not cohort.watched and cohort.size <= tile_size(len(cohort.strategies))
         for cohort in setup.cohorts
     )
@@ -183,7 +183,7 @@ def varying_parameters(behaviour: Behaviour) -> list[bool]:
 
 def _cohort_shapes(setup: Setup) -> tuple[CohortShape, ...]:
     def own_experience(index: int) -> bool:
-        stated = (segment.behaviours[index].stated for segment in setup.segments)
+        stated = (stretch.behaviours[index].stated for stretch in setup.stretches)
         return any(s.memory.varies or s.growth.varies or s.experience.varies for s in stated)
 
     return tuple(

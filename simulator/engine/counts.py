@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, Integers, formula, kernel
 from simulator.compiled.team import PROGRESS, stopped
-from simulator.games.board import Board
-from simulator.games.prices import Prices, draw_shocks, new_prices, price_round
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import RoundCosts, draw_shocks, new_round_costs, work_out_costs
 from simulator.learning.binomial import binomial
 from simulator.learning.choice import logit
 from simulator.learning.draws import Stream
@@ -24,21 +24,21 @@ from simulator.learning.rules import (
     round_gain,
     updated,
 )
-from simulator.scenario.frames import (
+from simulator.model.population import first_attractions
+from simulator.model.setup import Setup, Stretch
+from simulator.recording.step_records import (
     ATTRACTION,
     COST,
     MIXING,
     PROBABILITY,
     SWITCH_RATE,
-    Frames,
+    StepRecords,
     add_round,
     close_step,
     measure_potential,
-    new_frames,
+    new_step_records,
     slot_place,
 )
-from simulator.scenario.population import first_attractions
-from simulator.scenario.setup import Segment, Setup
 
 
 class CountsEngine:
@@ -47,7 +47,7 @@ class CountsEngine:
     def __init__(self, setup: Setup, replicates: range) -> None:
         self.setup, self.replicates, self.width = setup, replicates, 1
         attractions, experience, users = [], [], []
-        for cohort, behaviour in zip(setup.cohorts, setup.segments[0].behaviours, strict=True):
+        for cohort, behaviour in zip(setup.cohorts, setup.stretches[0].behaviours, strict=True):
             attractions += first_attractions(
                 cohort, behaviour.rule, behaviour.common_parameters.rate
             )
@@ -59,19 +59,25 @@ class CountsEngine:
             for name, values in first.items()
         }
 
-    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames:
-        """Play some steps of a segment."""
-        board, behaviours = segment.board, segment.behaviours
-        frames = new_frames(board, len(self.replicates), len(steps))
+    def advance(self, stretch: Stretch, steps: range, signals: Integers) -> StepRecords:
+        """Play some steps of a stretch."""
+        game, behaviours = stretch.game_arrays, stretch.behaviours
+        records = new_step_records(game, len(self.replicates), len(steps))
         parameters = np.array([behaviour.common_parameters for behaviour in behaviours], float)
         rules = np.array([behaviour.rule for behaviour in behaviours])
         state = self.state["attractions"], self.state["experience"], self.state["users"]
-        cohorts = _Cohorts(*state, parameters, rules, np.zeros((2, len(board.slots))))
-        when = self.replicates.start, steps.start, self.setup.spec.population.batch
+        cohorts = _Cohorts(*state, parameters, rules, np.zeros((2, len(game.slots))))
+        when = self.replicates.start, steps.start, self.setup.batch
         _advance(
-            np.uint64(self.setup.seed), *when, board, cohorts, new_prices(board), frames, signals
+            np.uint64(self.setup.seed),
+            *when,
+            game,
+            cohorts,
+            new_round_costs(game),
+            records,
+            signals,
         )
-        return frames
+        return records
 
 
 class _Cohorts(NamedTuple):
@@ -89,84 +95,93 @@ def _advance(
     first_replicate: int,
     first_step: int,
     batch: int,
-    board: Board,
+    game: GameArrays,
     cohorts: _Cohorts,
-    prices: Prices,
-    frames: Frames,
+    round_costs: RoundCosts,
+    records: StepRecords,
     signals: Integers,
 ) -> None:
-    for replicate in range(len(frames.data)):
+    for replicate in range(len(records.data)):
         stream = Stream(seed, first_replicate + replicate)
-        for step in range(frames.data.shape[1]):
-            frame = frames.data[replicate, step]
-            _weigh(board, cohorts, frame, replicate)
+        for step in range(records.data.shape[1]):
+            record = records.data[replicate, step]
+            _weigh(game, cohorts, record, replicate)
             stop_round = (first_step + step + 1) * batch
             for round_ in range(stop_round - batch, stop_round):
                 if stopped(signals):
                     return
                 switches = _deal(
-                    board, cohorts.users[replicate], cohorts.chances[1], stream, round_, prices
+                    game, cohorts.users[replicate], cohorts.chances[1], stream, round_, round_costs
                 )
-                frame[SWITCH_RATE] += switches if round_ else 0.0
-                draw_shocks(board, prices.extras, stream, round_, 1)
-                price_round(board, prices)
-                measure_potential(board, prices)
-                add_round(frame, board, prices)
+                record[SWITCH_RATE] += switches if round_ else 0.0
+                draw_shocks(game, round_costs.extras, stream, round_, 1)
+                work_out_costs(game, round_costs)
+                measure_potential(game, round_costs)
+                add_round(record, game, round_costs)
                 signals[PROGRESS] += 1
-            close_step(frame, board, batch, min(batch, stop_round - 1))
-            _learn(board, cohorts, replicate, frame)
+            close_step(record, game, batch, min(batch, stop_round - 1))
+            _learn(game, cohorts, replicate, record)
 
 
 @formula
-def _weigh(board: Board, cohorts: _Cohorts, frame: Floats, replicate: int) -> None:
-    for index in range(len(board.cohorts)):
-        first = board.cohorts[index].first_slot
-        stop = board.cohorts[index].stop_slot
-        size = board.cohorts[index].size
+def _weigh(game: GameArrays, cohorts: _Cohorts, record: Floats, replicate: int) -> None:
+    for index in range(len(game.cohorts)):
+        first = game.cohorts[index].first_slot
+        stop = game.cohorts[index].stop_slot
+        size = game.cohorts[index].size
         attractions, probabilities = cohorts.attractions[replicate], cohorts.chances[0]
         intensity = choice_intensity(cohorts.rules[index], cohorts.parameters[index, 0])
         logit(
-            attractions[first:stop], intensity, board.is_open[first:stop], probabilities[first:stop]
+            attractions[first:stop], intensity, game.is_open[first:stop], probabilities[first:stop]
         )
         remaining = 0.0
         for slot in range(stop - 1, first - 1, -1):
             probability = probabilities[slot]
             remaining += probability
             cohorts.chances[1, slot] = probability / remaining if remaining else 0.0
-            frame[slot_place(board, slot) + PROBABILITY] = size * probability
-            frame[slot_place(board, slot) + ATTRACTION] = size * attractions[slot]
-            frame[slot_place(board, slot) + MIXING] = size * probability * (1 - probability)
+            record[slot_place(game, slot) + PROBABILITY] = size * probability
+            record[slot_place(game, slot) + ATTRACTION] = size * attractions[slot]
+            record[slot_place(game, slot) + MIXING] = size * probability * (1 - probability)
 
 
 @formula
 def _deal(
-    board: Board, users: Floats, chances: Floats, stream: Stream, round_: int, prices: Prices
+    game: GameArrays,
+    users: Floats,
+    chances: Floats,
+    stream: Stream,
+    round_: int,
+    round_costs: RoundCosts,
 ) -> float:
     """Move from the last round's users to this one's. Returns how many switched."""
     used, switches = 0, 0.0
     for slot in range(len(users)):
-        prices.slot_users[slot] = 0.0
-    for cohort in board.cohorts:
+        round_costs.slot_users[slot] = 0.0
+    for cohort in game.cohorts:
         for origin in range(cohort.first_slot, cohort.stop_slot):
             left = users[origin]
             for slot in range(cohort.first_slot, cohort.stop_slot):
                 arrived, used = binomial(stream, round_, used, left, chances[slot])
-                prices.slot_users[slot] += arrived
+                round_costs.slot_users[slot] += arrived
                 left, switches = left - arrived, switches + (arrived if slot != origin else 0.0)
     for slot in range(len(users)):
-        users[slot] = prices.slot_users[slot]
+        users[slot] = round_costs.slot_users[slot]
     return switches
 
 
 @formula
-def _learn(board: Board, cohorts: _Cohorts, replicate: int, frame: Floats) -> None:
+def _learn(game: GameArrays, cohorts: _Cohorts, replicate: int, record: Floats) -> None:
     attractions, experience = cohorts.attractions[replicate], cohorts.experience[replicate]
-    for index in range(len(board.cohorts)):
-        first, stop = board.cohorts[index].first_slot, board.cohorts[index].stop_slot
+    for index in range(len(game.cohorts)):
+        first, stop = game.cohorts[index].first_slot, game.cohorts[index].stop_slot
         rule, (rate, eta, _, kappa, _) = cohorts.rules[index], cohorts.parameters[index]
-        experience[index], memory, novelty = age_experience(experience[index], eta, kappa)
+        experience[index], memory, inverse_experience = age_experience(
+            experience[index], eta, kappa
+        )
         for slot in range(first, stop):
-            cost = frame[slot_place(board, slot) + COST]
-            gain = round_gain(rule, board.endowment, cost, True, 1.0)
-            attractions[slot] = updated(rule, attractions[slot], gain, rate, memory, novelty)
+            cost = record[slot_place(game, slot) + COST]
+            gain = round_gain(rule, game.endowment, cost, True, 1.0)
+            attractions[slot] = updated(
+                rule, attractions[slot], gain, rate, memory, inverse_experience
+            )
         finish_update(rule, attractions[first:stop], stop - first)

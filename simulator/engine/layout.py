@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.compiled.jit import Integers, Records
+from simulator.compiled.jit import Integers, Structs
 from simulator.compiled.lanes import WIDTH
 
 SMALL_POPULATION = 256  # up to here, replicates may be packed
@@ -56,7 +56,7 @@ class CohortShape(NamedTuple):
 class Layout(NamedTuple):
     """The spans, and the length of each array for one replicate."""
 
-    spans: Records
+    spans: Structs
     first_spans: tuple[int, ...]  # of each cohort
     attractions: int
     choices: int

@@ -9,8 +9,8 @@ from simulator.compiled.jit import Integers
 from simulator.compiled.team import PROGRESS, raise_if_stopped
 from simulator.engine.mesa_agent import EWAAgent
 from simulator.engine.mesa_model import EWAModel
-from simulator.scenario.frames import Frames
-from simulator.scenario.setup import Segment, Setup
+from simulator.model.setup import Setup, Stretch
+from simulator.recording.step_records import StepRecords
 
 
 class MesaEngine:
@@ -24,14 +24,14 @@ class MesaEngine:
         self._model = EWAModel(setup, replicate, agent_class or EWAAgent)
         self._model.datacollector = None
 
-    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames:
-        """Play some steps of a segment."""
+    def advance(self, stretch: Stretch, steps: range, signals: Integers) -> StepRecords:
+        """Play some steps of a stretch."""
         played = []
         for _ in steps:
             raise_if_stopped(signals)
             self._model.step()
-            played.append(self._model.frames)
-            signals[PROGRESS] += self._model.setup.spec.population.batch
-        data = np.concatenate([frames.data for frames in played], axis=1)
-        panel = np.concatenate([frames.panel for frames in played], axis=1)
+            played.append(self._model.records)
+            signals[PROGRESS] += self._model.setup.batch
+        data = np.concatenate([records.data for records in played], axis=1)
+        panel = np.concatenate([records.panel for records in played], axis=1)
         return played[0]._replace(data=data, panel=panel)

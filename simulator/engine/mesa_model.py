@@ -10,16 +10,16 @@ from simulator.compiled.jit import Floats, Integers
 from simulator.engine import mesa_collector, one_agent
 from simulator.engine.mesa_agent import EWAAgent
 from simulator.errors import InputError
-from simulator.games.prices import new_prices
+from simulator.games.round_costs import new_round_costs
 from simulator.learning.draws import Stream
 from simulator.learning.rules import choice_intensity
-from simulator.scenario import frames as columns
-from simulator.scenario.behaviour import Behaviour, Parameters
-from simulator.scenario.cohorts import Cohort
-from simulator.scenario.frames import BY_STRATEGY, new_frames
-from simulator.scenario.loading import Source, load_single
-from simulator.scenario.population import draw_parameters, file_rows, first_attractions
-from simulator.scenario.setup import Segment, Setup
+from simulator.loading import ScenarioSource, load_single
+from simulator.model.behaviour import Behaviour, Parameters
+from simulator.model.cohorts import Cohort
+from simulator.model.population import draw_parameters, file_rows, first_attractions
+from simulator.model.setup import Setup, Stretch
+from simulator.recording import step_records as columns
+from simulator.recording.step_records import BY_STRATEGY, new_step_records
 
 _COLLECTED = ("steps_played", "shares", "costs")
 _REPLICATES = 2**32
@@ -44,7 +44,7 @@ class EWAModel(mesa.Model):
 
     def __init__(
         self,
-        scenario: "Source | Setup",
+        scenario: "ScenarioSource | Setup",
         replicate: int = 0,
         agent_class: type[EWAAgent] = EWAAgent,
         *,
@@ -77,7 +77,7 @@ class EWAModel(mesa.Model):
         self._in_panel = [c.first_agent + i for c in setup.cohorts for i in range(c.watched)]
         self._widest = max(len(cohort.strategies) for cohort in setup.cohorts)
         self.learners: list[EWAAgent] = []
-        for cohort, behaviour, drawn in self._draw(setup.segments[0]):
+        for cohort, behaviour, drawn in self._draw(setup.stretches[0]):
             agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
             numbers = file_rows(setup, range(replicate, replicate + 1), agents)[0]
             starts = first_attractions(cohort, behaviour.rule, drawn.rate, numbers)
@@ -85,33 +85,33 @@ class EWAModel(mesa.Model):
             for *attractions, experience in by_agent.tolist():
                 traits = len(self.learners), cohort.group, cohort.strategies
                 self.learners.append(agent_class(self, *traits, np.array(attractions), experience))
-        self._segment = setup.segments[0]
-        self._enter(self._segment)
+        self._stretch = setup.stretches[0]
+        self._enter(self._stretch)
 
     def step(self) -> None:
         """Play one batch of rounds, and let every agent learn from it."""
-        if (segment := self.setup.segment_at(self.steps_played)) is not self._segment:
-            self._enter(segment)
-        batch, agents = self.setup.spec.population.batch, self.learners
+        if (stretch := self.setup.stretch_at(self.steps_played)) is not self._stretch:
+            self._enter(stretch)
+        batch, agents = self.setup.batch, self.learners
         panel = batch, BY_STRATEGY + 3 * self._widest, len(self._in_panel)
-        self.frames = frames = new_frames(segment.board, 1, 1, panel)
+        self.records = records = new_step_records(stretch.game_arrays, 1, 1, panel)
         self._weigh()
         choices = np.empty((batch, len(agents)), np.int64)
         costs = np.zeros((batch, len(agents), self._widest))
         for in_batch in range(batch):
             self.round = self.steps_played * batch + in_batch
-            self._play(choices[in_batch], costs[in_batch], frames.panel[0, in_batch])
-        one_agent.finish_step(frames.data[0, 0], segment.board, batch, self.round + 1)
-        keys, slots = [(cohort.group, name) for cohort, name in self.setup.slots], frames.slots
+            self._play(choices[in_batch], costs[in_batch], records.panel[0, in_batch])
+        one_agent.finish_step(records.data[0, 0], stretch.game_arrays, batch, self.round + 1)
+        keys, slots = [(cohort.group, name) for cohort, name in self.setup.slots], records.slots
         self.shares = dict(zip(keys, slots[columns.SHARE, 0, 0].tolist(), strict=True))
-        costs_if_open = np.where(segment.board.is_open, slots[columns.COST, 0, 0], np.nan)
+        costs_if_open = np.where(stretch.game_arrays.is_open, slots[columns.COST, 0, 0], np.nan)
         self.costs = dict(zip(keys, costs_if_open.tolist(), strict=True))
         for agent in agents:
             own_costs = costs[:, agent.index, : len(agent.strategies)].copy()
             agent.learn(choices[:, agent.index].copy(), own_costs)
         self.round += 1
         self.steps_played += 1
-        self.running = self.steps_played < self.setup.spec.run.steps
+        self.running = self.steps_played < self.setup.steps
         if self.datacollector is not None:
             self.datacollector.collect(self)
 
@@ -137,7 +137,7 @@ class EWAModel(mesa.Model):
             agent.probabilities = np.array(agent.choice_probabilities(), float)
             if self._own_probabilities:
                 _check_probabilities(agent)
-        slots, panel = self.frames.slots[:, 0, 0], self.frames.panel[0]
+        slots, panel = self.records.slots[:, 0, 0], self.records.panel[0]
         for cohort in self.setup.cohorts:
             size, watched = len(cohort.strategies), cohort.watched
             members = self.learners[cohort.first_agent : cohort.first_agent + cohort.size]
@@ -155,29 +155,35 @@ class EWAModel(mesa.Model):
 
     def _play(self, choices: Integers, costs: Floats, panel: Floats) -> None:
         """One round, which fills in the three arrays."""
-        board, frame, watched = self._segment.board, self.frames.data[0, 0], self._in_panel
+        game, record, watched = self._stretch.game_arrays, self.records.data[0, 0], self._in_panel
         choices[:] = picked = [_checked_choice(agent) for agent in self.learners]
-        one_agent.settle_round(board, self._prices, self.stream, self.round, choices, costs, frame)
+        one_agent.settle_round(
+            game, self._round_costs, self.stream, self.round, choices, costs, record
+        )
         paid, switches = costs[np.arange(len(choices)), choices], 0
         for agent, choice, cost in zip(self.learners, picked, paid.tolist(), strict=True):
             switches += agent.choice not in (None, choice)
-            agent.choice, agent.cost, agent.payoff = choice, cost, board.endowment - cost
-        frame[columns.SWITCH_RATE] += switches
+            agent.choice, agent.cost, agent.payoff = choice, cost, game.endowment - cost
+        record[columns.SWITCH_RATE] += switches
         panel[columns.CHOICE], panel[columns.PAID] = choices[watched], paid[watched]
-        panel[BY_STRATEGY + columns.PAYOFFS :: 3] = board.endowment - costs[watched].T
+        panel[BY_STRATEGY + columns.PAYOFFS :: 3] = game.endowment - costs[watched].T
 
-    def _draw(self, segment: Segment) -> Iterator[tuple[Cohort, Behaviour, Parameters]]:
+    def _draw(self, stretch: Stretch) -> Iterator[tuple[Cohort, Behaviour, Parameters]]:
         """Each cohort, with its behaviour and an array over its agents for each parameter."""
         replicates = range(self.stream.replicate, self.stream.replicate + 1)
-        for cohort, behaviour in zip(segment.cohorts, segment.behaviours, strict=True):
+        for cohort, behaviour in zip(stretch.cohorts, stretch.behaviours, strict=True):
             agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
             drawn = draw_parameters(self.setup, behaviour, replicates, agents)
             by_agent = (np.broadcast_to(values, (1, cohort.size))[0] for values in drawn)
             yield cohort, behaviour, Parameters(*by_agent)
 
-    def _enter(self, segment: Segment) -> None:
-        self._segment, self.game, self._prices = segment, segment.game, new_prices(segment.board)
-        for cohort, behaviour, drawn in self._draw(segment):
+    def _enter(self, stretch: Stretch) -> None:
+        self._stretch, self.game, self._round_costs = (
+            stretch,
+            stretch.game,
+            new_round_costs(stretch.game_arrays),
+        )
+        for cohort, behaviour, drawn in self._draw(stretch):
             is_open = np.array([self.game.is_open(name) for name in cohort.strategies])
             for index, values in enumerate(np.transpose(drawn).tolist(), cohort.first_agent):
                 agent = self.learners[index]

@@ -3,12 +3,18 @@
 from typing import Any
 
 from simulator.compiled.jit import Floats, Integers, kernel
-from simulator.games.board import Board
-from simulator.games.prices import Prices, draw_shocks, price_round, price_seen, quote
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import (
+    RoundCosts,
+    cost_seen,
+    draw_shocks,
+    strategy_costs,
+    work_out_costs,
+)
 from simulator.learning.choice import last_open, logit, pick
 from simulator.learning.draws import Stream, choice_draw
 from simulator.learning.rules import age_experience, finish_update, round_gain, updated
-from simulator.scenario.frames import add_round, close_step, measure_potential
+from simulator.recording.step_records import add_round, close_step, measure_potential
 
 
 @kernel
@@ -41,50 +47,54 @@ def update(
     experience: float,
 ) -> float:
     """Update the attractions in place, and return the new experience."""
-    experience, memory, novelty = age_experience(experience, eta, kappa)
+    experience, memory, inverse_experience = age_experience(experience, eta, kappa)
     for strategy in range(len(attractions)):
         gain = 0.0
         for round_, choice in enumerate(choices):
             like = strategy if is_open[strategy] else choice
             gain += round_gain(rule, endowment, costs[round_, like], like == choice, delta)
         gain /= len(choices)
-        attractions[strategy] = updated(rule, attractions[strategy], gain, rate, memory, novelty)
+        attractions[strategy] = updated(
+            rule, attractions[strategy], gain, rate, memory, inverse_experience
+        )
     finish_update(rule, attractions, len(attractions))
     return experience
 
 
 @kernel
 def settle_round(
-    board: Board,
-    prices: Prices,
+    game: GameArrays,
+    round_costs: RoundCosts,
     stream: Stream,
     round_: int,
     choices: Integers,
     costs: Floats,
-    frame: Floats,
+    record: Floats,
 ) -> None:
-    """Price a round of choices, fill in costs[agent, strategy], and add the round to the frame."""
-    for slot in range(len(board.slots)):
-        prices.slot_users[slot] = 0.0
+    """Price a round of choices, fill in costs[agent, strategy], and add the round to the record."""
+    for slot in range(len(game.slots)):
+        round_costs.slot_users[slot] = 0.0
     agent = 0
-    for cohort in board.cohorts:
+    for cohort in game.cohorts:
         for choice in choices[agent : agent + cohort.size]:
-            prices.slot_users[cohort.first_slot + choice] += 1
+            round_costs.slot_users[cohort.first_slot + choice] += 1
         agent += cohort.size
-    draw_shocks(board, prices.extras, stream, round_, 1)
-    price_round(board, prices)
-    measure_potential(board, prices)
-    add_round(frame, board, prices)
+    draw_shocks(game, round_costs.extras, stream, round_, 1)
+    work_out_costs(game, round_costs)
+    measure_potential(game, round_costs)
+    add_round(record, game, round_costs)
     first = 0
-    for cohort in board.cohorts:
+    for cohort in game.cohorts:
         for strategy in range(cohort.stop_slot - cohort.first_slot):
-            quoted = quote(board, prices, cohort.first_slot, strategy)
+            alternatives = strategy_costs(game, round_costs, cohort.first_slot, strategy)
             for agent in range(first, first + cohort.size):
-                costs[agent, strategy] = price_seen(board, prices, quoted, float(choices[agent]))
+                costs[agent, strategy] = cost_seen(
+                    game, round_costs, alternatives, float(choices[agent])
+                )
         first += cohort.size
 
 
 @kernel
-def finish_step(frame: Floats, board: Board, batch: int, rounds_so_far: int) -> None:
+def finish_step(record: Floats, game: GameArrays, batch: int, rounds_so_far: int) -> None:
     """Turn the step's sums into means."""
-    close_step(frame, board, batch, min(batch, rounds_so_far - 1))
+    close_step(record, game, batch, min(batch, rounds_so_far - 1))

@@ -19,8 +19,8 @@ from simulator.compiled.lanes import (
     rows,
     where,
 )
-from simulator.games.board import Board
-from simulator.games.prices import Prices, price_paid, price_seen, quote
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import RoundCosts, cost_paid, cost_seen, strategy_costs
 from simulator.learning.choice import last_open, logit, pick
 from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
 from simulator.learning.rules import (
@@ -31,7 +31,7 @@ from simulator.learning.rules import (
     round_gain,
     updated,
 )
-from simulator.scenario.frames import (
+from simulator.recording.step_records import (
     ATTRACTIONS,
     CHOICE,
     EXPERIENCE,
@@ -79,13 +79,13 @@ def _age(tile: Tile, block: int) -> tuple[Real, Real]:
     """Age a block's experience, and give the weights of this step's update."""
     experience = tile.experience[0]
     eta, kappa = _of(tile.eta, block), _of(tile.kappa, block)
-    experience[block], memory, novelty = age_experience(experience[block], eta, kappa)
-    return memory, novelty
+    experience[block], memory, inverse_experience = age_experience(experience[block], eta, kappa)
+    return memory, inverse_experience
 
 
 @formula
 def learn(
-    tile: Tile, board: Board, prices: Prices, batch: int, played: int, opens_span: bool
+    tile: Tile, game: GameArrays, round_costs: RoundCosts, batch: int, played: int, opens_span: bool
 ) -> None:
     """Take in the last round, which was number `played`, from 1, of its batch.
 
@@ -95,11 +95,11 @@ def learn(
         tile.weights[0], tile.weights[1] = _age(tile, 0)
     plain = batch == 1 and tile.rule == EWA
     for slot in range(tile.first_slot, tile.first_slot + tile.size):
-        plain &= board.is_open[slot]
+        plain &= game.is_open[slot]
     if plain:
-        _learn_at_once(tile, board, prices)
+        _learn_at_once(tile, game, round_costs)
         return
-    _gather(tile, board, prices, played == 1)
+    _gather(tile, game, round_costs, played == 1)
     if played == batch:
         _update(tile, batch)
 
@@ -110,45 +110,49 @@ def _weights(tile: Tile, block: int) -> tuple[Real, Real]:
 
 
 @formula
-def _learn_at_once(tile: Tile, board: Board, prices: Prices) -> None:
+def _learn_at_once(tile: Tile, game: GameArrays, round_costs: RoundCosts) -> None:
     """The usual case: one round, EWA, and nothing closed."""
     for block in range(tile.blocks):
-        memory, novelty = _weights(tile, block)
+        memory, inverse_experience = _weights(tile, block)
         choice, delta = tile.choices[block], _of(tile.delta, block)
         attractions = tile.attractions + block * tile.size
         for strategy in range(tile.size):
-            quoted = quote(board, prices, tile.first_slot, strategy)
-            cost = price_seen(board, prices, quoted, choice)
-            gain = round_gain(EWA, board.endowment, cost, choice == quoted.strategy, delta)
-            attractions[strategy] = updated(EWA, attractions[strategy], gain, 0.0, memory, novelty)
+            alternatives = strategy_costs(game, round_costs, tile.first_slot, strategy)
+            cost = cost_seen(game, round_costs, alternatives, choice)
+            gain = round_gain(EWA, game.endowment, cost, choice == alternatives.strategy, delta)
+            attractions[strategy] = updated(
+                EWA, attractions[strategy], gain, 0.0, memory, inverse_experience
+            )
 
 
 @formula
-def _gather(tile: Tile, board: Board, prices: Prices, first: bool) -> None:
+def _gather(tile: Tile, game: GameArrays, round_costs: RoundCosts, first: bool) -> None:
     """Add the round to the batch's gains. A closed strategy counts as the chosen one."""
     for strategy in range(tile.size):
-        quoted = quote(board, prices, tile.first_slot, strategy)
-        is_open = board.is_open[tile.first_slot + strategy]
+        alternatives = strategy_costs(game, round_costs, tile.first_slot, strategy)
+        is_open = game.is_open[tile.first_slot + strategy]
         for block in range(tile.blocks):
             choice, row = tile.choices[block], block * tile.size + strategy
             if is_open:
-                cost = price_seen(board, prices, quoted, choice)
+                cost = cost_seen(game, round_costs, alternatives, choice)
             else:
-                cost = price_paid(prices, tile.first_slot, tile.size, choice)
-            chosen = (choice == quoted.strategy) | (not is_open)
-            gain = round_gain(tile.rule, board.endowment, cost, chosen, _of(tile.delta, block))
+                cost = cost_paid(round_costs, tile.first_slot, tile.size, choice)
+            chosen = (choice == alternatives.strategy) | (not is_open)
+            gain = round_gain(tile.rule, game.endowment, cost, chosen, _of(tile.delta, block))
             tile.gains[row] = gain if first else gain + tile.gains[row]
 
 
 @formula
 def _update(tile: Tile, batch: int) -> None:
     for block in range(tile.blocks):
-        memory, novelty = _weights(tile, block)
+        memory, inverse_experience = _weights(tile, block)
         attractions, gains = tile.attractions + block * tile.size, tile.gains + block * tile.size
         rate = _of(tile.rate, block)
         for strategy in range(tile.size):
             before, gain = attractions[strategy], gains[strategy] / batch
-            attractions[strategy] = updated(tile.rule, before, gain, rate, memory, novelty)
+            attractions[strategy] = updated(
+                tile.rule, before, gain, rate, memory, inverse_experience
+            )
         finish_update(tile.rule, attractions, tile.size)
 
 
@@ -246,14 +250,17 @@ def note_play(tile: Tile, blocks: int, panel: Floats, lane: int) -> None:
 
 @formula
 def note_payoffs(
-    tile: Tile, blocks: int, board: Board, prices: Prices, panel: Floats, lane: int
+    tile: Tile, blocks: int, game: GameArrays, round_costs: RoundCosts, panel: Floats, lane: int
 ) -> None:
     """Copy what the watched blocks paid and saw into a round's panel."""
     for block in range(blocks):
         choice = tile.choices[block]
-        rows(panel[PAID], lane)[block] = price_paid(prices, tile.first_slot, tile.size, choice)
+        rows(panel[PAID], lane)[block] = cost_paid(round_costs, tile.first_slot, tile.size, choice)
         for strategy in range(tile.size):
-            cost = price_seen(
-                board, prices, quote(board, prices, tile.first_slot, strategy), choice
+            cost = cost_seen(
+                game,
+                round_costs,
+                strategy_costs(game, round_costs, tile.first_slot, strategy),
+                choice,
             )
-            rows(panel[panel_column(PAYOFFS, strategy)], lane)[block] = board.endowment - cost
+            rows(panel[panel_column(PAYOFFS, strategy)], lane)[block] = game.endowment - cost

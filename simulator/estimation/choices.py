@@ -15,9 +15,9 @@ from simulator.estimation.columns import Sheet
 from simulator.estimation.log import Log
 from simulator.estimation.names import EXACT, NEAR, loose, number, positions
 from simulator.estimation.pairs import pairs_option
-from simulator.scenario.data_table import BLANKS, Table
-from simulator.scenario.formulas import unescaped
-from simulator.scenario.option_text import option
+from simulator.readers.option_text import option
+from simulator.readers.spreadsheet_text import unescaped
+from simulator.readers.user_table import BLANKS, Table
 
 _MOST_PAIRED = 20  # values in a message's `choices`
 

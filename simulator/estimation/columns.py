@@ -14,8 +14,8 @@ import pandas as pd
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation.pairs import pairs_option
 from simulator.estimation.where import rows_with
-from simulator.scenario.data_files import read_table
-from simulator.scenario.data_table import Table, plain
+from simulator.readers.table_files import read_table
+from simulator.readers.user_table import Table, plain
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]

@@ -14,7 +14,8 @@ import yaml
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
-from simulator.estimation import intervals, rivals, way_back
+from simulator.estimation import intervals, nested_models
+from simulator.estimation import postestimation as way_back
 from simulator.estimation.heterogeneity import Heterogeneity, heterogeneity_test
 from simulator.estimation.inference import Inference
 from simulator.estimation.log import combine
@@ -25,7 +26,7 @@ from simulator.estimation.report import Report
 from simulator.estimation.search import search
 from simulator.estimation.summary import MOST_TABLES, Summary, findings, summarise
 from simulator.files import replacing
-from simulator.scenario.data_table import plain
+from simulator.readers.user_table import plain
 
 METHODS = ("wald", "profile", "bootstrap")
 
@@ -69,7 +70,7 @@ class Fit:
     @functools.cached_property
     def criteria(self) -> dict[str, float]:
         """The log-likelihood, the number of free parameters, AIC and BIC."""
-        return rivals.criteria(self.inference.solution)
+        return nested_models.criteria(self.inference.solution)
 
     @property
     def log_likelihood(self) -> float:
@@ -148,7 +149,7 @@ class Fit:
         rival that is no special case of this fit, or under priors. `aic` and `bic` ignore
         clustering; `qaic` and `qbic` divide the log-likelihood by this fit's mean design effect.
         """
-        return rivals.compare_models(self.inference, holdout)
+        return nested_models.compare_models(self.inference, holdout)
 
     def by_endowment(self, endowments: Iterable[float] | None = None) -> pd.DataFrame:
         """The fit of a panel of costs again, for other endowments, with Wald intervals for δ.

@@ -18,8 +18,8 @@ from simulator.estimation.objective import Data, Objective
 from simulator.estimation.panel import read_panel
 from simulator.estimation.problem import Problem
 from simulator.estimation.search import search
-from simulator.scenario.data_table import plain
-from simulator.scenario.option_text import option
+from simulator.readers.option_text import option
+from simulator.readers.user_table import plain
 
 MAX_STARTS = 1000
 MAX_JOINT_GROUPS = 30

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from simulator import loading
 from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError
 from simulator.estimation.choices import read_choices
@@ -14,13 +15,16 @@ from simulator.estimation.log import Log, read_log
 from simulator.estimation.matches import NO_CHECK, check_head_count, matches
 from simulator.estimation.pricing import price_rows
 from simulator.estimation.subjects import combine
-from simulator.scenario import loading
-from simulator.scenario.data_table import plain
-from simulator.scenario.setup import Segment, Setup
+from simulator.model.setup import Setup, Stretch
+from simulator.readers.user_table import plain
 
 
 def build_panel(
-    played: Source, scenario: loading.Source, *, check: bool = True, **reading: Unpack[Reading]
+    played: Source,
+    scenario: loading.ScenarioSource,
+    *,
+    check: bool = True,
+    **reading: Unpack[Reading],
 ) -> pd.DataFrame:
     """Add `payoff_<s>` for every strategy to a log of choices, as the simulator would price them.
 
@@ -46,17 +50,17 @@ def build_panel(
         `available_<s>` comes with any strategy that was closed at times, or never chosen.
     """
     loaded, log = loading.load_scenario(scenario), read_log(open_sheet(played, reading))
-    names = tuple(loaded.first.segments[0].game.strategies)
+    names = tuple(loaded.setup().stretches[0].game.strategies)
     log, choice = read_choices(log, names)
-    play, table = matches(log, loaded.first), log.sheet.table
+    play, table = matches(log, loaded.setup()), log.sheet.table
     payoffs, endowments = np.full((len(choice), len(names)), np.nan), np.empty(len(choice))
-    for setup, segment, rows in _stretches(log, loaded):
+    for setup, stretch, rows in _stretches(log, loaded):
         rows = rows[np.argsort(play[rows], kind="stable")]
         if check:
-            check_head_count(log, rows, play[rows], setup.spec.population.agents)
-        endowments[rows] = segment.game.endowment
-        payoffs[rows] = segment.game.endowment - price_rows(
-            log, setup, segment, rows, play[rows], choice[rows]
+            check_head_count(log, rows, play[rows], setup.agents)
+        endowments[rows] = stretch.game.endowment
+        payoffs[rows] = stretch.game.endowment - price_rows(
+            log, setup, stretch, rows, play[rows], choice[rows]
         )
     own = payoffs[np.arange(len(choice)), choice]
     if np.isnan(own).any():
@@ -76,7 +80,7 @@ def build_panel(
     )
 
 
-def _stretches(log: Log, scenario: loading.Scenario) -> Iterator[tuple[Setup, Segment, Integers]]:
+def _stretches(log: Log, scenario: loading.Scenario) -> Iterator[tuple[Setup, Stretch, Integers]]:
     table, column = log.sheet.table, log.sheet.role("cell")
     if scenario.sweep.axes and not column:
         raise InputError("the scenario is a sweep", "give one of its cells, or a column cell")
@@ -84,9 +88,11 @@ def _stretches(log: Log, scenario: loading.Scenario) -> Iterator[tuple[Setup, Se
     step = log.step - log.step.min()
     for number, rows in pd.Series(cell).groupby(cell).indices.items():
         setup = scenario.setup(int(number))
-        stretch = np.searchsorted([s.first_step for s in setup.segments], step[rows], "right") - 1
-        for index in np.unique(stretch):
-            yield setup, setup.segments[index], rows[stretch == index]
+        stretch_of_row = (
+            np.searchsorted([s.first_step for s in setup.stretches], step[rows], "right") - 1
+        )
+        for index in np.unique(stretch_of_row):
+            yield setup, setup.stretches[index], rows[stretch_of_row == index]
 
 
 def _check_recorded(log: Log, name: str, derived: Floats) -> None:

@@ -9,8 +9,8 @@ from simulator.errors import InputError
 from simulator.estimation.columns import Names, Sheet, listed
 from simulator.estimation.log import Log, changes
 from simulator.estimation.subjects import combine
-from simulator.scenario.data_table import plain
-from simulator.scenario.option_text import option
+from simulator.readers.option_text import option
+from simulator.readers.user_table import plain
 
 
 class Grouping(NamedTuple):

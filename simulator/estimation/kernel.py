@@ -7,7 +7,7 @@ own rule with other gains, and κ and the initial experience act only through E 
 from typing import Any
 
 from simulator.compiled.elementary import exp, log, maximum
-from simulator.compiled.jit import Floats, Integers, Records, formula, kernel
+from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, where
 from simulator.learning.rules import age_experience, expected_reinforcement, next_attraction
 
@@ -23,7 +23,7 @@ def scratch_size(strategies: int, free: int, outputs: int) -> int:
 @kernel
 def accumulate(
     data: Floats,
-    tiles: Records,
+    tiles: Structs,
     members: Integers,
     parameters: Floats,
     unit: Integers,
@@ -71,7 +71,7 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
         sums[index] = 0.0
     for j in range(size):
         attractions[j], by_eta[j], by_delta[j] = initial[j], 0.0, 0.0
-    experience, novelty = theta[EXPERIENCE], lanes(0.0)
+    experience, inverse_experience = theta[EXPERIENCE], lanes(0.0)
     e_by_eta, e_by_kappa, e_by_start = lanes(0.0), lanes(0.0), lanes(1.0)
     decay, start_weight = lanes(1.0), lanes(1.0)
     for step in range(tile.steps):
@@ -79,21 +79,33 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
         for j in range(size):
             counts[j] = rows(data, base + (j * FIELDS + COUNT) * tile.width)[0]
         rounds = _choose(attractions, intensity, counts, size, chances, sums)
-        # The derivatives of λQ. Before the first update Q does not depend on E, and novelty is 0.
+        # The derivatives of λQ. Before the first update Q does not depend on E, and 1/E stands at 0.
         for position, index in enumerate(free):
             slope = slopes + position * size
             if index == LAMBDA:
                 _blend(slope, attractions, lanes(1.0), attractions, lanes(0.0), size)
             elif index == ETA:
-                _blend(slope, by_eta, intensity, attractions, intensity * novelty * e_by_eta, size)
+                _blend(
+                    slope,
+                    by_eta,
+                    intensity,
+                    attractions,
+                    intensity * inverse_experience * e_by_eta,
+                    size,
+                )
             elif index == DELTA:
                 _blend(slope, by_delta, intensity, attractions, lanes(0.0), size)
             elif index == KAPPA:
                 _blend(
-                    slope, initial, lanes(0.0), attractions, intensity * novelty * e_by_kappa, size
+                    slope,
+                    initial,
+                    lanes(0.0),
+                    attractions,
+                    intensity * inverse_experience * e_by_kappa,
+                    size,
                 )
             elif index == EXPERIENCE:
-                scale = intensity * novelty
+                scale = intensity * inverse_experience
                 _blend(slope, initial, scale * decay, attractions, scale * e_by_start, size)
             else:
                 for j in range(size):
@@ -101,14 +113,16 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
         _score(slopes, len(free), counts, chances, size, sums + 1)
         if outputs > 1 + len(free):
             _inform(slopes, len(free), rounds, chances, size, sums + (1 + len(free)))
-        aged, memory, novelty = age_experience(experience, eta, kappa)
+        aged, memory, inverse_experience = age_experience(experience, eta, kappa)
         for j in range(size):
             payoff = rows(data, base + (j * FIELDS + PAYOFF) * tile.width)[0]
             earned = rows(data, base + (j * FIELDS + EARNED) * tile.width)[0]
-            by_eta[j] = next_attraction(by_eta[j], experience * attractions[j], memory, novelty)
-            by_delta[j] = next_attraction(by_delta[j], payoff - earned, memory, novelty)
+            by_eta[j] = next_attraction(
+                by_eta[j], experience * attractions[j], memory, inverse_experience
+            )
+            by_delta[j] = next_attraction(by_delta[j], payoff - earned, memory, inverse_experience)
             gain = expected_reinforcement(payoff, earned, 1.0, delta)
-            attractions[j] = next_attraction(attractions[j], gain, memory, novelty)
+            attractions[j] = next_attraction(attractions[j], gain, memory, inverse_experience)
         e_by_eta = (1.0 - kappa) * fma(eta, e_by_eta, experience)
         e_by_kappa = eta * ((1.0 - kappa) * e_by_kappa - experience)
         e_by_start = _faded(e_by_start, eta * (1.0 - kappa))
@@ -188,7 +202,9 @@ def retrace(
         for j in range(out.shape[1]):
             out[starts[subject], j] = own[ATTRACTIONS + j]
         for step in range(starts[subject], starts[subject + 1] - 1):
-            experience, memory, novelty = age_experience(experience, own[ETA], own[KAPPA])
+            experience, memory, inverse_experience = age_experience(
+                experience, own[ETA], own[KAPPA]
+            )
             for j in range(out.shape[1]):
                 gain = expected_reinforcement(payoffs[step, j], earned[step, j], 1.0, own[DELTA])
-                out[step + 1, j] = next_attraction(out[step, j], gain, memory, novelty)
+                out[step + 1, j] = next_attraction(out[step, j], gain, memory, inverse_experience)

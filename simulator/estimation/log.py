@@ -15,8 +15,8 @@ from simulator.estimation.subjects import (
     recurring_names,
     subject_keys,
 )
-from simulator.scenario.data_table import Table
-from simulator.scenario.option_text import option
+from simulator.readers.option_text import option
+from simulator.readers.user_table import Table
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -7,22 +7,22 @@ from simulator.compiled.jit import Integers
 from simulator.estimation.columns import OUTER
 from simulator.estimation.log import Log, changes
 from simulator.estimation.subjects import candidates, combine
-from simulator.scenario.setup import Setup
+from simulator.model.setup import Setup
 
 NO_CHECK = "check=False (--no-check)"
 
 
 def matches(log: Log, setup: Setup) -> Integers:
     """A number for each row: the same for those who played one round together."""
-    sheet, population = log.sheet, setup.spec.population
+    sheet = log.sheet
     whole = _numbered(log, [])
     # Where the scenario has groups, the log's `group` names those, and all of them play together.
-    columns = sheet.role("match") or (sheet.role("group") if len(population.groups) == 1 else [])
+    columns = sheet.role("match") or (sheet.role("group") if len(setup.groups) == 1 else [])
     if not columns:
         return whole
     parted = _numbered(log, columns)
     whole_gap, parted_gap = (
-        abs(np.log(np.median(np.bincount(each)) / population.agents)) for each in (whole, parted)
+        abs(np.log(np.median(np.bincount(each)) / setup.agents)) for each in (whole, parted)
     )
     # A column that was only found by its name gives way to the head count.
     is_meant = whole_gap > 0 and (sheet.role("match") or sheet.states("group"))

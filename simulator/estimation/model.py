@@ -12,8 +12,8 @@ from scipy import special
 from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation.priors import Prior
-from simulator.scenario.data_table import plain
-from simulator.scenario.numbers import parse_number
+from simulator.readers.numbers import parse_number
+from simulator.readers.user_table import plain
 
 CORE = ("lambda", "eta", "delta", "kappa", "initial_experience")
 START, SPREAD, SHARE = "initial_attraction_", "lambda_spread", "share"

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
 
-from simulator.scenario.data_table import plain
+from simulator.readers.user_table import plain
 
 Form = Callable[[str], Hashable]
 _NUMERAL = re.compile(r"[-+]?(?:\d{1,30}[.,]?\d{0,30}|[.,]\d{1,30})", re.ASCII)

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 
 from simulator.errors import InputError
-from simulator.scenario.option_text import option
+from simulator.readers.option_text import option
 
 _ONE_PAIR = ("columns", "prior")  # their values are lists with commas
 _FREE_NAMES = ("fix", "prior")  # a name may hold a strategy's, and no value holds =

@@ -15,7 +15,7 @@ from simulator.estimation.columns import Sheet, listed
 from simulator.estimation.log import Log, changes, read_log
 from simulator.estimation.names import paired
 from simulator.estimation.payoff_columns import payoff_columns
-from simulator.scenario.option_text import option
+from simulator.readers.option_text import option
 
 MAX_CELLS = 5 * 10**6  # one subject's steps times strategies, which take a fraction of a second
 _STRAY = 10  # times the range of all other payoffs

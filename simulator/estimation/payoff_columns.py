@@ -5,7 +5,7 @@ import numpy as np
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation.columns import Sheet, listed
 from simulator.estimation.names import positions
-from simulator.scenario.option_text import Placeholder, option
+from simulator.readers.option_text import Placeholder, option
 
 
 def payoff_columns(

@@ -6,20 +6,26 @@ from simulator.compiled.jit import Floats, Integers, kernel
 from simulator.errors import did_you_mean
 from simulator.estimation.log import Log, changes
 from simulator.estimation.names import paired, positions
-from simulator.games.board import Board
-from simulator.games.prices import Prices, new_prices, price_round, price_seen, quote
-from simulator.scenario.formulas import unescaped
-from simulator.scenario.setup import Segment, Setup
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import (
+    RoundCosts,
+    cost_seen,
+    new_round_costs,
+    strategy_costs,
+    work_out_costs,
+)
+from simulator.model.setup import Setup, Stretch
+from simulator.readers.spreadsheet_text import unescaped
 
 _ROUNDS_AT_ONCE = 1024
 
 
 def _slots(log: Log, setup: Setup, rows: Integers, choice: Integers) -> Integers:
     """Each row's slot: its choice, within its group."""
-    table, names = log.sheet.table, list(setup.segments[0].game.strategies)
+    table, names = log.sheet.table, list(setup.stretches[0].game.strategies)
     kinds = {(cohort.strategies, cohort.counterfactual) for cohort in setup.cohorts}
     codes, groups = np.zeros(len(rows), int), [setup.cohorts[0].group]
-    if len(kinds) > 1 and len(setup.spec.population.groups) > 1:
+    if len(kinds) > 1 and len(setup.groups) > 1:
         codes, groups = table.take(rows).texts(log.sheet.required("group")[0])
     known = list(dict.fromkeys(cohort.group for cohort in setup.cohorts))
     meant = positions([group if group in known else unescaped(group) for group in groups], known)
@@ -37,9 +43,9 @@ def _slots(log: Log, setup: Setup, rows: Integers, choice: Integers) -> Integers
     return slots
 
 
-def _extras(log: Log, segment: Segment, rows: Integers, firsts: Integers) -> Floats:
+def _extras(log: Log, stretch: Stretch, rows: Integers, firsts: Integers) -> Floats:
     """[round, resource]: the toll, and the shock where it struck."""
-    resources, table = segment.game.resources, log.sheet.table
+    resources, table = stretch.game.resources, log.sheet.table
     columns = paired([resource.name for resource in resources], log.sheet.family("shock"))
     extras = np.tile([float(resource.toll) for resource in resources], (len(firsts), 1))
     for index, resource in enumerate(resources):
@@ -60,26 +66,26 @@ def _extras(log: Log, segment: Segment, rows: Integers, firsts: Integers) -> Flo
 
 
 def price_rows(
-    log: Log, setup: Setup, segment: Segment, rows: Integers, play: Integers, choice: Integers
+    log: Log, setup: Setup, stretch: Stretch, rows: Integers, play: Integers, choice: Integers
 ) -> Floats:
     """[row, strategy], NaN where it cannot be chosen. The rows come sorted by `play`."""
-    board, names = segment.board, {name: j for j, name in enumerate(segment.game.strategies)}
+    game, names = stretch.game_arrays, {name: j for j, name in enumerate(stretch.game.strategies)}
     firsts, slots = np.flatnonzero(changes(play)), _slots(log, setup, rows, choice)
-    extras, edges = _extras(log, segment, rows, firsts), np.r_[firsts, len(rows)]
-    sizes = board.cohorts["stop_slot"] - board.cohorts["first_slot"]
+    extras, edges = _extras(log, stretch, rows, firsts), np.r_[firsts, len(rows)]
+    sizes = game.cohorts["stop_slot"] - game.cohorts["first_slot"]
     cohort_of = np.repeat(np.arange(len(sizes)), sizes)
     strategy_of = np.array([names[name] for _, name in setup.slots])
-    costs, prices = np.full((len(rows), len(names)), np.nan), new_prices(board)
+    costs, round_costs = np.full((len(rows), len(names)), np.nan), new_round_costs(game)
     for first in range(0, len(firsts), _ROUNDS_AT_ONCE):
         some = edges[first : first + _ROUNDS_AT_ONCE + 1], extras[first:]
-        _price_rounds(board, prices, *some, slots, cohort_of, strategy_of, costs)
+        _price_rounds(game, round_costs, *some, slots, cohort_of, strategy_of, costs)
     return costs
 
 
 @kernel
 def _price_rounds(
-    board: Board,
-    prices: Prices,
+    game: GameArrays,
+    round_costs: RoundCosts,
     edges: Integers,
     extras: Floats,
     slots: Integers,
@@ -88,17 +94,21 @@ def _price_rounds(
     costs: Floats,
 ) -> None:
     for play in range(len(edges) - 1):
-        for slot in range(len(board.slots)):
-            prices.slot_users[slot] = 0.0
+        for slot in range(len(game.slots)):
+            round_costs.slot_users[slot] = 0.0
         for row in range(edges[play], edges[play + 1]):
-            prices.slot_users[slots[row]] += 1
-        for index in range(len(prices.extras)):
-            prices.extras[index] = extras[play, index]
-        price_round(board, prices)
+            round_costs.slot_users[slots[row]] += 1
+        for index in range(len(round_costs.extras)):
+            round_costs.extras[index] = extras[play, index]
+        work_out_costs(game, round_costs)
         for row in range(edges[play], edges[play + 1]):
-            cohort = board.cohorts[cohort_of[slots[row]]]
+            cohort = game.cohorts[cohort_of[slots[row]]]
             choice = float(slots[row] - cohort.first_slot)
             for slot in range(cohort.first_slot, cohort.stop_slot):
-                if board.is_open[slot]:
-                    quoted = quote(board, prices, cohort.first_slot, slot - cohort.first_slot)
-                    costs[row, strategy_of[slot]] = price_seen(board, prices, quoted, choice)
+                if game.is_open[slot]:
+                    alternatives = strategy_costs(
+                        game, round_costs, cohort.first_slot, slot - cohort.first_slot
+                    )
+                    costs[row, strategy_of[slot]] = cost_seen(
+                        game, round_costs, alternatives, choice
+                    )

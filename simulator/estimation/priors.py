@@ -10,7 +10,7 @@ from scipy import special
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.numbers import parse_number
+from simulator.readers.numbers import parse_number
 
 _KINDS = ("normal", "lognormal", "probit_normal", "beta")
 _EDGE = 1e-9

@@ -10,7 +10,7 @@ from simulator.estimation.log import changes
 from simulator.estimation.model import START, Model
 from simulator.estimation.objective import summed
 from simulator.estimation.panel import Panel
-from simulator.scenario.option_text import option
+from simulator.readers.option_text import option
 
 _LEVEL = 0.01
 _MANY_CLUSTERS = 20

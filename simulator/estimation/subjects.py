@@ -9,7 +9,7 @@ import pandas as pd
 from simulator.compiled.jit import Integers
 from simulator.errors import InputError
 from simulator.estimation.columns import OUTER, Sheet
-from simulator.scenario.data_table import Table
+from simulator.readers.user_table import Table
 
 _MOST_TRIED = 8  # columns, alone and in pairs, when a message looks for the missing one
 

@@ -11,8 +11,8 @@ from scipy import special
 
 from simulator.compiled.jit import Floats
 from simulator.estimation.model import SPREAD, family
+from simulator.estimation.nested_models import against_random_choice, random_choice
 from simulator.estimation.report import NOT_IDENTIFIED, ON_BOUND, WEAK, Report
-from simulator.estimation.rivals import against_random_choice, random_choice
 from simulator.estimation.start_check import start_warnings
 from simulator.printing import Text
 

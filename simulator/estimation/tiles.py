@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers, Records, kernel
+from simulator.compiled.jit import Floats, Integers, Structs, kernel
 from simulator.compiled.lanes import WIDTH, aligned_zeros
 from simulator.compiled.team import usable_cores
 from simulator.estimation.kernel import COUNT, EARNED, FIELDS, PAYOFF, accumulate, scratch_size
@@ -68,7 +68,7 @@ class Tiles:
 
 @kernel
 def _pack(
-    tiles: Records,
+    tiles: Structs,
     members: Integers,
     starts: Integers,
     counts: Floats,

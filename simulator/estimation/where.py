@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation.names import caseless, number
-from simulator.scenario.data_table import Table, composed
-from simulator.scenario.formulas import unescaped
+from simulator.readers.spreadsheet_text import unescaped
+from simulator.readers.user_table import Table, composed
 
 
 def rows_with(table: Table, column: str, wanted: Any) -> NDArray[np.bool_]:

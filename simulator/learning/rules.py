@@ -27,14 +27,14 @@ def expected_reinforcement(payoff: Real, own_payoff: Real, probability: Real, de
 def age_experience(experience: Real, eta: Real, kappa: Real) -> tuple[Real, Real, Real]:
     """E′ = η(1 - κ)E + 1, then the weights ηE/E′ and 1/E′ that `next_attraction` takes."""
     aged = eta * (1.0 - kappa) * experience + 1.0
-    novelty = 1.0 / aged
-    return aged, eta * experience * novelty, novelty
+    inverse_experience = 1.0 / aged
+    return aged, eta * experience * inverse_experience, inverse_experience
 
 
 @formula
-def next_attraction(attraction: Real, gain: Real, memory: Real, novelty: Real) -> Real:
+def next_attraction(attraction: Real, gain: Real, memory: Real, inverse_experience: Real) -> Real:
     """Q′ = (ηEQ + gain)/E′ (Camerer and Ho, 1999), where gain is the mean reinforcement."""
-    return fma(memory, attraction, novelty * gain)
+    return fma(memory, attraction, inverse_experience * gain)
 
 
 @formula
@@ -61,12 +61,12 @@ def expected_gain(
 
 @formula
 def updated(
-    rule: int, attraction: Real, gain: Real, rate: Real, memory: Real, novelty: Real
+    rule: int, attraction: Real, gain: Real, rate: Real, memory: Real, inverse_experience: Real
 ) -> Real:
     """One strategy's attraction after a step, before `finish_update`."""
     if rule == LINEAR_MWU:  # p′ ∝ p(1 - εc)
         return attraction + log(1.0 - rate * gain)
-    return next_attraction(attraction, gain, memory, novelty)
+    return next_attraction(attraction, gain, memory, inverse_experience)
 
 
 @formula

@@ -1,1 +1,1 @@
-"""Running scenarios: the driver, recording, storage, comparison and export."""
+"""Running a scenario: the plan, the driver, the workers and the time loop. Also `export`."""

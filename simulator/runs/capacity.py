@@ -1,18 +1,17 @@
 """Refusing, before anything is written, a run that this machine cannot hold."""
 
-import contextlib
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from simulator.compiled.team import usable_cores
 from simulator.errors import InputError
+from simulator.machine import free_memory
+from simulator.printing import in_bytes
+from simulator.readers.yaml_text import KeyPath
 from simulator.runs.plan import PIECE_BYTES, Plan
 from simulator.scenario.fields import number
 from simulator.scenario.keys import BadKey
-from simulator.scenario.yaml_text import KeyPath
 
 MAX_THREADS = 4096
 _PROGRAM_BYTES = 300e6
@@ -50,7 +49,7 @@ def check_memory(plan: Plan, threads: int, stored: bool) -> None:
     setup, (_, memory, step_bytes, *_) = plan.scenario.setup(cell), plan.needs[cell]
     if 4 * step_bytes > memory:
         raise _too_large(plan, ("record", "agents"), cause, "follow fewer agents", cell)
-    if 48 * setup.spec.run.steps * len(setup.slots) > memory:
+    if 48 * setup.steps * len(setup.slots) > memory:
         fix = "summaries keep each step's shares, so use fewer steps and more replicates"
         raise _too_large(plan, ("run", "steps"), cause, fix, cell)
     fix = "use fewer agents; with observed costs, run.engine: counts takes any number"
@@ -77,37 +76,11 @@ def count_threads(threads: object) -> int:
         raise InputError(error.cause, error.fix, "threads") from None
 
 
-def free_memory() -> float:
-    """The bytes that can be had, within a container's limit if there is one."""
-    free = psutil.virtual_memory().available
-    with contextlib.suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
-    return float(free)
-
-
-def in_bytes(size: float) -> str:
-    """A size such as 1.8 GB."""
-    for unit in ("bytes", "kB", "MB", "GB", "TB"):
-        if size < 999.5:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:.3g} PB"
-
-
-def in_time(seconds: float) -> str:
-    """A duration such as 3.5 minutes."""
-    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.1f} {unit}"
-    return f"{max(seconds, 0.1):.1f} s"
-
-
 def _largest_output(plan: Plan) -> KeyPath:
-    spec = plan.scenario.setup().spec
-    if spec.record.agents:
+    setup = plan.scenario.setup()
+    if "panel" in setup.recorded:
         return ("record", "agents")
-    return ("run", "steps" if spec.run.steps >= spec.run.replicates else "replicates")
+    return ("run", "steps" if setup.steps >= setup.replicates else "replicates")
 
 
 def _too_large(plan: Plan, path: KeyPath, cause: str, fix: str, cell: int = 0) -> InputError:

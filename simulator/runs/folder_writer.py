@@ -16,7 +16,12 @@ import numpy as np
 
 from simulator.errors import RunFolderError
 from simulator.files import DRAFT, drafting, remove_abandoned_drafts
-from simulator.manifest import (
+from simulator.recording.tables import TABLES
+from simulator.runs.job import Job, Snapshot
+from simulator.runs.plan import Plan, Task
+from simulator.runs.worker import Outcome
+from simulator.storage.folder import Folder
+from simulator.storage.manifest import (
     CHECKPOINTS,
     FORMAT,
     INPUTS,
@@ -29,11 +34,6 @@ from simulator.manifest import (
     holds_run,
     read_manifest,
 )
-from simulator.runs.folder import Folder
-from simulator.runs.job import Job, Snapshot
-from simulator.runs.plan import Plan, Task
-from simulator.runs.tables import TABLES
-from simulator.runs.worker import Outcome
 from simulator.version import RESULTS_VERSION, versions
 
 CHECKPOINT_SECONDS = 2.0

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from simulator.compiled.lanes import WIDTH
 from simulator.engine.arrays import can_pack, varying_parameters
 from simulator.engine.layout import blocks_for
-from simulator.runs.tables import kept_steps
-from simulator.scenario.frames import BY_STRATEGY, RESOURCE_COLUMNS, SLOT_COLUMNS, TOTALS
-from simulator.scenario.setup import Setup
+from simulator.model.setup import Setup
+from simulator.recording.step_records import BY_STRATEGY, RESOURCE_COLUMNS, SLOT_COLUMNS, TOTALS
+from simulator.recording.tables import kept_steps
 
-CHUNK_BYTES = 8 * 2**20  # of frames at a time
+CHUNK_BYTES = 8 * 2**20  # of records at a time
 
 # Seconds on one recent core. They size the pieces of work and the estimates, and nothing else.
 _PER_LANE, _PER_SLOT, _PER_DRAW, _PER_MESA_AGENT = 7.5e-10, 6e-8, 6e-8, 6e-6
@@ -21,7 +21,7 @@ _STEPS_TO_SETTLE = 500
 
 
 class Footprint(NamedTuple):
-    """`memory` is held while it runs; `step_bytes` is one step's frames; `output` is its tables."""
+    """`memory` is held while it runs, `step_bytes` is one step's record, `output` its tables."""
 
     seconds: float
     memory: float
@@ -35,35 +35,35 @@ class Footprint(NamedTuple):
 
 def footprint(setup: Setup) -> Footprint:
     """The needs of one replicate of the setup."""
-    run, batch, slots = setup.spec.run, setup.spec.population.batch, len(setup.slots)
-    resources, agents = len(setup.segments[0].game.resources), setup.spec.population.agents
+    batch, slots = setup.batch, len(setup.slots)
+    resources, agents = len(setup.stretches[0].game.resources), setup.agents
     step_bytes, output = _step_bytes(setup, resources), _output(setup, resources)
     lanes, state, node_lanes = _sizes(setup)
-    fits = len(setup.segments) == 1 and WIDTH * step_bytes * run.steps < CHUNK_BYTES / 2
-    packed = run.engine == "arrays" and run.replicates >= WIDTH and can_pack(setup)
+    fits = len(setup.stretches) == 1 and WIDTH * step_bytes * setup.steps < CHUNK_BYTES / 2
+    packed = setup.engine == "arrays" and setup.replicates >= WIDTH and can_pack(setup)
     packed = packed and (fits or not setup.recorded)
     per_round = _PER_SLOT * (slots + resources) / 2
     if packed:
         per_round = per_round / 8 + _PER_LANE * sum(c.size for c, _ in setup.slots)
-    elif run.engine == "arrays":
+    elif setup.engine == "arrays":
         per_round += _PER_LANE * lanes
-    elif run.engine == "counts":
+    elif setup.engine == "counts":
         per_round += _PER_DRAW * sum(len(c.strategies) ** 2 for c in setup.cohorts) / 2
         state = 0
     else:
         per_round = 1e-4 + _PER_MESA_AGENT * agents
         state = agents * (_MESA_AGENT_BYTES + 8 * batch * (1 + slots))
     limits = 2 - setup.is_sewa
-    history = 8 * run.steps * slots * (_COPIES_TO_SUMMARISE + limits)
-    limit_steps = limits * (run.steps + _STEPS_TO_SETTLE * len(setup.segments))
+    history = 8 * setup.steps * slots * (_COPIES_TO_SUMMARISE + limits)
+    limit_steps = limits * (setup.steps + _STEPS_TO_SETTLE * len(setup.stretches))
     return Footprint(
-        seconds=per_round * run.steps * batch + _PER_STORED_BYTE * output,
+        seconds=per_round * setup.steps * batch + _PER_STORED_BYTE * output,
         memory=state + history + 2 * step_bytes,
         step_bytes=step_bytes,
         output=output,
-        lanes=lanes if run.engine == "arrays" else 0,
-        rounds=run.steps * batch,
-        limit_seconds=_PER_CELL * limits * len(setup.segments)
+        lanes=lanes if setup.engine == "arrays" else 0,
+        rounds=setup.steps * batch,
+        limit_seconds=_PER_CELL * limits * len(setup.stretches)
         + 2 * _PER_LANE * node_lanes * limit_steps,
         pack=WIDTH if packed else 1,
     )
@@ -72,10 +72,10 @@ def footprint(setup: Setup) -> Footprint:
 def _sizes(setup: Setup) -> tuple[int, int, int]:
     """The agents' lanes and bytes in the `arrays` engine, and the lanes of a limit."""
     lanes = state = node_lanes = 0
-    copies = 3 if setup.spec.population.batch > 1 else 1
+    copies = 3 if setup.batch > 1 else 1
     for index, cohort in enumerate(setup.cohorts):
         padded, size = blocks_for(cohort.size) * WIDTH, len(cohort.strategies)
-        varying = max(sum(varying_parameters(s.behaviours[index])) for s in setup.segments)
+        varying = max(sum(varying_parameters(s.behaviours[index])) for s in setup.stretches)
         lanes += padded * size
         state += padded * (8 * size * copies + 2 + 8 * (varying + bool(varying))) + 5 * 8 * WIDTH
         node_lanes += min(WIDTH * 10**varying, 10_000) * size
@@ -85,14 +85,14 @@ def _sizes(setup: Setup) -> tuple[int, int, int]:
 def _step_bytes(setup: Setup, resources: int) -> int:
     watched = sum(blocks_for(cohort.watched) * WIDTH for cohort in setup.cohorts)
     columns = BY_STRATEGY + 3 * max(len(cohort.strategies) for cohort in setup.cohorts)
-    frame = TOTALS + RESOURCE_COLUMNS * resources + SLOT_COLUMNS * len(setup.slots)
-    return 8 * (frame + 2 * setup.spec.population.batch * watched * columns)
+    record = TOTALS + RESOURCE_COLUMNS * resources + SLOT_COLUMNS * len(setup.slots)
+    return 8 * (record + 2 * setup.batch * watched * columns)
 
 
 def _output(setup: Setup, resources: int) -> int:
-    slots, steps = len(setup.slots), range(setup.spec.run.steps)
+    slots, steps = len(setup.slots), range(setup.steps)
     followed = [cohort for cohort in setup.cohorts if cohort.watched]
-    panel_rows = setup.spec.population.batch * sum(cohort.watched for cohort in followed)
+    panel_rows = setup.batch * sum(cohort.watched for cohort in followed)
     panel_columns = 10 + 3 * len({name for cohort in followed for name in cohort.strategies})
     values = {
         "trace": 10 * slots,
@@ -101,4 +101,4 @@ def _output(setup: Setup, resources: int) -> int:
         "panel": panel_rows * panel_columns,
     }
     by_step = len(steps[kept_steps(setup, steps)]) * sum(values[name] for name in setup.recorded)
-    return 8 * (by_step + _SUMMARY_COLUMNS * slots * len(setup.segments))
+    return 8 * (by_step + _SUMMARY_COLUMNS * slots * len(setup.stretches))

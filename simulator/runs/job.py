@@ -8,20 +8,21 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.comparison.summary import summarise
+from simulator.comparison.summary_table import summary_columns
 from simulator.compiled.jit import Integers
 from simulator.compiled.team import raise_if_stopped
-from simulator.deviations.ledger import Ledger
-from simulator.deviations.reference import Stretch, default_limits, reference
-from simulator.deviations.summary import summarise
 from simulator.engine.arrays import ArrayEngine
 from simulator.engine.counts import CountsEngine
-from simulator.runs import tables
-from simulator.runs.columns import Columns
+from simulator.model.setup import Setup, Stretch
+from simulator.recording import tables
+from simulator.recording.columns import Columns
+from simulator.recording.running_sums import RunningSums
+from simulator.recording.step_records import StepRecords
 from simulator.runs.footprint import CHUNK_BYTES, footprint
-from simulator.scenario.frames import Frames
-from simulator.scenario.setup import Segment, Setup
+from simulator.theory.limit_path import LimitPath, default_limits, follow_limit
 
-# Frames that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
+# StepRecords that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
 _UNRECORDED_CHUNK_BYTES = 5.5 * 2**20
 _PACK_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
@@ -34,9 +35,9 @@ class Engine(Protocol):
     """The contract that every engine keeps."""
 
     state: dict[str, NDArray[Any]]
-    width: int  # of its frames
+    width: int  # of its records
 
-    def advance(self, segment: Segment, steps: range, signals: Integers) -> Frames: ...
+    def advance(self, stretch: Stretch, steps: range, signals: Integers) -> StepRecords: ...
 
 
 class Cell:
@@ -44,17 +45,17 @@ class Cell:
 
     def __init__(self, setup: Setup, agent_class: Any) -> None:
         self.setup, self.agent_class, self.needs = setup, agent_class, footprint(setup)
-        self._limits: dict[str, list[Stretch]] = {}
+        self._limits: dict[str, list[LimitPath]] = {}
         self._lock = threading.Lock()
 
     @property
     def replicates_at_once(self) -> int:
         """How many go together. Rows go by replicate, so recorded ones must fit one chunk."""
         setup, needs = self.setup, self.needs
-        if setup.spec.run.engine == "mesa" or (len(setup.segments) > 1 and setup.recorded):
+        if setup.engine == "mesa" or (len(setup.stretches) > 1 and setup.recorded):
             return 1
         if setup.recorded:
-            fitting = CHUNK_BYTES / (needs.step_bytes * setup.spec.run.steps + needs.memory)
+            fitting = CHUNK_BYTES / (needs.step_bytes * setup.steps + needs.memory)
         else:
             fitting = max(CHUNK_BYTES / needs.memory, min(needs.pack, _PACK_BYTES / needs.memory))
             fitting = min(fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 16, needs.pack))
@@ -62,7 +63,7 @@ class Cell:
 
     def engine(self, replicates: range, workers: int) -> Engine:
         """The scenario's engine, at step 0."""
-        kind = self.setup.spec.run.engine
+        kind = self.setup.engine
         if kind == "mesa":
             from simulator.engine.mesa_engine import MesaEngine
 
@@ -71,18 +72,18 @@ class Cell:
             return CountsEngine(self.setup, replicates)
         return ArrayEngine(self.setup, replicates, workers)
 
-    def limits(self, signals: Integers | None = None) -> dict[str, list[Stretch]]:
+    def limits(self, signals: Integers | None = None) -> dict[str, list[LimitPath]]:
         """The limits that summaries compare with. They are played when first asked for."""
         with self._lock:
             if not self._limits:
                 kinds = default_limits(self.setup)
-                self._limits = {kind: reference(self.setup, kind, signals) for kind in kinds}
+                self._limits = {kind: follow_limit(self.setup, kind, signals) for kind in kinds}
         return self._limits
 
-    def summary(self, ledger: Ledger) -> Columns:
-        """The summary's rows for the ledger's replicates."""
-        statistics = summarise(ledger, self.limits(), self.agent_class is not None)
-        return tables.summary(self.setup, ledger.replicates, statistics)
+    def summary(self, running_sums: RunningSums) -> Columns:
+        """The summary's rows for the running sums' replicates."""
+        statistics = summarise(running_sums, self.limits(), self.agent_class is not None)
+        return summary_columns(self.setup, running_sums.replicates, statistics)
 
 
 class Job:
@@ -93,7 +94,7 @@ class Job:
     ) -> None:
         self.cell, self.replicates, self.step = cell, replicates, 0
         self.engine = cell.engine(replicates, workers)
-        self.ledger = Ledger(cell.setup, replicates, self.engine.width)
+        self.running_sums = RunningSums(cell.setup, replicates, self.engine.width)
         if snapshot:
             self.step = int(snapshot["step"])
             for name, array in self._state().items():
@@ -102,22 +103,22 @@ class Job:
     @property
     def finished(self) -> bool:
         """Whether every step has been played."""
-        return self.step == self.cell.setup.spec.run.steps
+        return self.step == self.cell.setup.steps
 
     def advance(self, signals: Integers) -> dict[str, Part]:
         """Play one chunk, and return what is recorded of it."""
         setup, needs = self.cell.setup, self.cell.needs
-        segment, length = setup.segment_at(self.step), setup.spec.run.steps
+        stretch, length = setup.stretch_at(self.step), setup.steps
         if len(self.replicates) == 1 or not setup.recorded:
             room = CHUNK_BYTES if len(self.replicates) == 1 else _UNRECORDED_CHUNK_BYTES
             in_time = _CHUNK_SECONDS * length / needs.seconds
             length = max(1, int(min(room / needs.step_bytes, in_time) / len(self.replicates)))
-        steps = range(self.step, min(self.step + length, segment.stop_step))
-        frames = self.engine.advance(segment, steps, signals)
+        steps = range(self.step, min(self.step + length, stretch.stop_step))
+        records = self.engine.advance(stretch, steps, signals)
         raise_if_stopped(signals)
-        self.ledger.enter(frames, segment, steps)
+        self.running_sums.enter(records, stretch, steps)
         self.step, kept = steps.stop, tables.kept_steps(setup, steps)
-        chunk = tables.Chunk(setup, segment, self.replicates, steps, frames, kept)
+        chunk = tables.Chunk(setup, stretch, self.replicates, steps, records, kept)
         recorded = setup.recorded if steps[kept] else ()
         return {name: functools.partial(tables.STEP_TABLES[name], chunk) for name in recorded}
 
@@ -126,5 +127,5 @@ class Job:
         return self._state() | {"step": np.array(self.step)} if self.engine.state else None
 
     def _state(self) -> Snapshot:
-        history = {"shares": self.ledger.state["shares"][:, :, : self.step]}
-        return self.engine.state | self.ledger.state | history
+        history = {"shares": self.running_sums.state["shares"][:, :, : self.step]}
+        return self.engine.state | self.running_sums.state | history

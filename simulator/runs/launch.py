@@ -5,24 +5,25 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from simulator.manifest import holds_run
+from simulator.loading import ScenarioSource, load_scenario
 from simulator.runs.capacity import check_disk, check_memory, count_threads
-from simulator.runs.claims import claim, scenario_for
 from simulator.runs.driver import Store, drive
+from simulator.runs.fingerprint import rule_print
 from simulator.runs.folder_writer import FolderWriter
+from simulator.runs.memory_store import Memory
 from simulator.runs.plan import Plan, Task
 from simulator.runs.progress import progress_bar
-from simulator.runs.result import Memory, Run, open_run
-from simulator.runs.rule_print import rule_print
 from simulator.runs.worker import Order
-from simulator.scenario.loading import Source, load_scenario
+from simulator.storage.locking import claim, scenario_for
+from simulator.storage.manifest import holds_run
+from simulator.storage.run import Run, open_run
 from simulator.version import versions
 
 _TASKS_FOR_AN_EXECUTOR = 64
 
 
 def run(
-    scenario: Source,
+    scenario: ScenarioSource,
     out: str | os.PathLike[str] | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
@@ -77,7 +78,7 @@ def run(
     if folder is None:
         memory = Memory()
         tasks = plan.tasks([range(plan.units)], seats, teams=executor is None)
-        carry_out("lazy" if plan.frames_can_wait and executor is None else "arrow", tasks, memory)
+        carry_out("lazy" if plan.records_can_wait and executor is None else "arrow", tasks, memory)
         return Run(
             loaded, memory, {"seed": loaded.seed, "versions": versions(), "agent_rule": rule}
         )

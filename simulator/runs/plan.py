@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from simulator.deviations.reference import default_limits
+from simulator.model.setup import Setup
 from simulator.runs.footprint import Footprint, footprint
-from simulator.scenario.loading import Scenario
-from simulator.scenario.setup import Setup
+from simulator.scenario.scenario import Scenario
+from simulator.theory.limit_path import default_limits
 
 PIECE_BYTES = 32 * 2**20
 _LONGEST_TASK, _SHORTEST_TASK = 1.0, 0.005
@@ -43,20 +43,20 @@ class Plan:
     """Making one checks every cell, so that a bad one stops the run before any other starts."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario, self.threaded, frames = scenario, False, 0.0
+        self.scenario, self.threaded, records = scenario, False, 0.0
         table = np.empty((scenario.sweep.size, 1 + len(Footprint._fields)))
         self._shapes = np.empty(len(table), np.int64)
         for cell, row in enumerate(table):
             setup = scenario.setup(cell)
-            row[:] = setup.spec.run.replicates, *footprint(setup)
-            frames += row[0] * setup.spec.run.steps * Footprint(*row[1:]).step_bytes
+            row[:] = setup.replicates, *footprint(setup)
+            records += row[0] * setup.steps * Footprint(*row[1:]).step_bytes
             self._shapes[cell] = _shape(setup)
-            self.threaded |= setup.spec.run.engine != "mesa"
+            self.threaded |= setup.engine != "mesa"
         self.replicates, self.needs = table[:, 0].astype(np.int64), table[:, 1:]
         self.first_units = np.concatenate([[0], np.cumsum(self.replicates)])
-        # Frames are kept until a table is asked for, unless they far outweigh the tables.
-        light = frames < _FEW_BYTES and bool(scenario.setup().recorded)
-        self.frames_can_wait = light or scenario.setup().keeps_whole_trace
+        # StepRecords are kept until a table is asked for, unless they far outweigh the tables.
+        light = records < _FEW_BYTES and bool(scenario.setup().recorded)
+        self.records_can_wait = light or scenario.setup().keeps_whole_trace
         self.units = int(self.first_units[-1])
         self.total = Footprint(*(self.replicates @ self.needs).tolist())
         self.seconds = self.total.seconds + float(np.sum(Footprint(*self.needs.T).limit_seconds))

@@ -10,16 +10,16 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from simulator.comparison.summary_table import summary_table
 from simulator.compiled.jit import Integers
 from simulator.compiled.team import new_signals
 from simulator.errors import EwasimError
-from simulator.runs.columns import Columns, Labels, merge, to_arrow
+from simulator.recording.columns import Columns, Labels, merge, to_arrow
 from simulator.runs.footprint import CHUNK_BYTES
 from simulator.runs.job import Cell, Job, Part
-from simulator.runs.parquet import encode
 from simulator.runs.plan import PIECE_BYTES, Task
-from simulator.runs.tables import typed_summary
-from simulator.scenario.loading import Scenario
+from simulator.scenario.scenario import Scenario
+from simulator.storage.parquet import encode
 from simulator.version import VERSION
 
 _JOBS_IN_A_BATCH, _BRIEF_SECONDS = 32, 0.005
@@ -79,7 +79,7 @@ def carry_out(order: Order, task: Task, signals: Integers | None = None) -> Outc
                 due = size >= PIECE_BYTES or time.monotonic() >= deadline
                 pauses = due and len(task.units) == 1 and not job.finished
                 if pauses and (resume := job.snapshot() if order.remote else job):
-                    share_done = job.step / job.cell.setup.spec.run.steps
+                    share_done = job.step / job.cell.setup.steps
                     return Outcome(_pack(order, parts), first_step, resume, share_done)
         parts["summary"] += _summaries(jobs, order.form == "lazy", signals)
         del jobs, job  # or their agents would stay in memory beside the next ones'
@@ -88,8 +88,7 @@ def carry_out(order: Order, task: Task, signals: Integers | None = None) -> Outc
 
 def build(name: str, parts: Iterable[Columns]) -> pa.Table:
     """One table from its parts."""
-    columns = merge(list(parts))
-    return to_arrow(typed_summary(columns) if name == "summary" else columns)
+    return summary_table(list(parts)) if name == "summary" else to_arrow(merge(list(parts)))
 
 
 def _batches(order: Order, task: Task) -> Iterator[list[Job]]:
@@ -116,10 +115,10 @@ def _batches(order: Order, task: Task) -> Iterator[list[Job]]:
 
 def _summaries(jobs: list[Job], lazy: bool, signals: Integers) -> list[Any]:
     if lazy:
-        return [functools.partial(job.cell.summary, job.ledger) for job in jobs]
+        return [functools.partial(job.cell.summary, job.running_sums) for job in jobs]
     for job in jobs:
         job.cell.limits(signals)
-    return [job.cell.summary(job.ledger) for job in jobs]
+    return [job.cell.summary(job.running_sums) for job in jobs]
 
 
 def _pack(order: Order, parts: dict[str, list[Any]]) -> dict[str, Any]:

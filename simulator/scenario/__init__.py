@@ -1,1 +1,1 @@
-"""From YAML to a frozen Scenario, and from that to cohorts, segments and parameters."""
+"""The scenario format: from YAML, overrides and sweeps to a checked, resolved model."""

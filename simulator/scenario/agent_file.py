@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from simulator.errors import InputError, resembles
-from simulator.scenario.behaviour import DIMENSIONS, Stated
-from simulator.scenario.distributions import Listed
+from simulator.model.behaviour import DIMENSIONS, Stated
+from simulator.model.distributions import Listed
 from simulator.scenario.document import Document
 from simulator.scenario.keys import ALIASES, RATE, keyword
 
 if TYPE_CHECKING:
-    from simulator.scenario.data_table import Table
+    from simulator.readers.user_table import Table
 
 KEY = ("population", "agents_from")
 _START = "initial_attraction_"
@@ -95,7 +95,7 @@ def _is_known(column: str) -> bool:
 
 @functools.lru_cache(maxsize=4)
 def _parse(data: bytes, name: str) -> AgentFile:
-    from simulator.scenario.data_files import read_table
+    from simulator.readers.table_files import read_table
 
     table, stated = read_table(data, name, _is_known), dict[int, Stated]()
     if table.frame.empty:

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from simulator.errors import InputError, resembles
+from simulator.readers.yaml_text import MAX_DEPTH, MAX_VALUES, KeyPath, too_deep, too_many_values
 from simulator.scenario.keys import (
     COST_FORMS,
     BadKey,
+    alternative_keys,
     holds_names,
     is_section,
     keyword,
     parse_path,
-    rivals,
 )
-from simulator.scenario.yaml_text import MAX_DEPTH, MAX_VALUES, KeyPath, too_deep, too_many_values
 
 MAX_INPUT_BYTES = 200_000_000
 Origin = int | str | None  # a line of the file, or the option that set the value
@@ -68,8 +68,8 @@ class Document:
         tree, overridden = self.tree, self.overridden
         leaves = dict(self._leaves(path, value))
         for leaf, item in leaves.items():
-            kept = [key for key in rivals(leaf) if (*leaf[:-1], key) in leaves]
-            tree = _replace(tree, leaf, item, set(rivals(leaf)).difference(kept))
+            kept = [key for key in alternative_keys(leaf) if (*leaf[:-1], key) in leaves]
+            tree = _replace(tree, leaf, item, set(alternative_keys(leaf)).difference(kept))
             overridden += ((leaf, origin),)
         place = self.lines, self.file, self.folder
         return Document(tree, *place, overridden, self.inputs, self.stored)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from simulator.readers.yaml_text import KeyPath
 from simulator.scenario import spec
 from simulator.scenario.document import Document
 from simulator.scenario.keys import BadKey
 from simulator.scenario.validation import validate
-from simulator.scenario.yaml_text import KeyPath
 
 
 class State(NamedTuple):
@@ -50,7 +50,7 @@ def _apply(document: Document, written: Document, scenario: spec.Spec, step: int
     return document
 
 
-def _check_changeable(game: spec.Game, path: KeyPath, where: KeyPath) -> None:
+def _check_changeable(game: spec.GameSection, path: KeyPath, where: KeyPath) -> None:
     match path:
         case ("game", "b" | "demand" | "endowment"):
             return

@@ -4,18 +4,18 @@ from typing import Any
 
 from simulator.games.game import DEFAULT_BPR
 from simulator.scenario.keys import GROWTH, MEMORY, START
-from simulator.scenario.setup import Setup
+from simulator.scenario.resolving import Resolved
 from simulator.scenario.spec import DEFAULT_PATHS, Spec
 from simulator.scenario.sweep import with_numbers
 
 
-def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
+def explicit_tree(cell: Resolved, *, swept: bool) -> dict[str, Any]:
     """Valid input that gives the same run.
 
     Groups still inherit, and a default that follows another key still follows it where a sweep or
     an event could change that key.
     """
-    tree = _dump(setup.spec)
+    tree = _dump(cell.spec)
     game, population, run, record = (tree[key] for key in ("game", "population", "run", "record"))
     game.setdefault("endowment", 0.0)
     if game["kind"] == "two_route":
@@ -39,7 +39,7 @@ def explicit_tree(setup: Setup, *, swept: bool) -> dict[str, Any]:
     tree["events"] = [event | {"set": with_numbers(event["set"])} for event in events]
     if run["burn_in"] == "half" and not swept and not tree["events"]:
         run["burn_in"] = run["steps"] // 2
-    record |= {name: name in setup.recorded for name in ("trace", "totals", "resources")}
+    record |= {name: name in cell.setup.recorded for name in ("trace", "totals", "resources")}
     tree = _dump(Spec.model_validate(tree))  # which puts the keys in the format's order
     groups = tree["population"]["groups"]
     groups[:] = ({"name": g["name"]} | {k: v for k, v in g.items() if v != {}} for g in groups)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from simulator.games.game import Game
-from simulator.scenario.behaviour import Behaviour
-from simulator.scenario.cohorts import Cohort
-from simulator.scenario.distributions import Distribution
+from simulator.model.behaviour import Behaviour
+from simulator.model.cohorts import Cohort
+from simulator.model.distributions import Distribution
 from simulator.scenario.events import State
 from simulator.scenario.game_section import check_costs
 from simulator.scenario.keys import BadKey
@@ -14,7 +14,7 @@ _SMALLEST_RATE = 1e-100
 _LEVEL_OVER_SPREAD = 1e9  # leaves seven digits
 
 
-def check_segment(game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:
+def check_stretch(game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:
     """Check that every agent can choose, and that every cost it can meet is usable."""
     users = [0] * len(game.resources)
     for cohort in cohorts:

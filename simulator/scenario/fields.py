@@ -8,9 +8,9 @@ from pydantic_core import core_schema
 
 from simulator.errors import InputError, did_you_mean
 from simulator.games.game import MAX_NAME_LENGTH
-from simulator.scenario.distributions import ARGUMENTS, Distribution
+from simulator.model.distributions import ARGUMENTS, Distribution
+from simulator.readers.numbers import LARGEST, describe, parse_integer, parse_number
 from simulator.scenario.keys import keyword
-from simulator.scenario.numbers import LARGEST, describe, parse_integer, parse_number
 
 _NUMBER_AS_TEXT = {"type": "string", "pattern": r"^[-+]?\.?[0-9]"}
 _ANY_NUMBER = {"anyOf": [{"type": "number"}, _NUMBER_AS_TEXT]}

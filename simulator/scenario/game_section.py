@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from simulator.errors import did_you_mean
 from simulator.games.game import DEFAULT_BPR, Cost, Game, Resource
+from simulator.readers.yaml_text import KeyPath
 from simulator.scenario import spec
 from simulator.scenario.keys import COST_FORMS, TWO_ROUTES, BadKey, find_name
-from simulator.scenario.yaml_text import KeyPath
 
 MAX_STRATEGIES = 2000
 _LARGEST_COST_EXPONENT = 100
@@ -18,7 +18,7 @@ _OWN_KEYS = {
 
 
 def build_game(
-    section: spec.Game, agents: int, links: Sequence[Resource] = (), trips: float = 1.0
+    section: spec.GameSection, agents: int, links: Sequence[Resource] = (), trips: float = 1.0
 ) -> Game:
     """The game that the section describes, or BadKey.
 
@@ -78,7 +78,9 @@ def known_name(name: str, known: list[str], what: str, path: KeyPath) -> str:
     return found
 
 
-def _resource(name: str, stated: spec.Resource, given: Resource | None, kind: str) -> Resource:
+def _resource(
+    name: str, stated: spec.ResourceSection, given: Resource | None, kind: str
+) -> Resource:
     """What is stated, over what the kind of game gives."""
     path = ("game", "resources", name)
     forms = sum(getattr(stated, form) is not None for form in COST_FORMS)
@@ -105,7 +107,7 @@ def _resource(name: str, stated: spec.Resource, given: Resource | None, kind: st
     return Resource(name, cost, toll, *shock, closed)
 
 
-def _strategies(section: spec.Game, resources: list[str]) -> dict[str, tuple[int, ...]]:
+def _strategies(section: spec.GameSection, resources: list[str]) -> dict[str, tuple[int, ...]]:
     positions = {name: index for index, name in enumerate(resources)}
     stated = (
         {name: [name] for name in resources} if section.strategies is None else section.strategies

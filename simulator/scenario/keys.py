@@ -6,7 +6,8 @@ import unicodedata
 from typing import Any
 
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.yaml_text import KeyPath
+from simulator.model.behaviour import GROWTH, MEMORY, RATE
+from simulator.readers.yaml_text import KeyPath
 
 ALIASES = {
     "λ": "lambda",
@@ -19,7 +20,6 @@ ALIASES = {
     "κ": "kappa",
     "ρ": "rho",
 }
-RATE, MEMORY, GROWTH = ("lambda", "epsilon", "a"), ("eta", "sigma", "phi"), ("kappa", "rho")
 START = ("initial_split", "initial_attractions")
 COST_FORMS = ("polynomial", "bpr", "table")
 TWO_ROUTES = ("route1", "route2")
@@ -63,7 +63,7 @@ def is_section(path: KeyPath) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def rivals(path: KeyPath) -> tuple[str, ...]:
+def alternative_keys(path: KeyPath) -> tuple[str, ...]:
     """The keys, this one among them, that state the same thing in other ways."""
     families: tuple[tuple[str, ...], ...] = ()
     match path[:-1]:

@@ -4,7 +4,7 @@ import importlib.resources
 from pathlib import Path
 
 from simulator.errors import InputError, did_you_mean
-from simulator.scenario.yaml_text import read_yaml
+from simulator.readers.yaml_text import read_yaml
 
 
 def examples() -> dict[str, Path]:

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from simulator.games.game import MAX_PATHS, MAX_POWER
 from simulator.learning.rules import RULES
-from simulator.scenario.distributions import Distribution, Listed
+from simulator.model.distributions import Distribution, Listed
+from simulator.model.setup import LIMITS
 from simulator.scenario.fields import (
     BY_STRATEGY,
     NAME,
@@ -20,7 +21,6 @@ from simulator.scenario.fields import (
 
 MAX_AGENTS = 10**12
 DEFAULT_PATHS = 3
-LIMITS = ("sewa", "mean_field", "adiabatic")
 
 Parameter = float | Distribution | Listed
 Name = Annotated[str, NAME]
@@ -55,7 +55,7 @@ class Shock(Section):
     probability: Annotated[float, number(0, 1)]
 
 
-class Resource(Section):
+class ResourceSection(Section):
     polynomial: Annotated[list[Number], Field(min_length=1, max_length=MAX_POWER + 1)] | None = None
     """Coefficients from the constant up: [6, 2] is 6 + 2·load."""
     bpr: Bpr | None = None
@@ -67,7 +67,7 @@ class Resource(Section):
     closed: bool | None = None
 
 
-class Game(Section):
+class GameSection(Section):
     kind: Annotated[str, word("two_route", "congestion", "network")]
     b: Annotated[float, number(0, 1, strict="low high")] | None = None
     """two_route only: the costs are (1 - b)·load and b·load."""
@@ -75,7 +75,7 @@ class Game(Section):
     """The total load, or `agents` for one unit each. two_route has 1, and a network its trips."""
     endowment: Number | None = None
     """Payoff is endowment - cost. It is 0 unless given, and required where delta < 1."""
-    resources: dict[Name, Resource] = {}
+    resources: dict[Name, ResourceSection] = {}
     strategies: dict[Name, Names] | None = None
     """name: [resource, ...]. By default each resource is a strategy."""
     net: str | None = None
@@ -92,7 +92,7 @@ class Game(Section):
     """network only: the cost of one unit of length."""
 
 
-class Learning(Section):
+class LearningSection(Section):
     """Each number may be a distribution over agents, such as {uniform: [0.2, 0.6]}."""
 
     rule: Annotated[str, word(*RULES)] | None = None
@@ -120,7 +120,7 @@ class Learning(Section):
 class Traits(Section):
     """What a group inherits from the population unless it sets its own."""
 
-    learning: Learning = Learning.model_validate({})
+    learning: LearningSection = LearningSection.model_validate({})
     foregone: Annotated[str, word("counterfactual", "observed")] | None = None
     """Whether a strategy not chosen is priced with the agent's own weight added (the default)."""
     initial_split: ByStrategy | None = None
@@ -128,7 +128,7 @@ class Traits(Section):
     initial_attractions: ByStrategy | None = None
 
 
-class Group(Traits):
+class GroupSection(Traits):
     name: Name
     share: Annotated[float | str, word_or("rest", number(0, 1))] | None = None
     """Of all agents. Groups are equal if none gives a share or a count."""
@@ -137,13 +137,15 @@ class Group(Traits):
     """The strategies open to this group. All, unless given."""
 
 
-class Population(Traits):
+class PopulationSection(Traits):
     agents: Agents
     batch: Annotated[int, number(1, 10**9, whole=True)] = 1
     """Rounds played between updates."""
     agents_from: str | None = None
     """A table with a row of learning parameters for each agent."""
-    groups: Annotated[list[Group], Field(min_length=1, max_length=1000)] = [Group(name="all")]
+    groups: Annotated[list[GroupSection], Field(min_length=1, max_length=1000)] = [
+        GroupSection(name="all")
+    ]
 
 
 class Event(Section):
@@ -153,7 +155,7 @@ class Event(Section):
     """key.path: value, for costs, tolls, closures, demand and learning parameters."""
 
 
-class Run(Section):
+class RunSection(Section):
     steps: Annotated[int, number(1, 10**10, whole=True)]
     replicates: Annotated[int, number(1, 10**8, whole=True)] = 1
     seed: Annotated[int, number(0, 2**64 - 1, whole=True)] | None = None
@@ -167,7 +169,7 @@ class Run(Section):
     """Limits to compare every step with, besides the default ones."""
 
 
-class Record(Section):
+class RecordSection(Section):
     """What is stored. Summaries use every step whatever stands here."""
 
     trace: bool | None = None
@@ -189,10 +191,10 @@ class Spec(Section):
 
     name: Name
     description: str | None = None
-    game: Game
-    population: Population
+    game: GameSection
+    population: PopulationSection
     events: Annotated[list[Event], Field(max_length=1000)] = []
-    run: Run
-    record: Record = Record()
+    run: RunSection
+    record: RecordSection = RecordSection()
     sweep: dict[str, Any] = {}
     """key.path: a list or {from, to, count, scale}. `cases` holds named sets of overrides."""

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from simulator.errors import InputError, did_you_mean
+from simulator.readers.numbers import parse_integer, parse_number
+from simulator.readers.yaml_text import KeyPath
 from simulator.scenario.document import Document
 from simulator.scenario.fields import number, word
-from simulator.scenario.keys import BadKey, keyword, parse_path, rivals
-from simulator.scenario.numbers import parse_integer, parse_number
-from simulator.scenario.yaml_text import KeyPath
+from simulator.scenario.keys import BadKey, alternative_keys, keyword, parse_path
 
 MAX_CELLS = 1_000_000
 _SWEEPABLE = ("game", "population", "run", "events")
@@ -131,7 +131,7 @@ def with_numbers(value: Any, key: str = "") -> Any:
 
 
 def _meaning(path: KeyPath) -> KeyPath:
-    return (*path[:-1], (rivals(path) or path[-1:])[0])
+    return (*path[:-1], (alternative_keys(path) or path[-1:])[0])
 
 
 def _path(key: str, document: Document) -> KeyPath:

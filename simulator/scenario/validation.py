@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from simulator.errors import InputError, did_you_mean
+from simulator.readers.numbers import describe
+from simulator.readers.yaml_text import KeyPath
 from simulator.scenario import spec
 from simulator.scenario.keys import ALIASES, BadKey
-from simulator.scenario.numbers import describe
-from simulator.scenario.yaml_text import KeyPath
 
 _EXPECTED = {
     "model_type": "a mapping, like {key: value}",
@@ -19,8 +19,8 @@ _EXPECTED = {
     "bool_type": "true or false",
     "string_type": "text",
 }
-_SECTIONS = {"game": spec.Game, "population": spec.Population, "run": spec.Run}
-_HOMES = _SECTIONS | {"population.learning": spec.Learning, "record": spec.Record}
+_SECTIONS = {"game": spec.GameSection, "population": spec.PopulationSection, "run": spec.RunSection}
+_HOMES = _SECTIONS | {"population.learning": spec.LearningSection, "record": spec.RecordSection}
 
 
 def validate(tree: dict[str, Any]) -> spec.Spec:

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, formula, kernel, routine
 from simulator.compiled.lanes import WIDTH, rows, total
-from simulator.games.board import Board
-from simulator.games.costs import cost_at, cost_derivative, rosenthal_sum
-from simulator.games.prices import Prices, expect_shocks, price_slots
-from simulator.scenario.frames import COST, SOCIAL_COST, add_round, close_step, slot_place
+from simulator.games.cost_functions import cost_at, cost_derivative, rosenthal_sum
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import RoundCosts, expect_shocks, sum_slot_costs
+from simulator.recording.step_records import COST, SOCIAL_COST, add_round, close_step, slot_place
 from simulator.theory.node_steps import Nodes, block_rows, learn, weigh
 
 _WINDOW_DEVIATIONS, _WINDOW_MARGIN = 9.0, 24.0  # K falls outside with a chance below 1e-17
@@ -29,7 +29,7 @@ _CHANCE, _ON, _OFF = range(3)
 _COST, _BURDEN, _POTENTIAL = range(3)
 
 
-class Workspace(NamedTuple):
+class AdiabaticScratch(NamedTuple):
     """Scratch arrays for `advance_adiabatic`."""
 
     by_node: Floats
@@ -37,42 +37,45 @@ class Workspace(NamedTuple):
     transforms: NDArray[np.complex128]
 
 
-def new_workspace(nodes: Nodes, board: Board) -> Workspace:
+def new_workspace(nodes: Nodes, game: GameArrays) -> AdiabaticScratch:
     """Room for one step."""
-    by_node, means = np.zeros((3, len(nodes.agents))), np.zeros((len(board.costs.resources), 3))
-    return Workspace(by_node, means, np.zeros((4, _MOST_FREQUENCIES), np.complex128))
+    by_node, means = (
+        np.zeros((3, len(nodes.agents))),
+        np.zeros((len(game.cost_functions.resources), 3)),
+    )
+    return AdiabaticScratch(by_node, means, np.zeros((4, _MOST_FREQUENCIES), np.complex128))
 
 
 @kernel
 def advance_adiabatic(
-    nodes: Nodes, board: Board, prices: Prices, frames: Floats, work: Workspace
+    nodes: Nodes, game: GameArrays, round_costs: RoundCosts, records: Floats, work: AdiabaticScratch
 ) -> None:
-    """Play the frames' steps. The recorded potential is Ψ, the expectation of Rosenthal's."""
-    expect_shocks(board, prices)
-    for step in range(len(frames)):
-        weigh(nodes, board, prices, frames[step])
+    """Play the records' steps. The recorded potential is Ψ, the expectation of Rosenthal's."""
+    expect_shocks(game, round_costs)
+    for step in range(len(records)):
+        weigh(nodes, game, round_costs, records[step])
         for row in range(len(nodes.seen)):
             nodes.seen[row] = nodes.own[row] = 0.0
         for resource in range(len(work.means)):
-            _gather_chances(nodes, board, resource, work.by_node)
-            _expect(nodes.agents, board, resource, work)
-            _charge(nodes, board, resource, prices.extras[resource], work.by_node)
-            cost, burden, prices.areas[resource] = work.means[resource]
-            prices.costs[resource] = cost
+            _gather_chances(nodes, game, resource, work.by_node)
+            _expect(nodes.agents, game, resource, work)
+            _charge(nodes, game, resource, round_costs.extras[resource], work.by_node)
+            cost, burden, round_costs.areas[resource] = work.means[resource]
+            round_costs.costs[resource] = cost
             # Users and cost rise together, which the product of their means leaves out.
-            frames[step, SOCIAL_COST] += burden - prices.users[resource] * cost
-        price_slots(board, prices)
-        add_round(frames[step], board, prices)
-        _note_what_was_paid(nodes, board, frames[step])
-        close_step(frames[step], board, 1, 0)
-        learn(nodes, board, False)
+            records[step, SOCIAL_COST] += burden - round_costs.users[resource] * cost
+        sum_slot_costs(game, round_costs)
+        add_round(records[step], game, round_costs)
+        _note_what_was_paid(nodes, game, records[step])
+        close_step(records[step], game, 1, 0)
+        learn(nodes, game, False)
 
 
 @formula
-def _note_what_was_paid(nodes: Nodes, board: Board, frame: Floats) -> None:
+def _note_what_was_paid(nodes: Nodes, game: GameArrays, record: Floats) -> None:
     """A closed slot takes what its cohort paid, and those on a strategy pay more than its mean."""
-    for index in range(len(board.cohorts)):
-        cohort, placed, paid = board.cohorts[index], nodes.cohorts[index], 0.0
+    for index in range(len(game.cohorts)):
+        cohort, placed, paid = game.cohorts[index], nodes.cohorts[index], 0.0
         size = cohort.stop_slot - cohort.first_slot
         agents = rows(nodes.agents, placed.first_block * WIDTH)
         probabilities = block_rows(nodes.probabilities, nodes, index, 0, size)
@@ -80,39 +83,39 @@ def _note_what_was_paid(nodes: Nodes, board: Board, frame: Floats) -> None:
         for row in range(placed.blocks * size):
             paid += agents[row // size] * probabilities[row] * own[row]
         for slot in range(cohort.first_slot, cohort.stop_slot):
-            if not board.is_open[slot]:
-                frame[slot_place(board, slot) + COST] = total(paid) / cohort.size
+            if not game.is_open[slot]:
+                record[slot_place(game, slot) + COST] = total(paid) / cohort.size
 
 
 @formula
-def _uses(board: Board, slot: int, resource: int) -> bool:
+def _uses(game: GameArrays, slot: int, resource: int) -> bool:
     found = False
-    for use in range(board.slots[slot].first_use, board.slots[slot].stop_use):
-        found |= board.uses[use] == resource
+    for use in range(game.slots[slot].first_use, game.slots[slot].stop_use):
+        found |= game.uses[use] == resource
     return found
 
 
 @formula
-def _gather_chances(nodes: Nodes, board: Board, resource: int, by_node: Floats) -> None:
-    for index in range(len(board.cohorts)):
-        cohort, placed = board.cohorts[index], nodes.cohorts[index]
+def _gather_chances(nodes: Nodes, game: GameArrays, resource: int, by_node: Floats) -> None:
+    for index in range(len(game.cohorts)):
+        cohort, placed = game.cohorts[index], nodes.cohorts[index]
         size, chances = cohort.stop_slot - cohort.first_slot, rows(by_node[_CHANCE], 0)
         for block in range(placed.blocks):
             chance, probabilities = 0.0, block_rows(nodes.probabilities, nodes, index, block, size)
             for strategy in range(size):
-                if _uses(board, cohort.first_slot + strategy, resource):
+                if _uses(game, cohort.first_slot + strategy, resource):
                     chance += probabilities[strategy]
             chances[placed.first_block + block] = chance
 
 
 @formula
-def _charge(nodes: Nodes, board: Board, resource: int, extra: float, by_node: Floats) -> None:
-    for index in range(len(board.cohorts)):
-        cohort, placed = board.cohorts[index], nodes.cohorts[index]
+def _charge(nodes: Nodes, game: GameArrays, resource: int, extra: float, by_node: Floats) -> None:
+    for index in range(len(game.cohorts)):
+        cohort, placed = game.cohorts[index], nodes.cohorts[index]
         size = cohort.stop_slot - cohort.first_slot
         for strategy in range(size):
             for block in range(
-                placed.blocks if _uses(board, cohort.first_slot + strategy, resource) else 0
+                placed.blocks if _uses(game, cohort.first_slot + strategy, resource) else 0
             ):
                 lane = (placed.first_block + block) * WIDTH
                 on, off = rows(by_node[_ON], lane)[0], rows(by_node[_OFF], lane)[0]
@@ -123,8 +126,8 @@ def _charge(nodes: Nodes, board: Board, resource: int, extra: float, by_node: Fl
 
 
 @routine
-def _expect(agents: Floats, board: Board, resource: int, work: Workspace) -> None:
-    costs, weight, chances = board.costs, board.weight, work.by_node[_CHANCE]
+def _expect(agents: Floats, game: GameArrays, resource: int, work: AdiabaticScratch) -> None:
+    costs, weight, chances = game.cost_functions, game.weight, work.by_node[_CHANCE]
     mean = variance = reach = 0.0
     for node in range(len(agents)):
         chances[node] = min(chances[node], 1.0)
@@ -136,7 +139,7 @@ def _expect(agents: Floats, board: Board, resource: int, work: Workspace) -> Non
     for term in costs.terms[stated.first_term : stated.stop_term]:
         affine &= term.power == 0 or term.power == 1
     if not affine:
-        _expect_by_transform(agents, board, resource, work, mean, variance, reach)
+        _expect_by_transform(agents, game, resource, work, mean, variance, reach)
         return
     base, slope = cost_at(costs, resource, 0.0), weight * cost_derivative(costs, resource, 0.0, 1)
     for node in range(len(agents)):
@@ -150,14 +153,14 @@ def _expect(agents: Floats, board: Board, resource: int, work: Workspace) -> Non
 @formula
 def _expect_by_transform(
     agents: Floats,
-    board: Board,
+    game: GameArrays,
     resource: int,
-    work: Workspace,
+    work: AdiabaticScratch,
     mean: float,
     variance: float,
     reach: float,
 ) -> None:
-    costs, weight, chances = board.costs, board.weight, work.by_node[_CHANCE]
+    costs, weight, chances = game.cost_functions, game.weight, work.by_node[_CHANCE]
     half = _WINDOW_DEVIATIONS * math.sqrt(variance) + _WINDOW_MARGIN
     low, high = max(np.floor(mean - half), 0.0), min(np.ceil(mean + half), reach)
     # Where the cost is smooth, a few points for each standard deviation give the sum exactly.
@@ -189,7 +192,7 @@ def _expect_by_transform(
     for point in range(points):
         users, turn = min(low + point * stride, reach), cmath.rect(1.0, -point * stride * angle)
         cost = cost_at(costs, resource, users * weight)
-        entry_cost = cost_at(costs, resource, min(users + 1, board.agents) * weight)
+        entry_cost = cost_at(costs, resource, min(users + 1, game.agents) * weight)
         wave, probability = 1.0 + 0.0j, 0.0
         for k in range(frequencies):
             probability += (law[k] * wave).real

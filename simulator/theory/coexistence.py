@@ -104,7 +104,7 @@ def _destinations(limit: Limit, known: list[LimitAttractor]) -> Iterator[LongRun
 
 def _starts(limit: Limit) -> Iterator[Limit]:
     """Starts that favour each strategy in turn, and random ones, of which half lie near `limit`."""
-    if limit.distinct == 1 and (sewa := as_sewa_map(limit.segment, limit.kind)):
+    if limit.distinct == 1 and (sewa := as_sewa_map(limit.stretch, limit.kind)):
         for log_odds in critical_starts(sewa.a, sewa.sigma):  # which are all that it takes there
             trial = limit.copy()
             trial.rows[:] = [[log_odds / limit.intensities()[0, 0]], [0]]

@@ -5,14 +5,14 @@ import functools
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers, Records
+from simulator.compiled.jit import Floats, Integers, Structs
 from simulator.compiled.lanes import WIDTH, aligned_zeros
-from simulator.games.prices import new_prices
+from simulator.games.round_costs import new_round_costs
 from simulator.learning.rules import choice_intensity
-from simulator.scenario.behaviour import Parameters
-from simulator.scenario.frames import Frames, new_frames
-from simulator.scenario.population import first_attractions
-from simulator.scenario.setup import Segment, Setup
+from simulator.model.behaviour import Parameters
+from simulator.model.population import first_attractions
+from simulator.model.setup import Setup, Stretch
+from simulator.recording.step_records import StepRecords, new_step_records
 from simulator.scenario.spec import limit_kind
 from simulator.theory.node_steps import Nodes, advance_mean_field
 from simulator.theory.nodes import distinct_agents, quadrature
@@ -30,28 +30,28 @@ class Limit:
         self._samples = [sample(setup, index) for index in range(len(setup.cohorts))]
         self.distinct = sum(len(each.agents) for each in self._samples)
         self._placed, blocks, rows = list[tuple[int, int, int, int]](), 0, 0
-        for index, behaviour in enumerate(setup.segments[0].behaviours):
+        for index, behaviour in enumerate(setup.stretches[0].behaviours):
             count = -(-len(self._samples[index].agents) // WIDTH)
             self._placed.append((blocks, count, rows, behaviour.rule))
             blocks, rows = blocks + count, rows + count * len(setup.cohorts[index].strategies)
         self.nodes = _new_nodes(np.array(self._placed, _COHORT), blocks * WIDTH, rows * WIDTH, kind)
         self._enter(0, start=True)
 
-    def advance(self, segment: Segment, steps: range) -> Frames:
-        """Play some steps of a segment of `self.setup`."""
-        if segment is not self.segment:
-            self._enter(self.setup.segments.index(segment), start=False)
-        board = segment.board
-        frames, prices = new_frames(board, 1, len(steps)), new_prices(board)
+    def advance(self, stretch: Stretch, steps: range) -> StepRecords:
+        """Play some steps of a stretch of `self.setup`."""
+        if stretch is not self.stretch:
+            self._enter(self.setup.stretches.index(stretch), start=False)
+        game = stretch.game_arrays
+        records, round_costs = new_step_records(game, 1, len(steps)), new_round_costs(game)
         if self.kind == "adiabatic":
             from simulator.theory.adiabatic import advance_adiabatic, new_workspace
 
             advance_adiabatic(
-                self.nodes, board, prices, frames.data[0], new_workspace(self.nodes, board)
+                self.nodes, game, round_costs, records.data[0], new_workspace(self.nodes, game)
             )
         else:
-            advance_mean_field(self.nodes, board, prices, frames.data[0])
-        return frames
+            advance_mean_field(self.nodes, game, round_costs, records.data[0])
+        return records
 
     def copy(self, kind: str = "") -> "Limit":
         """A limit that goes on by itself from the same nodes, perhaps as another kind."""
@@ -65,12 +65,12 @@ class Limit:
     @property
     def steps_at_once(self) -> int:
         """How many steps take a small fraction of a second, and little memory."""
-        work = len(self.nodes.attractions) + 8 * len(self.segment.board.uses)
+        work = len(self.nodes.attractions) + 8 * len(self.stretch.game_arrays.uses)
         return max(1, min((200_000 if self.kind == "adiabatic" else 8_000_000) // work, 2**15))
 
-    def mean_eta(self, segment: Segment) -> Floats:
+    def mean_eta(self, stretch: Stretch) -> Floats:
         """Each cohort's mean η, as a row."""
-        index = self.setup.segments.index(segment)
+        index = self.setup.stretches.index(stretch)
         etas = ((each.agents, each.parameters[index].eta) for each in self._samples)
         return np.array(
             [[eta if isinstance(eta, float) else np.average(eta, weights=w) for w, eta in etas]]
@@ -79,7 +79,7 @@ class Limit:
     def sample(self, cohort: int) -> tuple[Floats, Parameters]:
         """How many agents each of a cohort's nodes stands for, and their present parameters."""
         sample = self._samples[cohort]
-        return sample.agents, sample.parameters[self.setup.segments.index(self.segment)]
+        return sample.agents, sample.parameters[self.setup.stretches.index(self.stretch)]
 
     def settled_gains(self, cohort: int) -> Floats:
         """Each node's λ/E, once its experience has settled."""
@@ -99,7 +99,7 @@ class Limit:
     @functools.cached_property
     def row_index(self) -> tuple[Integers, Integers, Integers]:
         """Each row's block, each row's slot, and each block's first row."""
-        cohorts, blocks = self.segment.board.cohorts, self.nodes.cohorts["blocks"]
+        cohorts, blocks = self.stretch.game_arrays.cohorts, self.nodes.cohorts["blocks"]
         sizes = (cohorts["stop_slot"] - cohorts["first_slot"]).repeat(blocks)
         row_blocks, first_rows = np.arange(len(sizes)).repeat(sizes), sizes.cumsum() - sizes
         offsets = cohorts["first_slot"].repeat(blocks) - first_rows
@@ -118,15 +118,15 @@ class Limit:
         return array[first_row * WIDTH :][: blocks * size * WIDTH].reshape(blocks, size, WIDTH)
 
     def _enter(self, index: int, start: bool) -> None:
-        self.segment, nodes = self.setup.segments[index], self.nodes
-        for position, (agents, by_segment, numbers) in enumerate(self._samples):
+        self.stretch, nodes = self.setup.stretches[index], self.nodes
+        for position, (agents, by_stretch, numbers) in enumerate(self._samples):
             first_block, blocks, _, rule = self._placed[position]
             lanes = slice(first_block * WIDTH, (first_block + blocks) * WIDTH)
             shape = (blocks, WIDTH)
             # Padding repeats real nodes, so its numbers stay as tame as theirs.
             *padded, numbers = (
                 np.resize(values, shape) if isinstance(values, np.ndarray) else values
-                for values in (*by_segment[index], numbers)
+                for values in (*by_stretch[index], numbers)
             )
             for row, values in zip(nodes.parameters, padded, strict=False):
                 row[lanes].reshape(shape)[:] = values
@@ -141,7 +141,7 @@ class Limit:
                     target[:, strategy] = values
 
 
-def _new_nodes(cohorts: Records, lanes: int, length: int, kind: str) -> Nodes:
+def _new_nodes(cohorts: Structs, lanes: int, length: int, kind: str) -> Nodes:
     """In the mean field, a strategy costs those who choose it what it costs everyone."""
     by_node, (attractions, probabilities, seen, own) = (
         aligned_zeros(6, lanes),

@@ -1,4 +1,4 @@
-"""Where any limit ends up if its segment goes on for ever."""
+"""Where any limit ends up if its stretch goes on for ever."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.scenario.frames import ATTRACTION, SHARE
+from simulator.recording.step_records import ATTRACTION, SHARE
 from simulator.theory.limit import Limit
 from simulator.theory.sewa.attractors import Attractor
 from simulator.theory.sewa.step import iterate, to_share
@@ -75,15 +75,15 @@ def _settles_later(limit: Limit) -> bool:
 
 def follow(limit: Limit, steps: int) -> Floats:
     """Advance a limit that has reached its attractor, and return its shares as [slot, step]."""
-    if limit.distinct == 1 and (sewa := as_sewa_map(limit.segment, limit.kind)):
+    if limit.distinct == 1 and (sewa := as_sewa_map(limit.stretch, limit.kind)):
         orbit = iterate(_log_odds(limit), sewa.a, sewa.b, sewa.sigma, steps + 1)
         limit.rows[:] = [[orbit[-1] / limit.nodes.parameters[0, 0]], [0]]
         first = to_share(orbit[:-1])
         return np.array([first, 1 - first])
     shares, chunk = np.empty((len(limit.setup.slots), steps)), limit.steps_at_once
     for done in range(0, steps, chunk):
-        frames = limit.advance(limit.segment, range(min(chunk, steps - done)))
-        shares[:, done : done + chunk] = frames.slots[SHARE, 0].T
+        records = limit.advance(limit.stretch, range(min(chunk, steps - done)))
+        shares[:, done : done + chunk] = records.slots[SHARE, 0].T
     return shares
 
 
@@ -131,19 +131,19 @@ def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
         done, growth = 0, 0.0
         while done < steps // _BATCHES:
             for orbit in (limit, twin):
-                orbit.advance(limit.segment, range(interval))
-            stretch = _pull_back(limit, twin)
-            done, growth = done + interval, growth + stretch
-            if abs(stretch) > 7:
+                orbit.advance(limit.stretch, range(interval))
+            log_growth = _pull_back(limit, twin)
+            done, growth = done + interval, growth + log_growth
+            if abs(log_growth) > 7:
                 interval = max(interval // 2, 1)
-            elif abs(stretch) < 3:
+            elif abs(log_growth) < 3:
                 interval = min(2 * interval, 64, limit.steps_at_once)
         rates.append(growth / done)
     return float(np.mean(rates[1:])), float(np.std(rates[1:], ddof=1) / math.sqrt(_BATCHES))
 
 
 def _on_the_papers_map(limit: Limit, precise: bool) -> Attractor | None:
-    if limit.distinct > 1 or not (sewa := as_sewa_map(limit.segment, limit.kind)):
+    if limit.distinct > 1 or not (sewa := as_sewa_map(limit.stretch, limit.kind)):
         return None
     return sewa.attractor_from(log_odds=_log_odds(limit), precise=precise)
 
@@ -163,7 +163,7 @@ def _placed(limit: Limit, attractor: Attractor) -> Limit:
 def _pull_back(limit: Limit, twin: Limit) -> float:
     """Restore the twin's distance in log-odds, and return the log of how far it had grown."""
     blocks, slots, first_rows = limit.row_index
-    is_open = limit.segment.board.is_open[slots, None]  # a closed strategy is no direction
+    is_open = limit.stretch.game_arrays.is_open[slots, None]  # a closed strategy is no direction
     apart = (twin.rows - limit.rows) * is_open
     centres = np.add.reduceat(apart, first_rows) / np.add.reduceat(is_open * 1.0, first_rows)
     apart -= centres[blocks] * is_open
@@ -184,12 +184,12 @@ def _late_orbit(limit: Limit, steps: int, kept: int = 2 * _LONGEST_PERIOD) -> tu
     """The last shares, and each slot's mean attraction less that of its cohort's likeliest."""
     kept = min(kept, steps)
     for done in range(kept, steps, limit.steps_at_once):
-        limit.advance(limit.segment, range(min(limit.steps_at_once, steps - done)))
-    slots = limit.advance(limit.segment, range(kept)).slots
+        limit.advance(limit.stretch, range(min(limit.steps_at_once, steps - done)))
+    slots = limit.advance(limit.stretch, range(kept)).slots
     shares, attractions = slots[SHARE, 0], slots[ATTRACTION, 0]
-    for first, stop, *_ in limit.segment.board.cohorts.tolist():
+    for first, stop, *_ in limit.stretch.game_arrays.cohorts.tolist():
         attractions[:, first:stop] -= attractions[:, [first + shares[-1, first:stop].argmax()]]
-    return shares, attractions * limit.segment.board.is_open
+    return shares, attractions * limit.stretch.game_arrays.is_open
 
 
 def _period(shares: Floats, attractions: Floats, tolerance: float) -> int:

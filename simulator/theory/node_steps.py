@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from simulator.compiled.jit import Floats, Records, formula, kernel
+from simulator.compiled.jit import Floats, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Row, align_stack, rows, total
-from simulator.games.board import Board
-from simulator.games.costs import cost_at, cost_integral
-from simulator.games.prices import Prices, expect_shocks, load_resources, price_slots
+from simulator.games.cost_functions import cost_at, cost_integral
+from simulator.games.game_arrays import GameArrays
+from simulator.games.round_costs import RoundCosts, expect_shocks, load_resources, sum_slot_costs
 from simulator.learning.choice import logit
 from simulator.learning.rules import (
     age_experience,
@@ -16,7 +16,7 @@ from simulator.learning.rules import (
     round_gain,
     updated,
 )
-from simulator.scenario.frames import (
+from simulator.recording.step_records import (
     ATTRACTION,
     MIXING,
     PROBABILITY,
@@ -34,7 +34,7 @@ class Nodes(NamedTuple):
     and `own` its mean cost given that the node chose it.
     """
 
-    cohorts: Records
+    cohorts: Structs
     agents: Floats
     parameters: Floats  # rate, η, δ, κ
     experience: Floats
@@ -51,12 +51,12 @@ def block_rows(array: Floats, nodes: Nodes, cohort: int, block: int, size: int) 
 
 
 @formula
-def weigh(nodes: Nodes, board: Board, prices: Prices, frame: Floats) -> None:
+def weigh(nodes: Nodes, game: GameArrays, round_costs: RoundCosts, record: Floats) -> None:
     """Work out the probabilities and the expected users, and note the step's sums."""
     agents, rates = rows(nodes.agents, 0), rows(nodes.parameters[0], 0)
-    for index in range(len(board.cohorts)):
-        cohort, placed = board.cohorts[index], nodes.cohorts[index]
-        is_open = board.is_open[cohort.first_slot : cohort.stop_slot]
+    for index in range(len(game.cohorts)):
+        cohort, placed = game.cohorts[index], nodes.cohorts[index]
+        is_open = game.is_open[cohort.first_slot : cohort.stop_slot]
         size = len(is_open)
         attractions = block_rows(nodes.attractions, nodes, index, 0, size)
         probabilities = block_rows(nodes.probabilities, nodes, index, 0, size)
@@ -71,27 +71,29 @@ def weigh(nodes: Nodes, board: Board, prices: Prices, frame: Floats) -> None:
                 attraction += weight * attractions[row]
                 mixing += weight * probabilities[row] * (1.0 - probabilities[row])
             slot = cohort.first_slot + strategy
-            prices.slot_users[slot] = frame[slot_place(board, slot) + PROBABILITY] = total(users)
-            frame[slot_place(board, slot) + ATTRACTION] = total(attraction)
-            frame[slot_place(board, slot) + MIXING] = total(mixing)
-    load_resources(board, prices)
+            round_costs.slot_users[slot] = record[slot_place(game, slot) + PROBABILITY] = total(
+                users
+            )
+            record[slot_place(game, slot) + ATTRACTION] = total(attraction)
+            record[slot_place(game, slot) + MIXING] = total(mixing)
+    load_resources(game, round_costs)
 
 
 @formula
-def learn(nodes: Nodes, board: Board, alike: bool) -> None:
+def learn(nodes: Nodes, game: GameArrays, alike: bool) -> None:
     """Update every node with its expected gains.
 
     If a cohort's nodes all see `alike` costs, only its first block holds them.
     """
-    for index in range(len(board.cohorts)):
-        cohort, placed = board.cohorts[index], nodes.cohorts[index]
+    for index in range(len(game.cohorts)):
+        cohort, placed = game.cohorts[index], nodes.cohorts[index]
         size, rule = cohort.stop_slot - cohort.first_slot, placed.rule
         for block in range(placed.blocks):
             lane = (placed.first_block + block) * WIDTH
             rate, eta = rows(nodes.parameters[0], lane)[0], rows(nodes.parameters[1], lane)[0]
             delta, kappa = rows(nodes.parameters[2], lane)[0], rows(nodes.parameters[3], lane)[0]
             experience = rows(nodes.experience, lane)
-            experience[0], memory, novelty = age_experience(experience[0], eta, kappa)
+            experience[0], memory, inverse_experience = age_experience(experience[0], eta, kappa)
             attractions = block_rows(nodes.attractions, nodes, index, block, size)
             probabilities = block_rows(nodes.probabilities, nodes, index, block, size)
             seen = block_rows(nodes.seen, nodes, index, 0 if alike else block, size)
@@ -100,34 +102,38 @@ def learn(nodes: Nodes, board: Board, alike: bool) -> None:
             for strategy in range(size):
                 paid += probabilities[strategy] * own[strategy]
             for strategy in range(size):
-                if board.is_open[cohort.first_slot + strategy]:
+                if game.is_open[cohort.first_slot + strategy]:
                     costs, chance = (seen[strategy], own[strategy]), probabilities[strategy]
-                    gain = expected_gain(rule, board.endowment, *costs, chance, delta)
+                    gain = expected_gain(rule, game.endowment, *costs, chance, delta)
                 else:
-                    gain = round_gain(rule, board.endowment, paid, True, delta)
+                    gain = round_gain(rule, game.endowment, paid, True, delta)
                 before = attractions[strategy]
-                attractions[strategy] = updated(rule, before, gain, rate, memory, novelty)
+                attractions[strategy] = updated(
+                    rule, before, gain, rate, memory, inverse_experience
+                )
             finish_update(rule, attractions, size)
 
 
 @kernel
-def advance_mean_field(nodes: Nodes, board: Board, prices: Prices, frames: Floats) -> None:
-    """Play the frames' steps, with every cost taken at the expected loads."""
+def advance_mean_field(
+    nodes: Nodes, game: GameArrays, round_costs: RoundCosts, records: Floats
+) -> None:
+    """Play the records' steps, with every cost taken at the expected loads."""
     align_stack()
-    expect_shocks(board, prices)
-    for step in range(len(frames)):
-        weigh(nodes, board, prices, frames[step])
-        for index in range(len(board.costs.resources)):
-            load = prices.users[index] * board.weight
-            prices.costs[index] = cost_at(board.costs, index, load)
-            prices.areas[index] = cost_integral(board.costs, index, load)
-        price_slots(board, prices)
-        add_round(frames[step], board, prices)
-        close_step(frames[step], board, 1, 0)
-        for index in range(len(board.cohorts)):
-            cohort = board.cohorts[index]
+    expect_shocks(game, round_costs)
+    for step in range(len(records)):
+        weigh(nodes, game, round_costs, records[step])
+        for index in range(len(game.cost_functions.resources)):
+            load = round_costs.users[index] * game.weight
+            round_costs.costs[index] = cost_at(game.cost_functions, index, load)
+            round_costs.areas[index] = cost_integral(game.cost_functions, index, load)
+        sum_slot_costs(game, round_costs)
+        add_round(records[step], game, round_costs)
+        close_step(records[step], game, 1, 0)
+        for index in range(len(game.cohorts)):
+            cohort = game.cohorts[index]
             size = cohort.stop_slot - cohort.first_slot
             seen = block_rows(nodes.seen, nodes, index, 0, size)
             for strategy in range(size):
-                seen[strategy] = prices.slot_prices[cohort.first_slot + strategy]
-        learn(nodes, board, True)
+                seen[strategy] = round_costs.slot_costs[cohort.first_slot + strategy]
+        learn(nodes, game, True)

@@ -11,11 +11,11 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.learning.rules import EWA
-from simulator.scenario.behaviour import AGENT, Behaviour, Parameters
-from simulator.scenario.cohorts import Cohort
-from simulator.scenario.distributions import Distribution, Listed
-from simulator.scenario.population import draw_parameters, first_attractions
-from simulator.scenario.setup import Setup
+from simulator.model.behaviour import AGENT, Behaviour, Parameters
+from simulator.model.cohorts import Cohort
+from simulator.model.distributions import Distribution, Listed
+from simulator.model.population import draw_parameters, first_attractions
+from simulator.model.setup import Setup
 
 # Nodes in each continuous dimension, by the number of such dimensions.
 _NODES = {1: 256, 2: 64, 3: 20, 4: 10, 5: 7}
@@ -27,7 +27,7 @@ _gauss_legendre = functools.cache(np.polynomial.legendre.leggauss)
 
 
 class Sample(NamedTuple):
-    """How many agents each node stands for, and the nodes' parameters in each segment.
+    """How many agents each node stands for, and the nodes' parameters in each stretch.
 
     `numbers` gives an agent of each node, where a file lists the agents' starts.
     """
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
 
 def differ(setup: Setup, cohort: int) -> bool:
     """Whether the cohort's agents ever differ in their parameters, or in their starts."""
-    spread = any(segment.behaviours[cohort].spread for segment in setup.segments)
+    spread = any(stretch.behaviours[cohort].spread for stretch in setup.stretches)
     return spread or setup.cohorts[cohort].start.is_listed
 
 
@@ -48,13 +48,13 @@ def quadrature(setup: Setup, cohort: int) -> Sample:
 
     They are quantile levels, so a node stays the same agent when an event changes a distribution.
     """
-    behaviours, members = [s.behaviours[cohort] for s in setup.segments], setup.cohorts[cohort]
+    behaviours, members = [s.behaviours[cohort] for s in setup.stretches], setup.cohorts[cohort]
     if not differ(setup, cohort):
         return Sample(
             np.array([float(members.size)]), [each.common_parameters for each in behaviours]
         )
     most = max(_MOST_NODES // len(setup.cohorts), _ENOUGH_NODES)
-    levels, weights = _product_rule(behaviours, members, setup.spec.population.agents, most)
+    levels, weights = _product_rule(behaviours, members, setup.agents, most)
     parameters = [each.parameters(levels.__getitem__) for each in behaviours]
     return Sample(members.size * weights, parameters, levels.get(AGENT))
 
@@ -67,16 +67,18 @@ def distinct_agents(setup: Setup, cohort: int) -> Sample:
         cause = f"the adiabatic limit follows each of {members.size:,} agents that differ"
         raise InputError(cause, f"use at most {MAX_NODES:,}, or the mean_field limit")
     agents = range(members.first_agent, members.first_agent + members.size)
-    drawn = [draw_parameters(setup, s.behaviours[cohort], range(1), agents) for s in setup.segments]
+    drawn = [
+        draw_parameters(setup, s.behaviours[cohort], range(1), agents) for s in setup.stretches
+    ]
     starts = first_attractions(members, EWA, 1.0, np.array([agents]))
     table = np.concatenate(
         np.broadcast_arrays(*itertools.chain(*drawn, starts), np.empty((1, len(agents))))[:-1]
     )
     distinct, first, counts = np.unique(table, axis=1, return_index=True, return_counts=True)
-    by_segment = distinct[: -len(starts)].reshape(len(drawn), len(Parameters._fields), -1)
+    by_stretch = distinct[: -len(starts)].reshape(len(drawn), len(Parameters._fields), -1)
     return Sample(
         counts.astype(float),
-        [Parameters(*rows) for rows in by_segment],
+        [Parameters(*rows) for rows in by_stretch],
         (first + agents.start).astype(np.float64),
     )
 

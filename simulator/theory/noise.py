@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simulator.compiled.jit import Floats
-from simulator.scenario.behaviour import Behaviour
+from simulator.model.behaviour import Behaviour
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import LongRun, as_adiabatic
 from simulator.theory.noise_kernel import (
     SPENT,
     Linearised,
-    Moments,
+    NoiseMoments,
     Scratch,
     place_impulses,
     respond,
@@ -143,8 +143,8 @@ def linear_noise(regime: LongRun) -> LinearNoise:
             return LinearNoise(None, obstacle)
     elif identical and not adiabatic:
         obstacle = "threshold"
-    system, board = _linearise(base, orbit), base.segment.board
-    period, slots, resources = regime.period, len(board.slots), orbit.slopes.shape[1]
+    system, game = _linearise(base, orbit), base.stretch.game_arrays
+    period, slots, resources = regime.period, len(game.slots), orbit.slopes.shape[1]
     entries = system.probabilities.shape[1]
     work = Scratch(*(np.zeros(size) for size in (entries, slots, slots, resources, resources)))
     longest = min(_MOST_RESPONSE_VALUES // slots, _MOST_WORK // entries) // (period * slots)
@@ -155,11 +155,11 @@ def linear_noise(regime: LongRun) -> LinearNoise:
         if length > min(longest, 2**17):
             return LinearNoise(None, obstacle or ("size" if longest < 2**12 else "threshold"))
         response = np.zeros((period, slots, length, slots))
-        moments = Moments(
+        moments = NoiseMoments(
             *(np.zeros((period, size)) for size in (len(system.nodes), resources, slots))
         )
-        place_impulses(system, board, limit.setup.spec.population.batch, response)
-        lasted, length = respond(system, board, work, response, moments), 8 * length
+        place_impulses(system, game, limit.setup.batch, response)
+        lasted, length = respond(system, game, work, response, moments), 8 * length
     response = response[:, :, :lasted]
     if not obstacle and not _is_linear(system, moments, response):
         obstacle = "threshold"
@@ -167,17 +167,17 @@ def linear_noise(regime: LongRun) -> LinearNoise:
         obstacle = "kink"
     shift, has_shift = np.zeros((period, slots)), identical and not obstacle
     if has_shift:
-        shift_means(system, board, work, moments, 2 * lasted + period, shift)
+        shift_means(system, game, work, moments, 2 * lasted + period, shift)
     return LinearNoise(Noise(orbit.shares + shift, has_shift, response), obstacle, bool(adiabatic))
 
 
 def _obstacle(limit: Limit, regime: LongRun) -> str:
-    segment, slots = limit.segment, len(limit.setup.slots)
+    stretch, slots = limit.stretch, len(limit.setup.slots)
     found = {
-        "linear_rule": not all(behaviour.is_ewa for behaviour in segment.behaviours),
-        "delta": any(behaviour.has_delta_below_one for behaviour in segment.behaviours),
-        "shocks": segment.game.is_random,
-        "experience": any(map(_experience_never_settles, segment.behaviours)),
+        "linear_rule": not all(behaviour.is_ewa for behaviour in stretch.behaviours),
+        "delta": any(behaviour.has_delta_below_one for behaviour in stretch.behaviours),
+        "shocks": stretch.game.is_random,
+        "experience": any(map(_experience_never_settles, stretch.behaviours)),
         "unstable": not regime.period,
         "size": regime.period > _LONGEST_CYCLE
         or 256 * regime.period * slots**2 > _MOST_RESPONSE_VALUES,
@@ -191,8 +191,8 @@ def _experience_never_settles(behaviour: Behaviour) -> bool:
     return never_forgets and growth.bounds == ((1, 1) if growth.key == "rho" else (0, 0))
 
 
-def _meets_a_kink(limit: Limit, orbit: Orbit, moments: Moments) -> bool:
-    game, agents = limit.segment.game, limit.setup.spec.population.agents
+def _meets_a_kink(limit: Limit, orbit: Orbit, moments: NoiseMoments) -> bool:
+    game, agents = limit.stretch.game, limit.setup.agents
     for index, resource in enumerate(game.resources):
         if kinks := [load for load, _ in resource.cost.knots[1:-1]]:
             loads = orbit.loads[:, index]
@@ -223,7 +223,7 @@ def _linearise(limit: Limit, orbit: Orbit) -> Linearised:
     )
 
 
-def _is_linear(system: Linearised, moments: Moments, response: Floats) -> bool:
+def _is_linear(system: Linearised, moments: NoiseMoments, response: Floats) -> bool:
     """The variance errs by about 0.6 of Var(log-odds) times the steps that a disturbance lasts.
 
     That is kept to 3% near a threshold, and to 8% for a small population far from one.

@@ -10,8 +10,8 @@ where G is the slope of the slots' costs in the shares and ξ is the sampling no
 import math
 from typing import NamedTuple
 
-from simulator.compiled.jit import Floats, Records, formula, kernel, routine
-from simulator.games.board import Board
+from simulator.compiled.jit import Floats, Structs, formula, kernel, routine
+from simulator.games.game_arrays import GameArrays
 
 SPENT = 1e-13  # of the response's energy
 
@@ -23,7 +23,7 @@ class Linearised(NamedTuple):
     `slopes` and `bends` are the resources' first and second derivatives.
     """
 
-    nodes: Records
+    nodes: Structs
     probabilities: Floats
     slopes: Floats
     bends: Floats
@@ -39,7 +39,7 @@ class Scratch(NamedTuple):
     own_loads: Floats
 
 
-class Moments(NamedTuple):
+class NoiseMoments(NamedTuple):
     """By phase: the variance of each node's d and each resource's expected load, and the
     second-order term of the mean shares."""
 
@@ -70,30 +70,35 @@ def _observe(system: Linearised, phase: int, work: Scratch) -> None:
 
 
 @routine
-def _load(board: Board, shares: Floats, first: int, stop: int, loads: Floats) -> None:
+def _load(game: GameArrays, shares: Floats, first: int, stop: int, loads: Floats) -> None:
     """The loads that the shares of cohorts first..stop put on the resources."""
     for resource in range(len(loads)):
         loads[resource] = 0.0
-    for cohort in board.cohorts[first:stop]:
+    for cohort in game.cohorts[first:stop]:
         for slot in range(cohort.first_slot, cohort.stop_slot):
-            for use in range(board.slots[slot].first_use, board.slots[slot].stop_use):
-                loads[board.uses[use]] += shares[slot] * cohort.size * board.weight
+            for use in range(game.slots[slot].first_use, game.slots[slot].stop_use):
+                loads[game.uses[use]] += shares[slot] * cohort.size * game.weight
 
 
 @routine
 def _move(
-    system: Linearised, board: Board, phase: int, work: Scratch, load_variance: Floats, bend: float
+    system: Linearised,
+    game: GameArrays,
+    phase: int,
+    work: Scratch,
+    load_variance: Floats,
+    bend: float,
 ) -> None:
     """d′ from d and s. With counterfactual costs an agent does not react to its own load."""
-    _load(board, work.shares, 0, len(board.cohorts), work.loads)
-    for index in range(len(board.cohorts)):
-        cohort = board.cohorts[index]
-        _load(board, work.shares, index, index + 1, work.own_loads)
+    _load(game, work.shares, 0, len(game.cohorts), work.loads)
+    for index in range(len(game.cohorts)):
+        cohort = game.cohorts[index]
+        _load(game, work.shares, index, index + 1, work.own_loads)
         own = 1 / cohort.size if cohort.counterfactual else 0.0
         for slot in range(cohort.first_slot, cohort.stop_slot):
             work.costs[slot] = 0.0
-            for use in range(board.slots[slot].first_use, board.slots[slot].stop_use):
-                resource = board.uses[use]
+            for use in range(game.slots[slot].first_use, game.slots[slot].stop_use):
+                resource = game.uses[use]
                 load = work.loads[resource] - own * work.own_loads[resource]
                 work.costs[slot] += system.slopes[phase, resource] * load
                 work.costs[slot] += (
@@ -109,9 +114,9 @@ def _move(
 
 @formula
 def _add_moments(
-    system: Linearised, board: Board, phase: int, work: Scratch, moments: Moments
+    system: Linearised, game: GameArrays, phase: int, work: Scratch, moments: NoiseMoments
 ) -> None:
-    _load(board, work.shares, 0, len(board.cohorts), work.loads)
+    _load(game, work.shares, 0, len(game.cohorts), work.loads)
     for resource in range(len(work.loads)):
         moments.load_variance[phase, resource] += work.loads[resource] ** 2
     for index in range(len(system.nodes)):
@@ -130,7 +135,7 @@ def _add_moments(
 
 @kernel
 def respond(
-    system: Linearised, board: Board, work: Scratch, response: Floats, moments: Moments
+    system: Linearised, game: GameArrays, work: Scratch, response: Floats, moments: NoiseMoments
 ) -> int:
     """Follow each impulse in response[phase, impulse, 0] through the later steps.
 
@@ -147,13 +152,13 @@ def respond(
                     return 0
                 phase, power = (start + step) % period, 0.0
                 _observe(system, phase, work)
-                _add_moments(system, board, phase, work, moments)
+                _add_moments(system, game, phase, work, moments)
                 for slot in range(len(work.shares)):
                     work.shares[slot] = impulse[step, slot] = (
                         impulse[step, slot] + work.shares[slot]
                     )
                     power += work.shares[slot] ** 2
-                _move(system, board, phase, work, moments.load_variance, 0.0)
+                _move(system, game, phase, work, moments.load_variance, 0.0)
                 energy += power
                 quiet, step = quiet + 1 if power <= SPENT * energy else 0, step + 1
             longest = max(longest, step)
@@ -162,7 +167,12 @@ def respond(
 
 @kernel
 def shift_means(
-    system: Linearised, board: Board, work: Scratch, moments: Moments, steps: int, shift: Floats
+    system: Linearised,
+    game: GameArrays,
+    work: Scratch,
+    moments: NoiseMoments,
+    steps: int,
+    shift: Floats,
 ) -> None:
     """The steady response of the shares, by phase, to the curvature of the logit and the costs."""
     for entry in range(len(work.deviations)):
@@ -174,11 +184,11 @@ def shift_means(
             work.shares[slot] = shift[phase, slot] = (
                 work.shares[slot] + moments.curvature[phase, slot]
             )
-        _move(system, board, phase, work, moments.load_variance, 0.5)
+        _move(system, game, phase, work, moments.load_variance, 0.5)
 
 
 @kernel
-def place_impulses(system: Linearised, board: Board, batch: int, response: Floats) -> None:
+def place_impulses(system: Linearised, game: GameArrays, batch: int, response: Floats) -> None:
     """Write into response[phase, :, 0] a Cholesky factor of the sampling noise's covariance."""
     for phase in range(len(response)):
         factor, probabilities = response[phase, :, 0], system.probabilities[phase]
@@ -191,7 +201,7 @@ def place_impulses(system: Linearised, board: Board, batch: int, response: Float
                     factor[node.first_slot + row, node.first_slot + column] += (
                         node.weight * covariance
                     )
-        for cohort in board.cohorts:
+        for cohort in game.cohorts:
             for row in range(cohort.first_slot, cohort.stop_slot):
                 pivot = factor[row, row]
                 for later in range(row + 1, cohort.stop_slot if pivot > 1e-15 else 0):

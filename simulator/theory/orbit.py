@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats, kernel
-from simulator.games.costs import Costs, cost_derivative
-from simulator.scenario.frames import LOAD, RESOURCE_COST, SHARE
+from simulator.games.cost_functions import CostFunctions, cost_derivative
+from simulator.recording.step_records import LOAD, RESOURCE_COST, SHARE
 from simulator.theory.limit import Limit
 
 
@@ -19,34 +19,34 @@ class Orbit(NamedTuple):
     shares: Floats
     probabilities: list[Floats]
     loads: Floats
-    prices: Floats
+    round_costs: Floats
     slopes: Floats
     bends: Floats
 
 
 def observe(limit: Limit, steps: int) -> Orbit:
     """Advance the limit, and keep every node's probabilities and the slopes of the costs."""
-    board, cohorts = limit.segment.board, range(len(limit.setup.cohorts))
+    game, cohorts = limit.stretch.game_arrays, range(len(limit.setup.cohorts))
     if limit.distinct == len(cohorts):  # each cohort is one node, so its shares say it all
-        frames = limit.advance(limit.segment, range(steps))
-        shares, resources = frames.slots[SHARE, 0], frames.resources[:, 0].copy()
-        probabilities = [shares[:, None, first:stop] for first, stop, *_ in board.cohorts.tolist()]
+        records = limit.advance(limit.stretch, range(steps))
+        shares, resources = records.slots[SHARE, 0], records.resources[:, 0].copy()
+        probabilities = [shares[:, None, first:stop] for first, stop, *_ in game.cohorts.tolist()]
     else:
         seen = []
         for _ in range(steps):
-            frames = limit.advance(limit.segment, range(1))
+            records = limit.advance(limit.stretch, range(1))
             by_cohort = (limit.node_probabilities(index) for index in cohorts)
-            seen.append((frames.slots[SHARE, 0, 0], frames.resources[:, 0, 0], *by_cohort))
+            seen.append((records.slots[SHARE, 0, 0], records.resources[:, 0, 0], *by_cohort))
         shares, by_step, *probabilities = map(np.array, zip(*seen, strict=True))
         resources = np.ascontiguousarray(by_step.swapaxes(0, 1))
     derivatives = np.empty_like(resources)
-    _differentiate(board.costs, resources[LOAD], derivatives)
-    prices = resources[RESOURCE_COST] + board.costs.resources["toll"]
-    return Orbit(shares, probabilities, resources[LOAD], prices, *derivatives)
+    _differentiate(game.cost_functions, resources[LOAD], derivatives)
+    round_costs = resources[RESOURCE_COST] + game.cost_functions.resources["toll"]
+    return Orbit(shares, probabilities, resources[LOAD], round_costs, *derivatives)
 
 
 @kernel
-def _differentiate(costs: Costs, loads: Floats, derivatives: Floats) -> None:
+def _differentiate(costs: CostFunctions, loads: Floats, derivatives: Floats) -> None:
     for step in range(loads.shape[0]):
         for resource in range(loads.shape[1]):
             load = max(loads[step, resource], 1e-100)  # a fractional power has no slope at 0

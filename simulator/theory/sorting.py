@@ -29,14 +29,14 @@ def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
     is NaN for δ < 1, for agents that differ, and where crowding attracts.
     """
     members, (agents, _) = limit.setup.cohorts[cohort], limit.sample(cohort)
-    if not limit.segment.behaviours[cohort].is_ewa:
+    if not limit.stretch.behaviours[cohort].is_ewa:
         return math.nan
-    if members.size == 1 or sum(map(limit.segment.game.is_open, members.strategies)) == 1:
+    if members.size == 1 or sum(map(limit.stretch.game.is_open, members.strategies)) == 1:
         return 0.0
     alone, own_weight = _factors(limit, orbit, cohort)
     if agents[_growth(alone) > 1e-12].sum() > _NOTICEABLE * members.size:
         return math.inf
-    if limit.segment.behaviours[cohort].has_delta_below_one:
+    if limit.stretch.behaviours[cohort].has_delta_below_one:
         return math.nan
     if not members.counterfactual or not (strongest := float(_radius(own_weight).max())):
         return 0.0
@@ -56,17 +56,17 @@ def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
 
 
 def expected_specialisation(limit: Limit, orbit: Orbit, cohort: int) -> float:
-    """For δ = 1, a bound on the specialisation at the end of the segment, while that is small."""
-    population, members = limit.setup.spec.population, limit.setup.cohorts[cohort]
+    """For δ = 1, a bound on the specialisation at the end of the stretch, while that is small."""
+    members = limit.setup.cohorts[cohort]
     if not members.counterfactual or members.size == 1 or len(members.strategies) == 1:
         return 0.0
     agents, parameters = limit.sample(cohort)
-    loops = _radius(_factors(limit, orbit, cohort)[1]) / population.agents
+    loops = _radius(_factors(limit, orbit, cohort)[1]) / limit.setup.agents
     growth = (
         np.minimum(2 * np.log(np.maximum(parameters.eta + loops, 1e-9)).mean(axis=0), 1) - 1e-300
     )
-    lasting = np.expm1(np.minimum(limit.segment.stop_step * growth, 100)) / np.expm1(growth)
-    reached = np.minimum(loops.max(axis=0) ** 2 * lasting / population.batch, 1)
+    lasting = np.expm1(np.minimum(limit.stretch.stop_step * growth, 100)) / np.expm1(growth)
+    reached = np.minimum(loops.max(axis=0) ** 2 * lasting / limit.setup.batch, 1)
     return float(reached @ agents / agents.sum())
 
 
@@ -89,7 +89,7 @@ def _factors(limit: Limit, orbit: Orbit, cohort: int) -> tuple[Floats, Floats]:
 
     They act on each open strategy's d less the last one's.
     """
-    game, members = limit.segment.game, limit.setup.cohorts[cohort]
+    game, members = limit.stretch.game, limit.setup.cohorts[cohort]
     kept = [index for index, name in enumerate(members.strategies) if game.is_open(name)]
     uses = np.zeros((len(kept), len(game.resources)))
     for row, index in zip(uses, kept, strict=True):
@@ -101,7 +101,7 @@ def _factors(limit: Limit, orbit: Orbit, cohort: int) -> tuple[Floats, Floats]:
     across = orbit.probabilities[cohort][:, :, None, kept]
     down, identity = across.swapaxes(2, 3), np.eye(len(kept))
     logit = gain * down * (identity - across)
-    payoffs = game.endowment - (orbit.prices @ uses.T)[:, None, :, None]
+    payoffs = game.endowment - (orbit.round_costs @ uses.T)[:, None, :, None]
     shared = ((uses * orbit.slopes[:, None, :]) @ uses.T)[:, None]
     both = np.array([eta * identity + (1 - delta) * payoffs * logit, game.demand * shared @ logit])
     alone, own_weight = both[..., :-1, :-1] - both[..., -1:, :-1]

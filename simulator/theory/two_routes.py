@@ -1,18 +1,18 @@
 """Recognising a limit that is the paper's one-dimensional map."""
 
-from simulator.scenario.setup import Segment
+from simulator.model.setup import Stretch
 from simulator.theory.sewa import SEWAMap
 from simulator.theory.sewa.parameters import LARGEST_INTENSITY
 
 
-def as_sewa_map(segment: Segment, kind: str) -> SEWAMap | None:
+def as_sewa_map(stretch: Stretch, kind: str) -> SEWAMap | None:
     """The map that the limit settles to, or None if it is not one.
 
     That takes one group of identical agents with δ = 1, two open strategies and affine costs. The
     adiabatic limit with counterfactual costs has a_N = a(N - 1)/N, and b_N in place of b.
     """
-    game, cohort, behaviour = segment.game, segment.cohorts[0], segment.behaviours[0]
-    if len(segment.cohorts) > 1 or len(cohort.strategies) != 2 or not behaviour.is_ewa:
+    game, cohort, behaviour = stretch.game, stretch.cohorts[0], stretch.behaviours[0]
+    if len(stretch.cohorts) > 1 or len(cohort.strategies) != 2 or not behaviour.is_ewa:
         return None
     if behaviour.spread or not all(map(game.is_open, cohort.strategies)):
         return None

@@ -6,7 +6,7 @@ import pandas as pd
 
 from simulator.compiled.jit import Floats
 from simulator.runs.launch import run
-from simulator.runs.result import Run
+from simulator.storage.run import Run
 
 
 class Trial(NamedTuple):

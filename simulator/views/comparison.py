@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from simulator.comparison.comparison import Comparison
+from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
-from simulator.deviations.verdict import LIMIT_NAMES
 from simulator.errors import InputError, did_you_mean
-from simulator.runs.comparison import Comparison
 from simulator.views.loads import plot_flows, plot_loads
 from simulator.views.series import EARLY_STEPS, Focus, Series, band, event_steps
 from simulator.views.style import (
@@ -44,7 +44,7 @@ def focus_on(subject: "Comparison | Focus", choice: dict[str, Any]) -> Focus:
 
 def population_label(focus: Focus) -> str:
     """Such as 'N = 1,000'."""
-    return f"N = {focus.setup.spec.population.agents:,}"
+    return f"N = {focus.setup.agents:,}"
 
 
 def limit_label(focus: Focus) -> str:
@@ -107,7 +107,7 @@ def plot_distribution(subject: "Comparison | Focus", ax: Axes | None = None, **c
     focus = focus_on(subject, choice)
     own, limit = (series.late["share"].to_numpy() for series in (focus.population, focus.limit))
     ax = axes_or_new(ax)
-    grain = 1 / (focus.rows["group_size"].iloc[0] * focus.setup.spec.population.batch)
+    grain = 1 / (focus.rows["group_size"].iloc[0] * focus.setup.batch)
     # Bins hold equally many of the shares that can occur, or the bars would form a comb.
     both = np.concatenate([own, limit])
     width = grain * max(1, round(np.ptp(both) / grain / 60))
@@ -133,7 +133,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
         plot_sweep(comparison, axes[1], "wasserstein")
     elif setup.roads:
         figure, axes = new_figure(1, 2, panel=(4.8, 4.0))
-        has_totals = "totals" in setup.recorded and setup.spec.record.every == 1
+        has_totals = "totals" in setup.recorded and setup.record_every == 1
         (plot_social_cost if has_totals else plot_means)(comparison, axes[0])
         (plot_loads if setup.roads.places is None else plot_flows)(comparison, axes[1])
     elif setup.keeps_whole_trace:
@@ -187,7 +187,7 @@ def _draw_steps(ax: Axes, focus: Focus, own: pd.DataFrame, limit: pd.DataFrame, 
 
 
 def _draw_run(ax: Axes, focus: Focus, own: Series, limit: Series, column: str) -> Axes:
-    steps = focus.setup.spec.run.steps
+    steps = focus.setup.steps
     _mark_events(ax, focus, steps)
     if focus.bin_width == 1:
         _draw_steps(ax, focus, own.early, limit.early, column)

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
+from simulator.comparison.comparison import Comparison
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
-from simulator.runs.comparison import Comparison
 from simulator.theory.two_routes import as_sewa_map
 from simulator.views.comparison import focus_on, limit_label, population_label
 from simulator.views.series import Focus, require_steps, require_unthinned
@@ -37,15 +37,15 @@ def plot_return_map(subject: "Comparison | Focus", ax: Axes | None = None, **cho
     focus = focus_on(subject, choice)
     shares, ax = _late_shares(focus), axes_or_new(ax)
     shares = shares[:, -max(_MOST_POINTS // len(shares), 2) :]
-    segment = (focus.setup.as_sewa() if focus.kind == "sewa" else focus.setup).segments[-1]
+    stretch = (focus.setup.as_sewa() if focus.kind == "sewa" else focus.setup).stretches[-1]
     ax.axline((shares[0, 0], shares[0, 0]), slope=1, color=GUIDE, lw=0.6)
     look: dict[str, Any] = {"ms": 2, "mew": 0, "alpha": 0.4, "rasterized": True}
     ax.plot(shares[:, :-1].ravel(), shares[:, 1:].ravel(), "o", color=POPULATION, **look)
     ax.plot([], [], "o", ms=3, color=POPULATION, label=population_label(focus))
-    if sewa := as_sewa_map(segment, focus.kind):
+    if sewa := as_sewa_map(stretch, focus.kind):
         x = np.linspace(0, 1, 2001)
         graph = np.array([x, sewa(x)])
-        graph = graph if focus.strategy == segment.cohorts[0].strategies[0] else 1 - graph
+        graph = graph if focus.strategy == stretch.cohorts[0].strategies[0] else 1 - graph
         ax.plot(*graph, color=LIMIT, lw=0.9, label=limit_label(focus))
     else:
         orbit = focus.limit.late["share"].to_numpy()[-_MOST_POINTS:]
@@ -61,7 +61,7 @@ def plot_sorting(subject: "Comparison | Focus", ax: Axes | None = None, **choice
     """
     focus = focus_on(subject, choice)
     column = f"probability_{focus.strategy}"
-    width = -(-focus.setup.spec.run.steps // _STEP_BINS)
+    width = -(-focus.setup.steps // _STEP_BINS)
     wanted = ["replicate", "agent", "step", "group", column]
     sums, agents = [], None
     for piece in focus.comparison.run.pieces("panel", [focus.setup.cell], wanted):

@@ -11,15 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from simulator.comparison.aggregate import KEYS
+from simulator.comparison.comparison import Comparison
+from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
-from simulator.deviations.aggregate import KEYS
-from simulator.deviations.verdict import LIMIT_NAMES
 from simulator.errors import InputError, did_you_mean
-from simulator.runs.cells import swept_names
-from simulator.runs.columns import to_arrow
-from simulator.runs.comparison import Comparison
-from simulator.runs.limits import limit_parts
-from simulator.runs.studies import Scaling
+from simulator.recording.columns import to_arrow
+from simulator.scenario.sweep_columns import swept_names
+from simulator.studies.scaling import Scaling
+from simulator.theory.limit_tables import limit_parts
 from simulator.views.series import require_unthinned
 from simulator.views.style import (
     BLUE,

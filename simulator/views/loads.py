@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError
-from simulator.runs.comparison import Comparison
 from simulator.views.networks import plot_link_map
 from simulator.views.style import GUIDE, POPULATION, axes_or_new, finish, house_style
 
@@ -14,10 +14,10 @@ def mean_loads(comparison: Comparison, cell: int = 0, stretch: int = -1) -> pd.D
     """Each resource's `load` and `limit_load`, averaged over a stretch after its burn-in."""
     setup, rows = comparison.run.scenario.setup(cell), comparison.rows(cell)
     stretch = setup.stretch_number(stretch)
-    game, rows = setup.segments[stretch].game, rows[rows["stretch"] == stretch]
+    game, rows = setup.stretches[stretch].game, rows[rows["stretch"] == stretch]
     if rows["mean_share"].isna().all():
         raise InputError("the burn-in covers all of these steps", "lower run.burn_in")
-    weights = rows["group_size"] * game.demand / setup.spec.population.agents
+    weights = rows["group_size"] * game.demand / setup.agents
     flows = rows[["mean_share", "limit_mean_share"]].mul(weights, axis=0).to_numpy()
     loads = np.zeros((len(game.resources), 2))
     for strategy, flow in zip(rows["strategy"], flows, strict=True):
@@ -63,5 +63,5 @@ def plot_flows(
 
 
 def _steps(comparison: Comparison, cell: int, stretch: int) -> str:
-    segment = comparison.run.scenario.setup(cell).segments[stretch]
-    return f"steps {segment.settled_step:,} to {segment.stop_step - 1:,}"
+    span = comparison.run.scenario.setup(cell).stretches[stretch]
+    return f"steps {span.settled_step:,} to {span.stop_step - 1:,}"

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from simulator.comparison.comparison import Comparison
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
-from simulator.runs.columns import to_arrow
-from simulator.runs.comparison import Comparison
-from simulator.runs.limits import limit_parts
-from simulator.scenario.setup import Setup
+from simulator.model.setup import Setup
+from simulator.recording.columns import to_arrow
+from simulator.theory.limit_tables import limit_parts
 from simulator.views.style import shortened
 
 EARLY_STEPS, MOST_REPLICATES = 60, 300
@@ -68,7 +68,7 @@ class Focus:
     @property
     def name(self) -> str:
         """The strategy, and its group if there are several, short enough for an axis."""
-        if len(self.setup.spec.population.groups) == 1:
+        if len(self.setup.groups) == 1:
             return shortened(self.strategy)
         return f"{shortened(self.strategy, 16)} ({shortened(self.group, 10)})"
 
@@ -80,7 +80,7 @@ class Focus:
     @property
     def bin_width(self) -> int:
         """The steps in a bin: whole periods of the limit, or the ranges would beat against it."""
-        steps = self.setup.spec.run.steps
+        steps = self.setup.steps
         if steps <= _MOST_SINGLE_STEPS:
             return 1
         period = int(self.rows["limit_period"].fillna(1).max())
@@ -118,12 +118,12 @@ class Focus:
 
     def _gather(self, pieces: Iterable[Any], values: Sequence[str], longer: bool = False) -> Series:
         """`longer` takes more late steps: a chaotic limit has no replicates to fill its range."""
-        run, width = self.setup.spec.run, self.bin_width
-        recorded = self.setup.spec.record.last or run.steps
-        late_steps = min(_LATE_ROWS // min(run.replicates, MOST_REPLICATES), recorded)
+        setup, width = self.setup, self.bin_width
+        recorded = setup.record_last or setup.steps
+        late_steps = min(_LATE_ROWS // min(setup.replicates, MOST_REPLICATES), recorded)
         late_steps = _LATE_ROWS if longer else late_steps
-        first_late = max(self.setup.segments[-1].settled_step, run.steps - late_steps)
-        stop_early = EARLY_STEPS if width > 1 else run.steps
+        first_late = max(setup.stretches[-1].settled_step, setup.steps - late_steps)
+        stop_early = EARLY_STEPS if width > 1 else setup.steps
         ends, bounds = [], []
         for piece in filter(len, pieces):
             if piece["replicate"][0].as_py() >= MOST_REPLICATES:
@@ -144,7 +144,7 @@ class Focus:
 
 def require_unthinned(setup: Setup) -> None:
     """Refuse thinned tables, in which a cycle can pass for a fixed point."""
-    if setup.spec.record.every > 1:
+    if setup.record_every > 1:
         cause = "the record skips steps, so a cycle could pass for a fixed point"
         raise InputError(cause, "run it with record.every: 1; record.last keeps it small")
 
@@ -165,4 +165,4 @@ def band(rows: pd.DataFrame, column: str) -> tuple[Floats, Floats, Floats]:
 
 def event_steps(setup: Setup) -> list[int]:
     """The steps at which the game or the agents change."""
-    return [segment.first_step for segment in setup.segments[1:]]
+    return [stretch.first_step for stretch in setup.stretches[1:]]

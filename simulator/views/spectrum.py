@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
+from simulator.comparison.aggregate import stays_on_limit_attractor
+from simulator.comparison.comparison import Comparison
 from simulator.compiled.jit import Floats
-from simulator.deviations.aggregate import stays_on_limit_attractor
-from simulator.deviations.reference import reference
-from simulator.runs.comparison import Comparison
+from simulator.theory.limit_path import follow_limit
 from simulator.theory.noise import Noise
 from simulator.views.comparison import focus_on, population_label
 from simulator.views.series import Focus, require_steps
@@ -89,21 +89,21 @@ def plot_spectrum(subject: "Comparison | Focus", ax: Axes | None = None, **choic
 
 def _replicates_and_theory(focus: Focus) -> tuple[list[int], Noise | None]:
     summary, setup = focus.comparison.summary, focus.setup
-    mine = summary["stretch"] == len(setup.segments) - 1
+    mine = summary["stretch"] == len(setup.stretches) - 1
     mine &= summary["cell"] == setup.cell if "cell" in summary else True
     near = summary.loc[mine & (stays_on_limit_attractor(summary) != 0), "replicate"].unique()
     if len(near) and focus.rows["prediction"].iloc[-1] == "holds":
-        noise = reference(setup, "mean_field")[-1].noise
+        noise = follow_limit(setup, "mean_field")[-1].noise
         if isinstance(noise, Noise):
             return list(near), noise
-    return list(range(setup.spec.run.replicates)), None
+    return list(range(setup.replicates)), None
 
 
 def _long_shares(focus: Focus, replicates: list[int]) -> Floats:
     """The last stretch's shares [replicate, step]. Long series matter more here than many."""
     setup = focus.setup
-    steps = setup.spec.run.steps - setup.segments[-1].settled_step
-    steps = min(steps, setup.spec.record.last or steps, _MOST_STEPS)
+    steps = setup.steps - setup.stretches[-1].settled_step
+    steps = min(steps, setup.record_last or steps, _MOST_STEPS)
     pieces = focus.stored("trace", "group", "strategy", "share")
     require_steps(steps, _SHORTEST_WINDOW * _FEWEST_WINDOWS)
     replicates, parts = replicates[: _MOST_VALUES // steps], []
@@ -112,7 +112,7 @@ def _long_shares(focus: Focus, replicates: list[int]) -> Floats:
     for piece in filter(len, pieces):
         if piece["replicate"][0].as_py() > replicates[-1]:
             break
-        late = piece.filter(wanted & (pc.field("step") >= setup.spec.run.steps - steps))
+        late = piece.filter(wanted & (pc.field("step") >= setup.steps - steps))
         parts.append(late["share"].to_numpy())
     return np.concatenate(parts).reshape(len(replicates), steps)
 

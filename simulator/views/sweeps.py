@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError, did_you_mean
-from simulator.runs.cells import swept_names
-from simulator.runs.comparison import Comparison
+from simulator.scenario.sweep_columns import swept_names
 from simulator.views.style import (
     LIMIT,
     PALETTE,

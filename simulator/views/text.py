@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from simulator.comparison.comparison import Comparison
 from simulator.printing import Text
-from simulator.runs.cells import swept_names
-from simulator.runs.comparison import Comparison
+from simulator.scenario.sweep_columns import swept_names
 
 if TYPE_CHECKING:
-    from simulator.runs.equilibria import Equilibrium
+    from simulator.theory.equilibria import Equilibrium
 
 _WIDTH = 100
 _MOST_ROWS, _MOST_PATHS = 40, 10

@@ -7,7 +7,13 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, kernel
 from simulator.errors import InputError
-from simulator.games.costs import Costs, cost_at, cost_derivative, cost_integral, pack_costs
+from simulator.games.cost_functions import (
+    CostFunctions,
+    cost_at,
+    cost_derivative,
+    cost_integral,
+    pack_cost_functions,
+)
 from simulator.games.game import Cost, Resource, Term
 
 _ROUNDING = 1e-12
@@ -17,7 +23,7 @@ class Curves:
     """Resources packed to be evaluated together. A closed one has a finite price here."""
 
     def __init__(self, resources: Sequence[Resource]) -> None:
-        self.resources, self.costs = resources, pack_costs(resources)
+        self.resources, self.costs = resources, pack_cost_functions(resources)
         packed = self.costs.resources
         self.tolls: Floats = packed["toll"].copy()
         self.extras: Floats = self.tolls + packed["shock"] * packed["shock_probability"]
@@ -60,7 +66,7 @@ class Curves:
 
 
 @kernel
-def _evaluate(costs: Costs, loads: Floats, order: int, values: Floats) -> None:
+def _evaluate(costs: CostFunctions, loads: Floats, order: int, values: Floats) -> None:
     for index in range(len(loads)):
         if order < 0:
             values[index] = cost_integral(costs, index, loads[index])

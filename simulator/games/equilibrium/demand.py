@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from simulator.compiled.jit import Floats, Integers, Records
+from simulator.compiled.jit import Floats, Integers, Structs
 from simulator.errors import InputError
 from simulator.games.equilibrium.curves import Curves
 
@@ -65,7 +65,7 @@ class Demand(Protocol):
         """Each class's split over its listed strategies, or nothing where there is no list."""
 
 
-def incidence(lengths: Records, pieces: Iterable[Records], resources: int) -> csr_array:
+def incidence(lengths: Structs, pieces: Iterable[Structs], resources: int) -> csr_array:
     """The matrix of strategies by resources, with each row's indices left in the order given.
 
     The indices come in pieces, so that Ctrl-C never waits for gigabytes to be copied.

@@ -16,7 +16,7 @@ class Flows:
     Attributes
     ----------
     loads, costs, tolls
-        For each resource. Costs include the mean shock, and no toll.
+        For each resource. CostFunctions include the mean shock, and no toll.
     shares
         For each listed class, its split over its strategies; empty for a network's trips.
         Where strategies overlap, many splits give a Wardrop equilibrium's loads: this is one.

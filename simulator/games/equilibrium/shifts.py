@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers, Records, formula, kernel, routine
-from simulator.games.costs import Costs, cost_at, cost_derivative
+from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel, routine
+from simulator.games.cost_functions import CostFunctions, cost_at, cost_derivative
 from simulator.games.equilibrium.curves import Curves
 from simulator.games.equilibrium.demand import Columns
 
@@ -66,8 +66,8 @@ def _leap(curves: Curves, columns: Columns, loads: Floats, trend: Floats) -> Flo
 
 @kernel
 def _visit(
-    costs: Costs,
-    state: Records,
+    costs: CostFunctions,
+    state: Structs,
     strategies: _Strategies,
     differing: Integers,
     excess: Floats,
@@ -97,7 +97,7 @@ def _visit(
 
 @formula
 def _extremes(
-    state: Records, strategies: _Strategies, first: int, stop: int
+    state: Structs, strategies: _Strategies, first: int, stop: int
 ) -> tuple[int, int, float]:
     """The dearest strategy in use, the cheapest of all, and what is paid above the cheapest."""
     dearest, cheapest, highest, lowest, paid, demand = first, first, -np.inf, np.inf, 0.0, 0.0
@@ -115,7 +115,7 @@ def _extremes(
 
 @formula
 def _difference(
-    state: Records, strategies: _Strategies, source: int, target: int, differing: Integers
+    state: Structs, strategies: _Strategies, source: int, target: int, differing: Integers
 ) -> int:
     """List the resources that only one of the two uses, signed as their loads will change."""
     first_use, count = strategies.first_use, 0
@@ -134,7 +134,7 @@ def _difference(
 
 
 @routine
-def _shift(costs: Costs, state: Records, differing: Integers, available: float) -> float:
+def _shift(costs: CostFunctions, state: Structs, differing: Integers, available: float) -> float:
     """Newton's step towards equal prices, or bisection where kinks and roots mislead it."""
     saving, curvature, size = 0.0, 0.0, 0.0
     for index in differing:
@@ -164,7 +164,7 @@ def _shift(costs: Costs, state: Records, differing: Integers, available: float) 
 
 
 @routine
-def _saving_after(costs: Costs, state: Records, differing: Integers, moved: float) -> float:
+def _saving_after(costs: CostFunctions, state: Structs, differing: Integers, moved: float) -> float:
     saving = 0.0
     for index in differing:
         resource = state[index]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.compiled.jit import Records
+from simulator.compiled.jit import Structs
 from simulator.errors import InputError
 from simulator.games.equilibrium.curves import Curves
 from simulator.games.equilibrium.demand import DemandClass
@@ -35,9 +35,9 @@ class PathSets(NamedTuple):
         Their indices, in order of travel, one path after another.
     """
 
-    counts: Records
-    lengths: Records
-    links: Records
+    counts: Structs
+    lengths: Structs
+    links: Structs
 
     def paths(self) -> Iterator[list[Path]]:
         """Each pair's paths, with their links in order of travel."""

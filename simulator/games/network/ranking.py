@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers, Records, kernel
+from simulator.compiled.jit import Floats, Integers, Structs, kernel
 from simulator.games.network.graph import Graph
 from simulator.games.network.shortest import Heap, Tree, new_heap, pop, push
 from simulator.games.network.trips import Trips
@@ -24,7 +24,7 @@ Path = tuple[int, ...]
 
 class _Search(NamedTuple):
     heap: Heap
-    steps: Records
+    steps: Structs
     visited: Integers
     links: Integers
     stops: Integers

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from simulator.runs.export.selection import select
 from simulator.runs.export.writing import codebook_path, write
-from simulator.runs.result import Run
+from simulator.storage.run import Run
 
 __all__ = ["codebook_path", "export", "long_panel"]
 

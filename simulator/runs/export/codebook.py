@@ -3,14 +3,14 @@
 import json
 from typing import Any, NamedTuple
 
-from simulator.deviations.aggregate import is_random
-from simulator.deviations.summary import limit_column
-from simulator.runs.cells import swept_names
+from simulator.comparison.aggregate import is_random
+from simulator.comparison.summary import limit_column
+from simulator.model.setup import LIMITS
 from simulator.runs.export import descriptions
 from simulator.runs.export.descriptions import KEYS, OF_A_LIMIT, TABLES, Meaning
-from simulator.runs.result import Run
-from simulator.scenario.loading import Scenario
-from simulator.scenario.spec import LIMITS
+from simulator.scenario.scenario import Scenario
+from simulator.scenario.sweep_columns import swept_names
+from simulator.storage.run import Run
 
 
 class Entry(NamedTuple):

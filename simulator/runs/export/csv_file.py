@@ -10,8 +10,8 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from simulator.readers.spreadsheet_text import escaped
 from simulator.runs.export.formats import Format, write_encoded
-from simulator.scenario.formulas import escaped
 
 _SAMPLE = 512
 

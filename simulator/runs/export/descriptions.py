@@ -5,7 +5,7 @@ A label has at most 80 characters, as Stata requires. In a name, `<s>` stands fo
 
 from typing import NamedTuple
 
-from simulator.deviations.aggregate import OF_THE_ATTRACTOR
+from simulator.comparison.aggregate import OF_THE_ATTRACTOR
 
 
 class Meaning(NamedTuple):

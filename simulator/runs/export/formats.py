@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from simulator.runs.export.codebook import Entry
 from simulator.runs.export.form import Form
-from simulator.runs.parquet import writer_options
+from simulator.storage.parquet import writer_options
 
 _MOST_THREADS = 4  # reading keeps no more than these busy
 _Result = TypeVar("_Result")

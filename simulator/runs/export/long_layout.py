@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.runs.cells import swept_names
-from simulator.runs.columns import Labels, to_arrow
+from simulator.model.setup import Setup
+from simulator.recording.columns import Labels, to_arrow
+from simulator.recording.tables import kept_steps
 from simulator.runs.export.descriptions import KEYS
-from simulator.runs.result import Run
-from simulator.runs.tables import kept_steps
-from simulator.scenario.loading import Scenario
-from simulator.scenario.setup import Setup
+from simulator.scenario.scenario import Scenario
+from simulator.scenario.sweep_columns import swept_names
+from simulator.storage.run import Run
 
 _VALUES_AT_ONCE = 2**16
 _LAGS = ("lag_payoff", "lag_chosen", "lag_earned")
@@ -32,16 +32,16 @@ class _Cell:
     """Lengthens one cell's rows, which must come in order and in whole steps."""
 
     def __init__(self, setup: Setup, before: _Numbers) -> None:
-        run, followed = setup.spec.run, [cohort for cohort in setup.cohorts if cohort.watched]
-        self.number, self.batch = setup.cell, setup.spec.population.batch
+        followed = [cohort for cohort in setup.cohorts if cohort.watched]
+        self.number, self.batch = setup.cell, setup.batch
         self.agents = sum(cohort.watched for cohort in followed)
         self.strategies = tuple(dict.fromkeys(s for cohort in followed for s in cohort.strategies))
-        steps = len(range(run.steps)[kept_steps(setup, range(run.steps))])
+        steps = len(range(setup.steps)[kept_steps(setup, range(setup.steps))])
         self.before, self._next_case = before, before.cases
         self.after = _Numbers(
-            before.sessions + run.replicates,
-            before.subjects + run.replicates * self.agents,
-            before.cases + run.replicates * self.agents * steps * self.batch,
+            before.sessions + setup.replicates,
+            before.subjects + setup.replicates * self.agents,
+            before.cases + setup.replicates * self.agents * steps * self.batch,
         )
         self._last_step = np.array([[-1, -1]])  # its replicate and its number
         self._last_means: Floats | None = None

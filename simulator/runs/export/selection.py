@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from simulator.errors import InputError, did_you_mean
-from simulator.runs import tables
-from simulator.runs.cells import picked_cells
+from simulator.recording import tables
 from simulator.runs.export.descriptions import LONG_PANEL
 from simulator.runs.export.form import Form
 from simulator.runs.export.long_layout import long_pieces
-from simulator.runs.result import Run, open_run
 from simulator.scenario.fields import word
+from simulator.scenario.sweep_columns import picked_cells
+from simulator.storage.run import Run, open_run
 
 _DERIVED = ("comparison", "cells")
 
@@ -58,7 +58,7 @@ class Selection:
         return form, self.pieces()
 
     def _derived(self) -> pa.Table:
-        from simulator.runs.comparison import compare
+        from simulator.comparison.comparison import compare
 
         frame = self.run.cells if self.table == "cells" else compare(self.run, self.limit).table
         whole = pa.Table.from_pandas(frame, preserve_index=False)

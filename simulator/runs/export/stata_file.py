@@ -14,11 +14,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simulator.errors import InputError
+from simulator.readers.stata import COLUMN, VARIABLE
 from simulator.runs.export.codebook import Entry
 from simulator.runs.export.form import LARGEST_SMALL_INTEGER, Form
 from simulator.runs.export.formats import Format, write_encoded
 from simulator.runs.export.stata_names import variable_names
-from simulator.scenario.stata_table import COLUMN, VARIABLE
 
 _MOST_VARIABLES, _MOST_VALUE_LABELS = 32_767, 65_536
 _LONGEST_LABEL, _LONGEST_STRING, _LONGEST_VALUE_LABEL = 80, 2_045, 32_000

@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from simulator.errors import InputError
 from simulator.files import replacing
-from simulator.manifest import CHECKPOINTS, INPUTS, MANIFEST, MARKERS
+from simulator.recording.tables import TABLES
 from simulator.runs.export.codebook import codebook, entries
 from simulator.runs.export.csv_file import Csv
 from simulator.runs.export.form import Form, Outgrown
 from simulator.runs.export.formats import Feather, Format, Parquet
 from simulator.runs.export.selection import Selection
 from simulator.runs.export.stata_file import Stata
-from simulator.runs.tables import TABLES
+from simulator.storage.manifest import CHECKPOINTS, INPUTS, MANIFEST, MARKERS
 
 _FORMATS: dict[str, type[Format]] = {
     ".csv": Csv,
@@ -45,7 +45,7 @@ def write(selection: Selection, path: Path) -> None:
 def _write(selection: Selection, form: Form, pieces: Iterable[pa.Table], path: Path) -> None:
     run, table = selection.run, selection.table
     described = entries(run.scenario, table, form.schema.names)
-    strategies = run.scenario.setup().segments[0].game.strategies
+    strategies = run.scenario.setup().stretches[0].game.strategies
     writer = _FORMATS[path.suffix.lower()](form, described, strategies)
     columns = [
         {"column": name, "label": entry.label, "detail": entry.detail} | writer.stored(name)

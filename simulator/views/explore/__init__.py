@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 
 from simulator.errors import InputError
-from simulator.scenario.loading import Source, load_scenario
+from simulator.loading import ScenarioSource, load_scenario
 
 __all__ = ["serve"]
 _HOST = "127.0.0.1"
@@ -25,12 +25,12 @@ _SOLARA = {
 }
 
 
-def serve(scenario: Source, port: int, announce: Callable[[str], object]) -> None:
+def serve(scenario: ScenarioSource, port: int, announce: Callable[[str], object]) -> None:
     """Serve the explorer until Ctrl-C, and pass its address to `announce` once it can be opened."""
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise InputError("the explorer needs Solara", 'install the extra: pip install ".[explore]"')
-    from simulator.views.explore.dials import Dials
     from simulator.views.explore.live import LiveModel
+    from simulator.views.explore.sliders import Dials
 
     dials = Dials(load_scenario(scenario))
     with _listen(port) as listener:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.deviations.reference import default_limits
 from simulator.engine.mesa_model import EWAModel
-from simulator.scenario.frames import SHARE
-from simulator.scenario.loading import Scenario
+from simulator.recording.step_records import SHARE
+from simulator.scenario.scenario import Scenario
 from simulator.theory.limit import Limit
+from simulator.theory.limit_path import default_limits
 
 WINDOW, _MOST_WATCHED = 60, 200
 
@@ -58,8 +58,8 @@ class LiveModel(EWAModel):
         self._publish()
 
     def _limit_share(self, step: int) -> float:
-        frames = self._limit.advance(self._limit.setup.segment_at(step), range(step, step + 1))
-        return float(frames.slots[SHARE, 0, 0, self._slot])
+        records = self._limit.advance(self._limit.setup.stretch_at(step), range(step, step + 1))
+        return float(records.slots[SHARE, 0, 0, self._slot])
 
     def _publish(self) -> None:
         kept = self._shares, self._limit_shares, self._probabilities

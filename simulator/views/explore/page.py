@@ -9,10 +9,10 @@ from mesa.visualization import SolaraViz
 from mesa.visualization.utils import update_counter
 
 from simulator.errors import InputError
-from simulator.scenario.loading import Scenario
-from simulator.views.explore.dials import Dial, Dials
+from simulator.scenario.scenario import Scenario
 from simulator.views.explore.live import LiveModel
 from simulator.views.explore.panels import panels
+from simulator.views.explore.sliders import Dial, Dials
 
 served: list[Dials] = []  # Solara finds Page by name, so `serve` leaves its argument here
 _PAUSE_SECONDS = 0.15  # a slider in motion reports every stop that it passes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from simulator.deviations.verdict import LIMIT_NAMES
+from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.theory.sewa import SEWAMap
 from simulator.theory.two_routes import as_sewa_map
 from simulator.views.comparison import draw_steps
@@ -78,7 +78,7 @@ def _image(draw: Callable[[Axes], object], right: float = 0.97) -> str:
 
 
 def _limit_map(model: LiveModel, step: int) -> SEWAMap | None:
-    return as_sewa_map(model.setup.segment_at(step), model.kind)
+    return as_sewa_map(model.setup.stretch_at(step), model.kind)
 
 
 def _labels(model: LiveModel) -> tuple[str, str]:
@@ -87,7 +87,7 @@ def _labels(model: LiveModel) -> tuple[str, str]:
 
 def _name(model: LiveModel) -> str:
     group = f" ({shortened(model.cohort.group, 12)})"
-    return shortened(model.strategy, 18) + group * (len(model.setup.spec.population.groups) > 1)
+    return shortened(model.strategy, 18) + group * (len(model.setup.groups) > 1)
 
 
 def _plot_shares(model: LiveModel, recent: Recent, ax: Axes) -> None:
@@ -134,7 +134,7 @@ def _plot_agents(model: LiveModel, recent: Recent, ax: Axes) -> None:
 def _place(model: LiveModel, step: int, sewa: SEWAMap | None) -> Panel:
     name, caption = "period diagram", "The period that the limit settles to, by a and b. "
     if sewa is None and model.setup.has_sewa_limit:
-        sewa = as_sewa_map(model.setup.as_sewa().segment_at(step), "sewa")
+        sewa = as_sewa_map(model.setup.as_sewa().stretch_at(step), "sewa")
         caption = "The period for sEWA agents, with δ = κ = 1; these agents' limit may differ. "
     elif sewa and not model.setup.is_sewa:
         caption += "With κ < 1, the a that counts is a·(1 − η(1 − κ)). "

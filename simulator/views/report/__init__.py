@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from simulator.comparison.comparison import compare
 from simulator.errors import InputError
 from simulator.files import replacing
-from simulator.runs.comparison import compare
-from simulator.runs.result import Run, open_run
+from simulator.storage.run import Run, open_run
 from simulator.views.report.page import document
 
 __all__ = ["report"]

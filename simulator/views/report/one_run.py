@@ -5,8 +5,8 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError
-from simulator.runs.comparison import Comparison
 from simulator.views.comparison import (
     MOST_MARKED_EVENTS,
     plot_distribution,
@@ -51,7 +51,7 @@ def _shares(focus: Focus) -> Iterator[Plate]:
         partial(plot_first_steps, focus),
         f"{_steps_key(focus)} Both begin from the same start.",
     )
-    if focus.setup.spec.run.steps > EARLY_STEPS or focus.setup.spec.record.last:
+    if focus.setup.steps > EARLY_STEPS or focus.setup.record_last:
         yield Plate("whole run", partial(plot_whole_run, focus), _run_key(focus))
     for other in _further(focus):
         caption = f"Strategy {other.strategy} in group {other.group}. {_run_key(other)}"
@@ -71,8 +71,8 @@ def _shares(focus: Focus) -> Iterator[Plate]:
 
 def _further(focus: Focus) -> Iterator[Focus]:
     """The busiest other strategies, but for one that only mirrors a strategy already shown."""
-    setup, run = focus.setup, focus.setup.spec.run
-    if run.steps * run.replicates * len(setup.slots) > _MOST_ROWS_TO_READ_AGAIN:
+    setup = focus.setup
+    if setup.steps * setup.replicates * len(setup.slots) > _MOST_ROWS_TO_READ_AGAIN:
         return
     shown = focus.group, focus.strategy
     fresh = set[tuple[str, str]]()
@@ -174,7 +174,7 @@ def _loads(focus: Focus) -> Iterator[Plate]:
             "more, on average over these steps and the replicates.",
             _MAP,
         )
-    summarised = [at for at, s in enumerate(setup.segments) if s.settled_step < s.stop_step]
+    summarised = [at for at, s in enumerate(setup.stretches) if s.settled_step < s.stop_step]
     if setup.roads and len(summarised) > 1:
         yield Plate(
             "map of changes",
@@ -182,7 +182,7 @@ def _loads(focus: Focus) -> Iterator[Plate]:
             "What the events did. Red links carry more at the end than before, and blue ones less.",
             _MAP,
         )
-    if any(len(used) > 1 for used in setup.segments[0].game.strategies.values()) or setup.roads:
+    if any(len(used) > 1 for used in setup.stretches[0].game.strategies.values()) or setup.roads:
         yield Plate(
             "loads",
             partial(plot_loads, comparison, cell=setup.cell),
@@ -191,7 +191,7 @@ def _loads(focus: Focus) -> Iterator[Plate]:
 
 
 def _steps_key(focus: Focus) -> str:
-    replicates = focus.setup.spec.run.replicates
+    replicates = focus.setup.replicates
     if replicates == 1:
         return "Blue dots are the population, and the black line is the limit."
     among = f"the first {MOST_REPLICATES}" if replicates > MOST_REPLICATES else f"the {replicates}"
@@ -202,18 +202,18 @@ def _steps_key(focus: Focus) -> str:
 
 
 def _run_key(focus: Focus) -> str:
-    marked = 0 < len(focus.setup.segments) - 1 <= MOST_MARKED_EVENTS
+    marked = 0 < len(focus.setup.stretches) - 1 <= MOST_MARKED_EVENTS
     ranges = (
         f"Blue spans the least and greatest value in each {focus.bin_width:,} steps of the first "
         "replicate, and grey does so for the limit. A cycle or chaos is a wide band, and rest is "
         "a line."
     )
     key = _steps_key(focus) if focus.bin_width == 1 else ranges
-    if last := focus.setup.spec.record.last:
+    if last := focus.setup.record_last:
         key += f" The population was recorded only in the last {last:,} steps."
     return key + " Dotted lines mark events." * marked
 
 
 def _means_key(focus: Focus) -> str:
-    bars = ", with bars of two standard errors" * (focus.setup.spec.run.replicates > 1)
+    bars = ", with bars of two standard errors" * (focus.setup.replicates > 1)
     return f"Dots are averages over every step after the burn-in{bars}. Strokes are the limit's."

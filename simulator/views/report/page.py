@@ -3,10 +3,10 @@
 import html
 from collections.abc import Iterable, Iterator
 
+from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError
-from simulator.runs.cells import swept_names
-from simulator.runs.comparison import Comparison
-from simulator.runs.result import Run
+from simulator.scenario.sweep_columns import swept_names
+from simulator.storage.run import Run
 from simulator.views.report.one_run import run_sections
 from simulator.views.report.parts import Plate, Section
 from simulator.views.report.sweep import sweep_sections
@@ -64,7 +64,7 @@ _Omissions = dict[tuple[str, str], list[str]]  # the names of figures, by cause 
 def document(comparison: Comparison, cell: int | None) -> str:
     """The whole document."""
     run, omitted = comparison.run, _Omissions()
-    description = run.scenario.setup().spec.description
+    description = run.scenario.setup().description
     size = run.title.removeprefix(f"{run.scenario.name}: ")
     parts = [_HEAD, _tag("title", run.scenario.name), "<header>", _tag("h1", run.scenario.name)]
     parts += [*(_tag("p", text) for text in (description, size) if text), "</header><main>"]

@@ -8,11 +8,11 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from simulator.deviations.aggregate import is_judged
+from simulator.comparison.aggregate import is_judged
+from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError
-from simulator.runs.cells import swept_names
-from simulator.runs.comparison import Comparison
-from simulator.runs.studies import fit_scaling, swept_sizes
+from simulator.scenario.sweep_columns import swept_names
+from simulator.studies.scaling import fit_scaling, swept_sizes
 from simulator.views.finite_sweeps import plot_phases, plot_population_bifurcation, plot_scaling
 from simulator.views.report.parts import Plate, Section
 from simulator.views.sweeps import (

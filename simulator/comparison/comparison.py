@@ -1,0 +1,161 @@
+"""A run beside a deterministic limit."""
+
+import dataclasses
+import functools
+import html
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from simulator.comparison.aggregate import aggregate, attractor_table, is_judged
+from simulator.comparison.summary import LIMIT_STATISTICS, ReplicateShares, against, limit_column
+from simulator.comparison.summary_table import summary_columns, summary_table
+from simulator.comparison.verdict import cell_verdict, sweep_verdict
+from simulator.compiled.jit import Floats
+from simulator.model.setup import LIMITS, Setup
+from simulator.printing import Text
+from simulator.recording.tables import BINNED
+from simulator.scenario.spec import limit_kind
+from simulator.scenario.sweep_columns import swept_names
+from simulator.storage.run import Run, open_run
+from simulator.theory.limit_path import follow_limit, is_same_limit
+from simulator.theory.long_run import APERIODIC
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """What `compare` returns.
+
+    Attributes
+    ----------
+    table
+        A row for each cell, stretch, group and strategy: means over replicates, with standard
+        errors in the columns that end in `_se`.
+    summary
+        The rows for each replicate that `table` was made from.
+    binned
+        For each row of `summary` whose limit never repeats, its shares' distribution, as the bytes
+        from which `table` pools the replicates.
+    """
+
+    run: Run
+    summary: pd.DataFrame
+    table: pd.DataFrame
+    binned: pd.Series
+
+    @functools.cached_property
+    def attractors(self) -> pd.DataFrame:
+        """The default limit's attractors that replicates end on, and how many end on each."""
+        return attractor_table(self.summary)
+
+    @functools.cached_property
+    def verdict(self) -> str:
+        """The findings in a few plain lines."""
+        if self.run.scenario.sweep.axes:
+            defaults = self.run.table("summary", columns="limit")["limit"]
+            pairs = set(zip(defaults, self.summary["limit"], strict=True))
+            by_default = all(is_same_limit(*pair) for pair in pairs)
+            swept = swept_names(self.run.scenario)
+            return Text(sweep_verdict(self.table, self.summary, swept, by_default))
+        return self.verdict_for(0)
+
+    def verdict_for(self, cell: int) -> str:
+        """The findings for one cell of a sweep."""
+        setup, summary = self.run.scenario.setup(cell), self.summary
+        replicates = summary[summary["cell"] == cell] if "cell" in summary else summary
+        return Text(cell_verdict(self.rows(cell), replicates, setup))
+
+    def rows(self, cell: int) -> pd.DataFrame:
+        """One cell's part of `table`."""
+        return self.table[self.table["cell"] == cell] if "cell" in self.table else self.table
+
+    def __repr__(self) -> str:
+        return str(self.verdict)
+
+    def _repr_html_(self) -> str:
+        lines = html.escape(self.verdict).replace("\n", "<br>")
+        return f"<p>{lines}</p>{self.table.to_html(max_rows=20, max_cols=30, na_rep='')}"
+
+
+def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Comparison:
+    """Compare a run, or the one stored in a folder, with a limit.
+
+    Parameters
+    ----------
+    limit
+        `sewa`, `mean_field` or `adiabatic`. By default `sewa` for sEWA agents, and otherwise
+        `mean_field` with `sewa` beside it. The Wasserstein distance and the divergence step need
+        every step, so for another limit they need the whole trace, or that limit in `run.limits`.
+    """
+    run = run if isinstance(run, Run) else open_run(run)
+    summary, kind = run.table("summary"), None if limit is None else limit_kind(limit)
+    summary = summary.assign(**_stored_records(run, summary, kind))
+    if kind is not None:
+        summary = _with_main_limit(run, summary, kind)
+    binned = summary[BINNED] if is_judged(summary) else _binned_from_trace(run, summary)
+    summary = summary.drop(columns=[name for name in summary if name.startswith(BINNED)])
+    return Comparison(run, summary, aggregate(summary, binned), binned)
+
+
+def _stored_records(run: Run, summary: pd.DataFrame, kind: str | None) -> dict[str, Any]:
+    """The summary's columns of binned shares, for the main limit and for the named one."""
+    kinds = ["", kind] if kind else [""]
+    found: dict[str, Any] = {limit_column(BINNED, each): None for each in kinds}
+    regimes = summary.filter([limit_column("regime", each) for each in kinds])
+    if regimes.isin(APERIODIC).any(axis=None):
+        pieces = run.pieces("summary", columns=["replicate", *found])
+        stored = pa.concat_tables(pieces, promote_options="default")
+        found |= {name: stored[name].to_pylist() for name in found if name in stored.column_names}
+    return found
+
+
+def _binned_from_trace(run: Run, summary: pd.DataFrame) -> pd.Series:
+    """Formats 1 and 2 stored no binned shares, but a whole trace gives them."""
+    binned = summary[BINNED].astype(object)
+    for cell, rows in summary.groupby("cell") if "cell" in summary else [(0, summary)]:
+        if rows["limit_regime"].isin(APERIODIC).any() and rows[BINNED].isna().all():
+            setup, kind = run.scenario.setup(cell), rows["limit"].iloc[0]
+            found = _compare_now(run, setup, kind) if setup.keeps_whole_trace else {}
+            if (name := limit_column(BINNED, kind)) in found:
+                binned.loc[rows.index] = found[name].to_numpy()
+    return binned
+
+
+def _with_main_limit(run: Run, summary: pd.DataFrame, kind: str) -> pd.DataFrame:
+    cells = summary.groupby("cell") if "cell" in summary else [(0, summary)]
+    parts = []
+    for cell, rows in cells:
+        if rows["limit"].iloc[0] != kind:
+            regime = limit_column("regime", kind)
+            found = rows
+            if regime not in rows or rows[regime].isna().any():
+                found = _compare_now(run, run.scenario.setup(cell), kind).set_axis(rows.index)
+            columns = {
+                limit_column(name): found.get(limit_column(name, kind)) for name in LIMIT_STATISTICS
+            }
+            rows = rows.assign(**columns)
+        parts.append(rows)
+    chosen = pd.Categorical([kind] * len(summary), LIMITS)
+    return pd.concat(parts).assign(limit=chosen)
+
+
+def _compare_now(run: Run, setup: Setup, kind: str) -> pd.DataFrame:
+    shares, statistics = _stored_shares(run, setup), []
+    for index, limit_path in enumerate(follow_limit(setup, kind)):
+        played = None if shares is None else ReplicateShares.of(shares, setup.stretches[index])
+        found = against(limit_path, index, played)
+        statistics.append({limit_column(name, kind): value for name, value in found.items()})
+    columns = summary_columns(setup, range(setup.replicates), statistics)
+    return summary_table([columns]).to_pandas()
+
+
+def _stored_shares(run: Run, setup: Setup) -> Floats | None:
+    """The shares [replicate, slot, step], if the trace has every step."""
+    if not setup.keeps_whole_trace:
+        return None
+    shares = run.table("trace", cells=[setup.cell], columns=["share"])["share"].to_numpy()
+    by_step = shares.reshape(-1, setup.steps, len(setup.slots))
+    return np.array(by_step.transpose(0, 2, 1), order="C")

@@ -1,0 +1,264 @@
+"""A comparison in plain words."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from simulator.comparison.aggregate import is_judged, stays_on_limit_attractor, with_attractors
+from simulator.comparison.remedies import are_sorted, is_grainy, remedy
+from simulator.comparison.summary import DIVERGED
+from simulator.model.setup import Setup
+from simulator.theory.limit_path import default_limits, is_same_limit
+from simulator.theory.noise import OBSTACLES
+
+LIMIT_NAMES = {"sewa": "sEWA", "mean_field": "mean-field", "adiabatic": "adiabatic"}
+_REGIMES = {
+    "fixed_point": "a fixed point",
+    "cycle": "a cycle",
+    "quasiperiodic": "quasiperiodic motion",
+    "chaos": "chaos",
+    "locked_in": "lock-in",
+    "unclear": "no clear regime",
+    "switching": "switching between attractors",
+}
+_NOT_JUDGED = (
+    "This run was stored before regimes were judged against the limit's attractors. "
+    "For those, run it again into a new folder."
+)
+_MOST_STRETCHES, _MOST_ATTRACTORS = 6, 4
+_EXPLAINED = 0.15  # how far from 1 the ratio to a predicted variance may be
+
+
+def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> str:
+    """For each stretch: the regime, the gap, what theory says, and what would close the gap."""
+    paragraphs, judged, summary = [], is_judged(summary), with_attractors(summary)
+    for index, rows in list(table.groupby("stretch"))[:_MOST_STRETCHES]:
+        stretch, lines = setup.stretches[index], []
+        if len(setup.stretches) > 1:
+            lines.append(f"Steps {stretch.first_step:,} to {stretch.stop_step - 1:,}:")
+        if rows["mean_share"].isna().all():
+            lines.append("The burn-in covers all of these steps.")
+        else:
+            spread = (rows["variance"] * rows["group_size"]).fillna(0)
+            row = next(rows.loc[[(spread >= 0.999 * spread.max()).idxmax()]].itertuples())
+            replicates = summary[
+                (summary["stretch"] == index)
+                & (summary["group"] == row.group)
+                & (summary["strategy"] == row.strategy)
+            ]
+            gap = _gap(rows)
+            if setup.roads:  # on a pair with a few agents, any share is far from the limit's
+                busiest = rows[rows["group_size"] >= rows["group_size"].max() / 2]
+                gap = f"On the busiest pairs: {_gap(busiest)}"
+            advice = remedy(row, table, replicates["attractor"], setup)
+            lines += [
+                _regime(row, replicates, setup, judged),
+                _attractors(row, replicates, setup),
+                gap,
+                _theory(row, rows, replicates, setup, judged),
+                f"{advice} {_other_limit(row, rows, setup)}".strip(),
+            ]
+        paragraphs.append("\n".join(filter(None, lines)))
+    if len(setup.stretches) > _MOST_STRETCHES:
+        paragraphs.append(f"The table has {len(setup.stretches) - _MOST_STRETCHES} more stretches.")
+    return "\n\n".join(paragraphs)
+
+
+def sweep_verdict(
+    table: pd.DataFrame, summary: pd.DataFrame, swept: list[str], by_default: bool
+) -> str:
+    """How many cells show each regime, where the gap is widest, and where theory explains it.
+
+    Attractors and noise theory are the default limit's, so they are left out unless `by_default`.
+    """
+    rows = table.sort_values("variance", na_position="first")
+    rows = rows.drop_duplicates(["cell", "stretch"], keep="last")
+    unit = "stretches" if rows["stretch"].any() else "cells"
+
+    def census(column: str) -> str:
+        counts = rows[column].value_counts().items()
+        return ", ".join(f"{_REGIMES[name]} in {count:,}" for name, count in counts if count)
+
+    lines = [f"Of {len(rows):,} {unit}, the limit has {census('limit_regime')}."]
+    if not is_judged(summary):
+        lines.append(_NOT_JUDGED)
+    else:
+        lines.append(f"The populations most often show {census('observed_regime')}.")
+        elsewhere = summary[(summary["attractor"] > 0) | (summary["attractor_switches"] > 0)]
+        if by_default and (count := len(elsewhere.drop_duplicates(["cell", "stretch"]))):
+            lines.append(f"In {count:,}, replicates reach another attractor than the limit does.")
+    if (distances := table["pooled_wasserstein"].fillna(table["wasserstein"]).dropna()).size:
+        widest = table.loc[distances.idxmax()]
+        where = ", ".join(f"{name} = {_short(widest[name])}" for name in swept)
+        lines.append(
+            f"The Wasserstein distance from the limit is largest, {distances.max():.2g}, "
+            f"in cell {widest['cell']} ({where})."
+        )
+    if by_default and is_judged(summary):
+        lines += _theory_in_cells(rows)
+    return "\n".join(lines)
+
+
+def _theory_in_cells(rows: pd.DataFrame) -> list[str]:
+    lines, near = [], rows[rows["on_limit_attractor"] == 1]
+    # Where almost nobody mixes, the variance is that of a few stray choices.
+    near = near[near["noise_variance"] > 0]
+    if (ratios := (near["noise_variance"] / near["predicted_noise_variance"]).dropna()).size:
+        lines.append(
+            f"In the {len(ratios):,} where noise theory applies and all replicates stay on the "
+            f"limit's attractor, the noise's variance is {ratios.min():.2f} to {ratios.max():.2f} "
+            "times the predicted one."
+        )
+    for reason, count in rows["prediction"].value_counts().items():
+        if count and reason != "holds":
+            lines.append(f"Noise theory is silent in {count:,}, because {OBSTACLES[reason]}.")
+    return lines
+
+
+def _short(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _in_words(regime: str, period: float) -> str:
+    return _REGIMES[regime] + (f" of period {period:.0f}" if regime == "cycle" else "")
+
+
+def _in_replicates(count: float, replicates: int) -> str:
+    return f" in {round(count):,} of {replicates:,} replicates" * (replicates > 1)
+
+
+def _listed(parts: list[str]) -> str:
+    return ", and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def _regime(row: Any, replicates: pd.DataFrame, setup: Setup, judged: bool) -> str:
+    agents = setup.agents
+    text = (
+        f"The {LIMIT_NAMES[row.limit]} limit has {_in_words(row.limit_regime, row.limit_period)}."
+    )
+    if judged or row.observed_regime == "locked_in":
+        seen = replicates[["observed_regime", "observed_period"]].fillna({"observed_period": 0})
+        counts = seen.groupby(list(seen), observed=True).size()
+        (regime, count), *rest = counts.sort_values(ascending=False, kind="stable").items()
+        parts = [_in_words(*regime) + _in_replicates(count, row.replicates)]
+        if judged:
+            parts += [f"{_in_words(*regime)} in {count:,}" for regime, count in rest]
+        text += f" With {agents:,} agent{'s' * (agents > 1)} the run shows {_listed(parts)}."
+    else:
+        text += f" {_NOT_JUDGED}"
+    if row.limit_nudged:
+        text += (
+            " The limit starts exactly on an unstable state, where no population stays,"
+            " so the run is compared with an attractor that nearby starts reach."
+        )
+    return text
+
+
+def _attractors(row: Any, replicates: pd.DataFrame, setup: Setup) -> str:
+    """Where the replicates end, if any reaches another attractor than the limit does."""
+    if not ((replicates["attractor"] > 0) | (replicates["attractor_switches"] > 0)).any():
+        return ""
+    slot = row.strategy + f" in group {row.group}" * (len(setup.groups) > 1)
+    parts, ends = list[str](), list(replicates.groupby("attractor"))
+    for number, own in ends[:_MOST_ATTRACTORS]:
+        first, share = next(own.itertuples()), f"{own['attractor_mean_share'].iloc[0]:.3f}"
+        verb = "" if parts else " replicate ends" if len(own) == 1 else " replicates end"
+        share = share if parts else f"mean share {share} on {slot}"
+        parts.append(
+            f"{len(own):,}{verb} on {_in_words(first.attractor_regime, first.attractor_period)} "
+            f"({share}{'' if number else '; the limit goes there'})"
+        )
+    if others := sum(len(own) for _, own in ends[_MOST_ATTRACTORS:]):
+        parts.append(f"{others:,} on others")
+    switching = "None of these switches after the burn-in."
+    if row.attractor_switches:
+        switching = (
+            f"After the burn-in these switch {row.attractor_switches:.3g} times a replicate."
+        )
+    return (
+        f"The {LIMIT_NAMES[default_limits(setup)[0]]} limit has more than one attractor: "
+        f"{_listed(parts)}. {switching}" + " The figures below mix them." * (len(ends) > 1)
+    )
+
+
+def _gap(rows: pd.DataFrame) -> str:
+    def largest(name: str) -> str:
+        gaps = (rows[name] - rows[f"limit_{name}"]).abs()
+        error = rows[f"{name}_se"][gaps.idxmax()]
+        return f"{float(f'{gaps.max():.2g}'):g}" + (
+            "" if math.isnan(error) else f" (± {float(f'{error:.1g}'):g})"
+        )
+
+    if rows["pooled_wasserstein"].notna().any():
+        widest = next(rows.loc[[rows["pooled_wasserstein"].idxmax()]].itertuples())
+        text = (
+            f"Pooled, the shares lie up to {widest.pooled_wasserstein:.2g} from the limit's "
+            f"invariant distribution, where sampling alone gives about "
+            f"{widest.pooled_wasserstein_floor:.2g}."
+        )
+    else:
+        text = (
+            f"Mean shares differ from the limit's by up to {largest('mean_share')}, "
+            f"and mean discounted costs by up to {largest('mean_discounted_cost')}."
+        )
+        if rows["wasserstein"].isna().all():
+            return (
+                f"{text} To compare trajectories too, record the whole trace or list the limit in "
+                "run.limits."
+            )
+        text += f" The shares' distributions are up to {rows['wasserstein'].max():.2g} apart."
+    earliest = rows.sort_values(["diverged", "divergence_step"], ascending=[False, True])
+    first = next(earliest.itertuples())
+    if not first.diverged:
+        return f"{text} The trajectories stay within {DIVERGED} of each other."
+    return (
+        f"{text} The trajectories first part by {DIVERGED} near step {first.divergence_step:,.0f}"
+        f"{_in_replicates(first.diverged * first.replicates, first.replicates)}."
+    )
+
+
+def _theory(
+    row: Any, rows: pd.DataFrame, replicates: pd.DataFrame, setup: Setup, judged: bool
+) -> str:
+    threshold, specialisation = rows["sorting_threshold"].max(), rows["specialisation"].max()
+    expected = f"small differences grow below N = {threshold:,.0f}, and large ones can above it"
+    expected = "theory expects that at any N" if math.isinf(threshold) else expected
+    if row.observed_regime == "locked_in":
+        states = {1: "a pure Nash equilibrium", 0: "a state that is no Nash equilibrium"}
+        state = states.get(row.nash, f"a pure Nash equilibrium {row.nash:.0%} of the time")
+        why = f" The agents have become specialists; {expected}." * are_sorted(rows)
+        return f"The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
+    if row.prediction == "holds" and row.predicted_noise_variance > 0:
+        return "" if is_grainy(rows, setup) else _noise(row, replicates)
+    if are_sorted(rows):
+        return f"The agents have specialised ({specialisation:.2f} out of 1); {expected}."
+    if not judged and row.prediction == "transient":  # formats 1 and 2 can have that wrongly
+        return ""
+    own = default_limits(setup)[0]
+    if not is_same_limit(own, row.limit) and row.prediction in ("unstable", "transient"):
+        return f"Noise theory starts from the {LIMIT_NAMES[own]} limit, and makes no prediction."
+    obstacle = OBSTACLES.get(row.prediction, "there is too little variation to judge")
+    return f"Noise theory makes no prediction, because {obstacle}."
+
+
+def _noise(row: Any, replicates: pd.DataFrame) -> str:
+    """The prediction is for the limit's own attractor, so only replicates on it can test it."""
+    near = replicates.loc[stays_on_limit_attractor(replicates) == 1, "noise_variance"]
+    if near.empty:
+        return ""
+    ratio = near.mean() / row.predicted_noise_variance
+    where = f" in the {len(near):,} on the limit's attractor" * (len(near) < len(replicates))
+    if abs(ratio - 1) <= _EXPLAINED:
+        found = f"their variance is {ratio:.2f} times the predicted one"
+        return f"Noise theory explains the fluctuations{where}: {found}."
+    error = near.sem() / row.predicted_noise_variance
+    found = f"{ratio:.2f}" + ("" if math.isnan(error) else f" (± {error:.2f})")
+    return f"The fluctuations{where} have {found} times the variance that noise theory predicts."
+
+
+def _other_limit(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
+    if setup.is_sewa or not setup.has_sewa_limit or row.limit != "mean_field":
+        return ""
+    apart = (rows["limit_mean_share"] - rows["sewa_mean_share"]).abs().max()
+    return f"The sEWA limit's mean shares lie up to {apart:.2g} from the mean field's."

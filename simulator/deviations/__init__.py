@@ -1,1 +1,0 @@
-"""How a replicate differs from a limit: statistics, regimes, scaling laws and the verdict."""

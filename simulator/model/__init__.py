@@ -1,0 +1,1 @@
+"""A resolved scenario: its cohorts, their parameters, and the stretches between events."""

@@ -1,0 +1,133 @@
+"""One cell of a scenario, checked and resolved: all that an engine or a limit needs."""
+
+import dataclasses
+import functools
+import numbers
+from typing import TYPE_CHECKING, Any
+
+from simulator.errors import InputError
+from simulator.games.game import Game
+from simulator.games.game_arrays import GameArrays, build_game_arrays
+from simulator.model.behaviour import Behaviour
+from simulator.model.cohorts import Cohort
+from simulator.model.distributions import Listed
+
+if TYPE_CHECKING:
+    from simulator.model.roads import Roads
+
+
+LIMITS = ("sewa", "mean_field", "adiabatic")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Stretch:
+    """A stretch between events. Summaries use its steps from `settled_step` on."""
+
+    first_step: int
+    settled_step: int
+    stop_step: int
+    game: Game
+    cohorts: tuple[Cohort, ...]
+    behaviours: tuple[Behaviour, ...]  # one for each cohort
+
+    @functools.cached_property
+    def game_arrays(self) -> GameArrays:
+        """The game and cohorts packed for kernels."""
+        return build_game_arrays(self.game, self.cohorts)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Setup:
+    """One cell of a scenario with nothing left to look up: all that a run or a limit needs."""
+
+    name: str
+    description: str | None
+    cell: int  # its number in the sweep, or 0
+
+    # Who plays what.
+    agents: int
+    groups: tuple[str, ...]
+    cohorts: tuple[Cohort, ...]
+    stretches: tuple[Stretch, ...]
+    roads: "Roads | None"
+    demand_follows_agents: bool  # so that another N would be another game
+    has_counted_groups: bool  # so that another N would not fit the groups
+
+    # How it is played.
+    batch: int
+    steps: int
+    replicates: int
+    seed: int
+    engine: str
+    further_limits: tuple[str, ...]  # to compare with, besides the default ones
+
+    # What is stored.
+    recorded: tuple[str, ...]  # the tables that have rows for steps
+    record_every: int
+    record_last: int | None
+
+    @functools.cached_property
+    def slots(self) -> list[tuple[Cohort, str]]:
+        """Every strategy of every cohort, in the order of the arrays."""
+        return [(cohort, name) for cohort in self.cohorts for name in cohort.strategies]
+
+    @functools.cached_property
+    def is_sewa(self) -> bool:
+        """Whether all agents are sEWA agents throughout."""
+        return all(each.is_sewa for stretch in self.stretches for each in stretch.behaviours)
+
+    @property
+    def draws_parameters(self) -> bool:
+        """Whether replicates differ in their agents."""
+        spreads = (each.spread.values() for s in self.stretches for each in s.behaviours)
+        values: list[Any] = [each for spread in spreads for each in spread]
+        values += [cohort.start.values[0] for cohort in self.cohorts if cohort.start.is_listed]
+        return any(
+            not isinstance(each, Listed) or len(each.values) > self.agents for each in values
+        )
+
+    @property
+    def keeps_whole_trace(self) -> bool:
+        """Whether the trace has every step."""
+        return "trace" in self.recorded and self.record_every == 1 and self.record_last is None
+
+    @property
+    def has_sewa_limit(self) -> bool:
+        """False only where the linear rule's ε is 0 or reaches 1, which no λ matches."""
+        behaviours = (each for stretch in self.stretches for each in stretch.behaviours)
+        rates = (behaviour.stated.rate for behaviour in behaviours if behaviour.linear)
+        return all(r.bounds[0] > 0 and (r.key != "epsilon" or r.bounds[1] < 1) for r in rates)
+
+    def as_sewa(self) -> "Setup":
+        """The same game with sEWA agents of the same λ, η and start."""
+        if self.is_sewa:
+            return self
+        if not self.has_sewa_limit:
+            raise InputError(
+                "the sewa limit needs epsilon between 0 and 1", "use the mean_field limit"
+            )
+        stretches = (
+            dataclasses.replace(
+                stretch, behaviours=tuple(map(Behaviour.as_sewa, stretch.behaviours))
+            )
+            for stretch in self.stretches
+        )
+        # The linear rule's attractions are log weights, which sEWA agents would scale by λ.
+        cohorts = (
+            dataclasses.replace(cohort, start=cohort.start._replace(is_split=True))
+            if behaviour.linear
+            else cohort
+            for cohort, behaviour in zip(self.cohorts, self.stretches[0].behaviours, strict=True)
+        )
+        return dataclasses.replace(self, cohorts=tuple(cohorts), stretches=tuple(stretches))
+
+    def stretch_number(self, stretch: int) -> int:
+        """The stretch that a user means, who may count from the end. Raises InputError."""
+        count = len(self.stretches)
+        if not isinstance(stretch, numbers.Integral) or not -count <= stretch < count:
+            raise InputError(f"there is no stretch {stretch!r}", f"use 0 to {count - 1}")
+        return stretch % count
+
+    def stretch_at(self, step: int) -> Stretch:
+        """The stretch that holds the step; the last one goes on for ever."""
+        return next((s for s in self.stretches if step < s.stop_step), self.stretches[-1])

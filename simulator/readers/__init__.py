@@ -1,0 +1,1 @@
+"""Users' files and typed values: tables, YAML, Stata files and numbers."""

@@ -1,0 +1,84 @@
+"""A scenario's deterministic limits, as tables and predictions."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from simulator.errors import InputError
+from simulator.loading import ScenarioSource, load_scenario, load_single
+from simulator.machine import free_memory
+from simulator.model.setup import Setup
+from simulator.printing import in_bytes
+from simulator.recording import tables
+from simulator.recording.columns import Columns, merge, to_arrow
+from simulator.recording.running_sums import RunningSums
+from simulator.scenario.fields import word
+from simulator.scenario.sweep_columns import swept_columns
+from simulator.theory.limit import Limit
+from simulator.theory.limit_path import NUDGE, follow_limit, play
+from simulator.theory.long_run import nudge
+from simulator.theory.noise import OBSTACLES, Noise
+
+_BYTES_PER_ROW = 300
+
+
+def limit_trace(
+    scenario: ScenarioSource,
+    kind: str = "sewa",
+    *,
+    table: str = "trace",
+    overrides: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Every step of a deterministic limit, with the columns of a run's table.
+
+    Parameters
+    ----------
+    kind
+        `sewa`: the paper's map, x′ ∝ x^η·exp(-λc(x)). `mean_field`: N, B → ∞ with the scenario's
+        own δ, κ and E. `adiabatic`: B → ∞ at its own N.
+    table
+        `trace`, `totals` or `resources`. The potential in `totals` is Beckmann's, or for
+        `adiabatic` Ψ, the expectation of Rosenthal's.
+    """
+    loaded = load_scenario(scenario, overrides)
+    table = word("trace", "totals", "resources").read(table)
+    setups, needed = [loaded.setup(cell) for cell in range(loaded.sweep.size)], 0
+    for setup in setups:
+        rows = {"trace": len(setup.slots), "resources": len(setup.stretches[0].game.resources)}
+        needed += _BYTES_PER_ROW * setup.steps * rows.get(table, 1)
+    if needed > free_memory():
+        raise InputError(
+            f"the limit's table needs about {in_bytes(needed)} of memory", "use fewer steps"
+        )
+    columns = merge([part for setup in setups for part in limit_parts(setup, kind, table)])
+    cells: Any = columns.pop("cell")
+    swept = {"cell": cells} | swept_columns(loaded, cells) if loaded.sweep.axes else {}
+    return to_arrow(swept | columns).to_pandas()
+
+
+def predict_noise(
+    scenario: ScenarioSource, *, stretch: int = -1, overrides: Mapping[str, Any] | None = None
+) -> Noise:
+    """The linear-noise prediction for a scenario, without simulating it.
+
+    It holds around a stable fixed point or cycle of agents with δ = 1. Where it does not, an
+    InputError says why. Its arrays have the slots in the order of `trace`.
+    """
+    setup = load_single(scenario, overrides).setup()
+    noise = follow_limit(setup, "mean_field")[setup.stretch_number(stretch)].noise
+    if isinstance(noise, str):
+        raise InputError(f"noise theory makes no prediction, because {OBSTACLES[noise]}")
+    return noise
+
+
+def limit_parts(
+    setup: Setup, kind: str, table: str = "trace", nudged: bool = False
+) -> Iterator[Columns]:
+    """One cell's limit, a chunk at a time, from its own start or a nearby one."""
+    limit = Limit(setup, kind)
+    nudge(limit, NUDGE * nudged)
+    running_sums = RunningSums(limit.setup, range(1), shares=False)
+    for stretch in limit.setup.stretches:
+        for steps, records in play(limit, running_sums, stretch):
+            yield tables.STEP_TABLES[table](tables.Chunk(setup, stretch, range(1), steps, records))

@@ -1,0 +1,282 @@
+"""The Mesa model and agents, as users extend them."""
+
+import gc
+import subprocess
+import sys
+import types
+import weakref
+
+import mesa
+import numpy as np
+import pandas as pd
+import pytest
+from random_scenarios import random_scenario, two_route
+
+import simulator
+from simulator.runs.fingerprint import rule_print
+
+
+def test_a_model_steps_through_events_and_feeds_a_data_collector():
+    scenario = random_scenario(2, steps=10)
+    model = simulator.EWAModel(scenario, replicate=1)
+    model.datacollector = mesa.DataCollector(
+        {"shares": "shares"}, {"attractions": "attractions", "choice": "choice"}
+    )
+    model.run_model()
+    run = simulator.run(scenario)
+    assert scenario["events"]
+    shares = [
+        list(row.values()) for row in model.datacollector.get_model_vars_dataframe()["shares"]
+    ]
+    np.testing.assert_array_equal(np.ravel(shares), run.trace.query("replicate == 1")["share"])
+    collected = model.datacollector.get_agent_vars_dataframe()["attractions"].xs(1, level="AgentID")
+    panel = run.panel.query("replicate == 1 and agent == 0 and round == 0")
+    expected = panel[[f"attraction_{name}" for name in model.learners[0].strategies]]
+    np.testing.assert_array_equal(
+        np.stack(collected[:-1]), expected[1:]
+    )  # collected after learning
+
+
+class Contrarian(simulator.EWAAgent):
+    def choose(self):
+        return 0 if self.choice is None else 1 - self.choice
+
+
+class Uniform(simulator.EWAAgent):
+    def choice_probabilities(self):
+        return [0.5, 0.5]
+
+
+class Forgetful(simulator.EWAAgent):
+    def learn(self, choices, costs):
+        self.attractions[:] = 0
+        super().learn(choices, costs)
+
+
+def test_choosing_in_ones_own_way_leaves_probabilities_and_predictions_missing():
+    run = simulator.run(two_route(5, steps=80), agent_class=Contrarian)
+    assert run.trace["share"][::2].tolist() == [1, 0] * 40
+    assert run.trace["probability"].isna().all()
+    comparison = simulator.compare(run)
+    assert comparison.table.loc[0, ["observed_regime", "prediction"]].tolist() == [
+        "cycle",
+        "own_rule",
+    ]
+    assert "change of rule" in comparison.verdict
+
+
+def test_own_probabilities_use_the_same_draws():
+    own = simulator.run(two_route(30, start=None), agent_class=Uniform)
+    assert own.trace["share"].equals(simulator.run(two_route(30, start=None, a=0)).trace["share"])
+
+
+def test_own_learning():
+    own = simulator.run(two_route(30, a=5, sigma=0), agent_class=Forgetful)
+    assert own.trace["share"].equals(simulator.run(two_route(30, a=5, sigma=1)).trace["share"])
+
+
+@pytest.mark.parametrize(
+    ("method", "body", "message"),
+    [
+        ("choose", lambda self: 2, "returned 2"),
+        ("choose", lambda self: "route1", "position"),
+        ("choice_probabilities", lambda self: [0.5, 0.6], "summing to 1"),
+        ("choice_probabilities", lambda self: [np.nan, 1], "summing to 1"),
+        ("learn", lambda self, *_: setattr(self, "attractions", [0]), "one for each"),
+    ],
+)
+def test_a_faulty_rule_gets_a_clear_error(method, body, message):
+    with pytest.raises(simulator.InputError, match=message):
+        simulator.run(
+            two_route(3), agent_class=type("Faulty", (simulator.EWAAgent,), {method: body})
+        )
+
+
+def test_a_folder_is_not_reused_for_another_or_an_edited_rule(tmp_path):
+    def always(route):
+        return type("Always", (simulator.EWAAgent,), {"choose": lambda self: route})
+
+    for _ in range(2):
+        assert simulator.run(two_route(3), tmp_path, agent_class=always(0)).trace["share"][0] == 1
+    for other in (always(1), Contrarian, None):
+        with pytest.raises(simulator.RunFolderError, match="the agent class, or a value"):
+            simulator.run(
+                two_route(3), tmp_path, agent_class=other, overrides={"run.engine": "mesa"}
+            )
+
+
+RULE = """
+import argparse, collections, dataclasses, functools
+import numba, numpy as np, pandas as pd, scipy.stats, simulator, tools
+
+WEIGHT, FRAME, WORDS = 0.11, pd.DataFrame([0.13]), {"a", "b", "c"}
+ARRAY = np.r_[np.zeros(999), 0.12, np.zeros(999)]
+
+@dataclasses.dataclass
+class Settings:
+    inertia: float
+
+SETTINGS = Settings(0.14)
+
+def helper(depth, *, scale=0.15):
+    return helper(depth - 1) if depth else 0.16
+
+@functools.cache
+def cached():
+    return 0.17
+
+@numba.njit
+def compiled():
+    return 0.18
+
+HALVED = functools.partial(max, 0.19)
+OTHERS = argparse.Namespace(stick=0.24), collections.deque([0.25]), {"p": 0.26}.get
+NORMAL = scipy.stats.norm(0.29)
+RANDOM, SPREAD = np.random.default_rng(int(100 * 0.27)), np.vectorize(lambda x: 0.28)
+
+class Rule(simulator.EWAAgent):
+    @property
+    def level(self):
+        return 0.21
+
+    @staticmethod
+    def static():
+        return 0.22
+
+    def choose(self):
+        used = [WEIGHT * k for k in (1, 2)], ARRAY, FRAME, WORDS, SETTINGS, HALVED, tools.pull()
+        used += OTHERS, NORMAL, RANDOM, SPREAD
+        return helper(1), cached(), compiled(), used, super().choose()
+"""
+TOOLS = "def pull(): return 0.23"
+
+
+def printed(folder, monkeypatch, old="", new=""):
+    for name, text in (("tools", TOOLS), ("rule", RULE)):
+        module = types.ModuleType(name)
+        module.__file__ = str(folder / f"{name}.py")
+        monkeypatch.setitem(sys.modules, name, module)
+        exec(text.replace(old, new), vars(module))
+    return rule_print(module.Rule)
+
+
+@pytest.mark.parametrize("number", [*range(11, 20), *range(21, 30)])
+def test_an_edit_to_anything_that_a_rule_uses_makes_it_another_rule(number, tmp_path, monkeypatch):
+    assert printed(tmp_path, monkeypatch, f"0.{number}", "0.5") != printed(tmp_path, monkeypatch)
+
+
+def test_a_rule_stays_the_same_across_processes_and_idle_edits(tmp_path, monkeypatch):
+    (tmp_path / "tools.py").write_text(TOOLS)
+    (tmp_path / "rule.py").write_text("# A new comment.\n" + RULE)
+    code = "import rule, simulator.runs.fingerprint as p; print(p.rule_print(rule.Rule))"
+    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert found.strip() == printed(tmp_path, monkeypatch)
+
+
+def test_a_folders_scenario_says_that_it_lacks_the_class(tmp_path):
+    simulator.run(two_route(3), tmp_path, agent_class=Contrarian)
+    with pytest.warns(UserWarning, match="played by the class Contrarian"):
+        simulator.load_scenario(tmp_path / "scenario.yaml")
+
+
+def test_finished_models_are_freed():
+    models = []
+
+    class Telling(simulator.EWAAgent):
+        def learn(self, choices, costs):
+            models.append(weakref.ref(self.model))
+
+    simulator.run(two_route(1, steps=1, replicates=3), agent_class=Telling)
+    gc.collect()
+    assert [model() for model in models] == [None] * 3
+
+
+def test_a_deleted_model_is_freed_and_agents_added_later_get_numbers_of_their_own():
+    model = simulator.EWAModel(two_route(3))
+    model.step()
+    mesa.Agent(model)
+    assert [agent.unique_id for agent in model.agents] == [1, 2, 3, 4]
+    model = weakref.ref(model)
+    gc.collect()
+    assert model() is None
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint64, np.int32, np.uint8])
+def test_numpys_integers_act_as_pythons(kind):
+    def draws(kind):
+        model = simulator.EWAModel(two_route(30), kind(3), rng=kind(7))
+        model.step()
+        return model.rng.random(), model.random.random(), model.learners[0].draw(kind(2))
+
+    assert draws(kind) == draws(int)
+
+
+@pytest.mark.parametrize("replicate", [-1, 1.5, "1", 2**32])
+def test_a_replicate_that_cannot_be(replicate):
+    with pytest.raises(simulator.InputError, match="no replicate"):
+        simulator.EWAModel(two_route(3), replicate)
+
+
+def batch(model_class, period=1, **parameters):
+    parameters = {"scenario": [two_route(30, steps=6)], **parameters}
+    options = {"data_collection_period": period, "display_progress": False}
+    return pd.DataFrame(mesa.batch_run(model_class, parameters, **options))
+
+
+def test_batch_run_gives_the_replicates_of_a_run():
+    rows = batch(simulator.EWAModel, replicate=np.arange(2))
+    trace = simulator.run(two_route(30, steps=6, replicates=2)).trace
+    assert [share for row in rows["shares"] for share in row.values()] == trace["share"].tolist()
+    assert rows["steps_played"].tolist() == [1, 2, 3, 4, 5, 6] * 2
+
+
+def test_mesas_rng_is_the_seed():
+    model = simulator.EWAModel(two_route(300, steps=1), rng=5)
+    model.step()
+    trace = simulator.run(two_route(300, steps=1), overrides={"run.seed": 5}).trace
+    assert list(model.shares.values()) == trace["share"].tolist()
+
+
+@pytest.mark.parametrize("period", [1, 2, -1])
+@pytest.mark.parametrize("also_collects", ["never", "at the start", "in each step"])
+def test_batch_run_puts_agents_beside_the_model_of_the_same_step(also_collects, period):
+    class Collecting(simulator.EWAModel):
+        def __init__(self, scenario, **options):
+            super().__init__(scenario, **options)
+            self.datacollector = mesa.DataCollector(
+                {"played": "steps_played"}, {"seen": lambda agent: agent.model.steps_played}
+            )
+            if also_collects == "at the start":
+                self.datacollector.collect(self)
+
+        def step(self):
+            super().step()
+            if also_collects == "in each step":
+                self.datacollector.collect(self)
+
+    rows = batch(Collecting, period)
+    assert rows["played"].tolist() == rows["seen"].tolist()
+    assert rows["played"].max() >= 5
+
+
+def test_values_that_a_rule_changes_in_place_are_collected_as_they_were():
+    class InPlace(Uniform):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.memory = []
+
+        def learn(self, choices, costs):
+            self.attractions -= 1
+            self.memory.append(choices[0])
+
+    model = simulator.EWAModel(two_route(2, steps=3, start=None), agent_class=InPlace)
+    reporters = {"attractions": "attractions", "memory": "memory"}
+    model.datacollector = collector = mesa.DataCollector({}, reporters, {InPlace: reporters})
+    model.run_model()
+    for rows in (
+        collector.get_agent_vars_dataframe(),
+        collector.get_agenttype_vars_dataframe(InPlace),
+    ):
+        rows = rows.xs(1, level="AgentID")
+        assert rows.index.tolist() == [len(memory) for memory in rows["memory"]] == [1, 2, 3]
+        assert [attractions[0] for attractions in rows["attractions"]] == [-1, -2, -3]

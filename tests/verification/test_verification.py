@@ -1,0 +1,141 @@
+"""`ewasim verify` passes, takes the code paths that it names, and catches planted errors."""
+
+import json
+import sys
+import types
+
+import numba
+import numpy as np
+import pytest
+import typer
+from plant_errors import ERRORS, PACKAGE
+from scipy import stats
+from typer.testing import CliRunner
+
+import simulator
+from simulator.cli import verifying
+from simulator.compiled import jit
+from simulator.engine import one_agent
+from simulator.engine.arrays import ArrayEngine
+from simulator.model import setup
+from simulator.verification import FALSE_ALARM_RATE, sampling, suite, verify
+from simulator.verification.evidence import Evidence, identity
+from simulator.verification.small_game import SmallGame
+from simulator.verification.trials import TRIALS
+
+
+def command(*arguments):
+    app = typer.Typer()
+    app.command()(verifying.verify)
+    return CliRunner().invoke(app, ["--quick", *arguments], catch_exceptions=False)
+
+
+def test_every_engine_passes_within_one_budget():
+    """False alarms: 1e-6."""
+    done = command("--json", "--seed", "1")
+    report = json.loads(done.stdout)
+    assert (done.exit_code, report["passed"], report["seed"]) == (0, True, "1")
+    assert {check["engine"] for check in report["checks"]} == {trial.name for trial in TRIALS}
+    levels = [check["bound"] for check in report["checks"] if check["p_value"] is not None]
+    assert sum(levels) == pytest.approx(FALSE_ALARM_RATE)
+
+
+@pytest.mark.parametrize(
+    ("engine", "packed", "workers"),
+    [("arrays", False, 1), ("packed", True, 1), ("threads", False, 2)],
+)
+def test_each_trial_takes_the_path_that_it_names(engine, packed, workers, monkeypatch):
+    taken, advance = set(), ArrayEngine.advance
+
+    def spy(self, stretch, steps, signals):
+        taken.add((self.width > 1, self._workers))
+        return advance(self, stretch, steps, signals)
+
+    monkeypatch.setattr(ArrayEngine, "advance", spy)
+    trial = next(trial for trial in TRIALS if trial.name == engine).shortened(10)
+    for law in suite._LAWS:
+        taken.clear()
+        assert not list(law(trial)) or (packed, workers) in taken, law.__name__
+
+
+def test_the_seed_is_fresh_unless_given():
+    first, second = (verify(quick=True, engines=["counts"]) for _ in range(2))
+    assert first.findings != second.findings
+    assert verify(first.seed, quick=True, engines=["counts"]) == first
+
+
+def test_p_values_are_uniform_when_nothing_is_wrong():
+    """Five tests at 1e-4 each, on 200 seeds. The test of shape is a bound, and so is left out."""
+    trial = TRIALS[0]._replace(agents=7, steps=20, replicates=4)
+    found = [
+        [
+            e.p_value
+            for e in sampling.multinomial_counts(trial._replace(seed=seed))
+            if "shape" not in e.check
+        ]
+        for seed in range(200)
+    ]
+    assert min(stats.kstest(each, "uniform").pvalue for each in np.transpose(found)) > 1e-4
+
+
+def test_the_enumerated_law_sums_to_one():
+    law = sampling._law_of_histories(SmallGame(3, alike=False))
+    assert (len(law), sum(law.values())) == (10**3, pytest.approx(1))
+
+
+@pytest.mark.parametrize("evidence", [identity("x", [0, np.nan], 0), Evidence("x", p_value=np.nan)])
+def test_a_value_that_is_not_a_number_fails(evidence, monkeypatch):
+    monkeypatch.setattr(suite, "_LAWS", [lambda trial: [evidence, Evidence("y", p_value=0.5)]])
+    assert {finding.check for finding in verify().failures} == {"x"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"seed": -1}, "from 0"), ({"engines": ["mesas"]}, "'mesa'")]
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(simulator.InputError, match=message):
+        verify(**options)
+
+
+def module_from(source, name):
+    module = types.ModuleType(f"simulator.{name}")
+    exec(source, vars(module))
+    return module
+
+
+def with_error_in_mesa(error, kernel, monkeypatch):
+    """Compile one small kernel from the edited source, and keep it out of the cache."""
+    with monkeypatch.context() as patch:
+        patch.setattr(jit, "kernel", numba.njit)
+        edited = module_from(error.planted(), error.module)
+        patch.setitem(sys.modules, edited.__name__, edited)
+        caller = module_from(
+            (PACKAGE / "engine/one_agent.py").read_text("utf-8"), "engine.one_agent"
+        )
+    monkeypatch.setattr(one_agent, kernel, getattr(caller, kernel))
+
+
+def failed_checks(engine):
+    done = command("--seed", "1", "--engine", engine)
+    assert done.exit_code == 1
+    return "\n".join(line for line in done.stdout.splitlines() if line.endswith("FAILED"))
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel", "check"),
+    [
+        ("the old experience weight as divisor", "update", "update, observed costs"),
+        ("a missing own weight", "settle_round", "update, counterfactual costs"),
+        ("correlated draws", "draw_choice", "counts, variance"),
+    ],
+)
+def test_an_error_in_a_formula_is_caught(name, kernel, check, monkeypatch):
+    with_error_in_mesa(ERRORS[name], kernel, monkeypatch)
+    assert check in failed_checks("mesa")
+
+
+@pytest.mark.parametrize("engine", ["arrays", "counts"])
+def test_an_off_by_one_step_is_caught(engine, monkeypatch):
+    error = ERRORS["events one step late"]
+    monkeypatch.setattr(setup, "states", module_from(error.planted(), error.module).states)
+    assert "update, observed costs" in failed_checks(engine)
