@@ -40,7 +40,9 @@ def simulate(scenario: Any, fitted: dict[str, Any], steps: int, replicates: int)
     """The scenario's game, played by the fitted agents."""
     tree = scenario.to_dict()
     kept = {key: tree["population"][key] for key in ("agents", "batch")}
-    kept["foregone"] = "counterfactual" if scenario.first.cohorts[0].counterfactual else "observed"
+    kept["foregone"] = (
+        "counterfactual" if scenario.setup().cohorts[0].counterfactual else "observed"
+    )
     run = {"steps": steps, "replicates": replicates, "seed": 1}
     tree |= {"population": kept | fitted, "run": run, "record": {"agents": "all"}}
     return simulator.run(tree).panel
@@ -53,7 +55,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--scenario", help="the game that was played, by one group of agents")
     options = parser.parse_args(arguments)
     scenario = simulator.load_scenario(options.scenario or THREE_ROUTES, {"record.agents": "all"})
-    if len(scenario.first.cohorts) > 1:
+    if len(scenario.setup().cohorts) > 1:
         parser.error("the scenario must have one group")
     if options.log:
         panel = build_panel(options.log, scenario, **({} if options.scenario else ROUTE_CHOICE))
@@ -64,7 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
     venue = [key for key in ("replicate", "session") if key in panel]
     sessions = panel.groupby(venue).ngroups if venue else 1
     steps, count = panel["step"].nunique(), 10 if options.quick else 200
-    endowment = scenario.first.stretches[0].game.endowment
+    endowment = scenario.setup().stretches[0].game.endowment
     payoffs = panel.filter(regex="^payoff_")
     costs = panel.join((endowment - payoffs).rename(columns=lambda c: "cost" + c[len("payoff") :]))
     shared: dict[str, Any] = {"fix": {"kappa": 1}, "endowment": endowment}

@@ -79,7 +79,7 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
         for j in range(size):
             counts[j] = rows(data, base + (j * FIELDS + COUNT) * tile.width)[0]
         rounds = _choose(attractions, intensity, counts, size, chances, sums)
-        # The derivatives of λQ. Before the first update Q does not depend on E, and 1/E stands at 0.
+        # The derivatives of λQ. Before the first update, Q does not depend on E.
         for position, index in enumerate(free):
             slope = slopes + position * size
             if index == LAMBDA:

@@ -36,10 +36,10 @@ def validate(tree: dict[str, Any]) -> spec.Spec:
 def json_schema() -> dict[str, Any]:
     """The format as a JSON Schema, for editors."""
     schema = spec.Spec.model_json_schema()
-    learning = schema["$defs"]["Learning"]["properties"]
+    learning = schema["$defs"]["LearningSection"]["properties"]
     learning.update({alias: learning[name] for alias, name in ALIASES.items()})
     schema["required"].remove("name")
-    del schema["$defs"]["Population"]["required"]  # agents_from may count the agents
+    del schema["$defs"]["PopulationSection"]["required"]  # agents_from may count the agents
     schema["title"] = "ewasim scenario"
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 

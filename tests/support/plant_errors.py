@@ -1,6 +1,6 @@
 """Plant each error in a copy of the package, and show that `ewasim verify --quick` catches it.
 
-Run it as `python tests/support/plant_errors.py`. It takes a few minutes, since each copy compiles anew.
+Run it as `python tests/support/plant_errors.py`. Each copy compiles anew, which takes minutes.
 """
 
 import collections

@@ -17,7 +17,7 @@ from simulator.cli import verifying
 from simulator.compiled import jit
 from simulator.engine import one_agent
 from simulator.engine.arrays import ArrayEngine
-from simulator.model import setup
+from simulator.scenario import resolving
 from simulator.verification import FALSE_ALARM_RATE, sampling, suite, verify
 from simulator.verification.evidence import Evidence, identity
 from simulator.verification.small_game import SmallGame
@@ -137,5 +137,5 @@ def test_an_error_in_a_formula_is_caught(name, kernel, check, monkeypatch):
 @pytest.mark.parametrize("engine", ["arrays", "counts"])
 def test_an_off_by_one_step_is_caught(engine, monkeypatch):
     error = ERRORS["events one step late"]
-    monkeypatch.setattr(setup, "states", module_from(error.planted(), error.module).states)
+    monkeypatch.setattr(resolving, "states", module_from(error.planted(), error.module).states)
     assert "update, observed costs" in failed_checks(engine)

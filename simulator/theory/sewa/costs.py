@@ -1,4 +1,4 @@
-"""CostFunctions, perturbed costs, social cost and regret along an orbit."""
+"""Costs, perturbed costs, social cost and regret along an orbit."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from simulator.theory.sewa.step import to_share
 
 @dataclass(frozen=True)
 class TimeAverages:
-    """Means over an orbit. CostFunctions are for one agent.
+    """Means over an orbit. Costs are for one agent.
 
     Attributes
     ----------
