@@ -19,7 +19,7 @@ from peers import Job
 from performance_page import Row, table
 
 import simulator
-from simulator.engine import array_kernel
+from simulator.engine.arrays import kernel as array_kernel
 
 GENERATORS = ("threefry2x32", "rbg", "unsafe_rbg", "philox4x32")
 REPEATS = 7

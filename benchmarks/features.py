@@ -17,7 +17,7 @@ from measure import best_time, command, on_cores
 from performance_page import Row, table
 
 import simulator
-from simulator.engine import array_kernel
+from simulator.engine.arrays import kernel as array_kernel
 
 Scenario = dict[str, Any]
 _names = itertools.count()

@@ -11,8 +11,8 @@ from simulator.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from simulator.comparison.comparison import compare
-    from simulator.engine.mesa_agent import EWAAgent
-    from simulator.engine.mesa_model import EWAModel
+    from simulator.engine.mesa.agent import EWAAgent
+    from simulator.engine.mesa.model import EWAModel
     from simulator.estimation.fitting import estimate
     from simulator.estimation.foregone import build_panel
     from simulator.loading import load_scenario
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from simulator.views.report import report
 
 _HOMES = {
-    "EWAAgent": "engine.mesa_agent",
-    "EWAModel": "engine.mesa_model",
+    "EWAAgent": "engine.mesa.agent",
+    "EWAModel": "engine.mesa.model",
     "Run": "storage.run",
     "SEWAMap": "theory.sewa",
     "build_panel": "estimation.foregone",

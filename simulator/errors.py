@@ -37,6 +37,10 @@ class RunFolderError(EwasimError):
     """A run folder that is foreign, busy, unfinished, damaged or cannot be written."""
 
 
+class RuleError(Exception):
+    """A fault in the code of a learning rule, for its author to mend."""
+
+
 def resembles(typed: str, known: str) -> bool:
     """Whether a name is near enough to a known one to be a slip for it."""
     typed, known = typed.casefold(), known.casefold()

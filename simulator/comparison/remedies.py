@@ -13,7 +13,7 @@ from simulator.comparison.summary import SORTED
 from simulator.model.setup import Setup, Stretch
 from simulator.theory.invariant import RESOLVED
 from simulator.theory.limit import Limit
-from simulator.theory.limit_path import default_limits
+from simulator.theory.limit_path import default_limits, is_same_limit
 from simulator.theory.long_run import APERIODIC
 from simulator.theory.orbit import observe
 from simulator.theory.sorting import amplification
@@ -70,7 +70,7 @@ def remedy(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
 def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
     rows, so_far = table[table["stretch"] == row.stretch], table[table["stretch"] <= row.stretch]
     stretches = setup.stretches[: row.stretch + 1]
-    partial = [any(each.has_delta_below_one for each in s.behaviours) for s in stretches]
+    partial = [any(each.learns_from_own_choice for each in s.behaviours) for s in stretches]
     shocks = [_shocks_matter(stretch) for stretch in stretches]
     endless = math.isinf(rows["sorting_threshold"].max())
     if rows["wasserstein"].max() < 1e-12:
@@ -79,6 +79,8 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
         return "own_rule"
     if row.limit == "sewa" and not setup.is_sewa:
         return "not_sewa"
+    if any(each.learns_from_own_choice and not each.is_ewa for each in stretches[-1].behaviours):
+        return ""  # the forecasts below were tried on EWA alone
     if row.limit == "adiabatic":
         is_plain = _follows(row, so_far) and not (setup.draws_parameters or are_sorted(rows))
         return "adiabatic" if is_plain and not endless and not is_grainy(rows, setup) else ""
@@ -142,6 +144,8 @@ def _with_partial_attention(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     """Agents can reinforce their own leanings on the way to an attractor where they would not."""
     if rows["specialisation"].max() < _SPECIALISTS:
         return "delta" if row.limit_period > 0 else ""
+    if not all(behaviour.is_ewa for behaviour in setup.stretches[0].behaviours):
+        return "specialists"  # the factor below is EWA's
     limit = Limit(setup, "mean_field")
     steps = min(setup.stretches[0].stop_step, _EARLY_STEPS)
     if row.stretch or not row.limit_period > 0 or limit.steps_at_once < _EARLY_STEPS:
@@ -160,7 +164,8 @@ def is_grainy(rows: pd.DataFrame, setup: Setup) -> bool:
 
 def _without_a_period(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     ratios = rows["pooled_wasserstein"] / rows["pooled_wasserstein_floor"]
-    if row.on_limit_attractor != 1 or row.limit != default_limits(setup)[0] or ratios.isna().all():
+    is_default = is_same_limit(default_limits(setup)[0], row.limit)
+    if row.on_limit_attractor != 1 or not is_default or ratios.isna().all():
         return ""
     if ratios[rows["pooled_wasserstein"].idxmax()] > RESOLVED:  # the distance that is quoted
         return "chaos"

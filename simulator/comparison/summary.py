@@ -183,7 +183,7 @@ def _regimes(
     mixing = np.where(np.isnan(mixing), mean * (1 - mean) - variance, mixing)
     sampling = (np.maximum(mixing, 0) + 1 / draws) / draws
     # More agents do not bring these to the limit, so its other attractors say little of them.
-    other_rule = own_rule or any(each.has_delta_below_one for each in stretch.behaviours)
+    other_rule = own_rule or any(each.learns_from_own_choice for each in stretch.behaviours)
     unlike = (found["specialisation"] > SORTED).any(axis=1) | other_rule
     search = not other_rule or (stretch.game.crowding_can_attract and not own_rule)
     window, weights = _window(stretch)[0], draws / draws.max()

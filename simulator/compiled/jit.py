@@ -18,11 +18,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without reference counts, handing an array on costs nothing and threads share no counter.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_INLINED: Any = {"forceinline": True, **_OPTIONS}
 
 
 def formula(function: Function) -> Function:
     """Compile a small function into each kernel that calls it. It cannot allocate arrays."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**_INLINED)(function)
 
 
 def routine(function: Function) -> Function:
@@ -32,8 +33,13 @@ def routine(function: Function) -> Function:
 
 def overload(function: Callable[..., Any], choose: Callable[..., Any]) -> None:
     """Make `function` a formula whose body `choose` picks from the types of its arguments."""
-    options: Any = {"forceinline": True, **_OPTIONS}
-    numba.extending.overload(function, jit_options=options, strict=False)(choose)
+    numba.extending.overload(function, jit_options=_INLINED, strict=False)(choose)
+
+
+def overload_method(kind: type, name: str, choose: Callable[..., Any]) -> None:
+    """Like `overload`, for a method of a Numba type."""
+    options: Any = {"jit_options": _INLINED, "strict": False}
+    numba.extending.overload_method(kind, name, **options)(choose)
 
 
 def kernel(function: Function) -> Function:

@@ -99,6 +99,21 @@ for _name in ("and", "or"):
     _define(getattr(operator, f"i{_name}"), _MASK, _MASK, f"{_name}_")
 
 
+def _define_unary(operation: Any, operand: Any, build: Callable[[Any, Any], Any]) -> None:
+    @type_callable(operation)
+    def _type(context: Any) -> Any:
+        return lambda a: operand(operand) if a == operand else None
+
+    @lower_builtin(operation, operand)
+    def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return build(builder, *arguments)
+
+
+_define_unary(operator.neg, _LANES, lambda builder, value: builder.fneg(value))
+_define_unary(operator.invert, _MASK, lambda builder, value: builder.not_(value))
+_define_unary(abs, _LANES, lambda builder, value: _call(builder, "fabs", value))
+
+
 def _emit(signature: Any, build: Callable[..., Any]) -> Any:
     return signature, lambda context, builder, _, arguments: build(builder, *arguments)
 
@@ -120,13 +135,6 @@ def fma(context: Any, a: Real, b: Real, c: Real) -> Any:
     """a·b + c, rounded once."""
     kind = _widest(a, b, c)
     return _emit(kind(kind, kind, kind), lambda builder, *values: _call(builder, "fma", *values))
-
-
-@intrinsic
-def absolute(context: Any, x: Real) -> Any:
-    """|x|."""
-    kind = _widest(x)
-    return _emit(kind(kind), lambda builder, value: _call(builder, "fabs", value))
 
 
 @intrinsic

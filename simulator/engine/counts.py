@@ -8,24 +8,21 @@ switch rate its exact law.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simulator.compiled.jit import Floats, Integers, formula, kernel
+from simulator.compiled.lanes import view
 from simulator.compiled.team import PROGRESS, stopped
+from simulator.engine.contract import Engine, EngineNeeds, seconds_to_find_costs
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, draw_shocks, new_round_costs, work_out_costs
 from simulator.learning.binomial import binomial
-from simulator.learning.choice import logit
+from simulator.learning.compiling import Agents, RuleSet, agents_of, for_each_rule
 from simulator.learning.draws import Stream
-from simulator.learning.rules import (
-    age_experience,
-    choice_intensity,
-    finish_update,
-    round_gain,
-    updated,
-)
+from simulator.learning.rule import Outcome
+from simulator.learning.rules import compiled_with
+from simulator.learning.support import supports
 from simulator.model.population import first_attractions
-from simulator.model.setup import Setup, Stretch
+from simulator.model.setup import MAX_AGENTS, Setup, Stretch
 from simulator.recording.step_records import (
     ATTRACTION,
     COST,
@@ -40,57 +37,111 @@ from simulator.recording.step_records import (
     slot_place,
 )
 
+_SECONDS_PER_DRAW = 3e-8
 
-class CountsEngine:
-    """The cohorts of some replicates. `state` is all that a checkpoint needs."""
 
-    def __init__(self, setup: Setup, replicates: range) -> None:
-        self.setup, self.replicates, self.width = setup, replicates, 1
-        attractions, experience, users = [], [], []
-        for cohort, behaviour in zip(setup.cohorts, setup.stretches[0].behaviours, strict=True):
-            attractions += first_attractions(
-                cohort, behaviour.rule, behaviour.common_parameters.rate
-            )
-            experience.append(behaviour.common_parameters.experience)
+class CountsEngine(Engine):
+    """One set of attractions, and one state, for each cohort."""
+
+    name = "counts"
+    largest_population = MAX_AGENTS
+
+    def __init__(self, setup: Setup, replicates: range, threads: int, agent_class: Any) -> None:
+        super().__init__(setup, replicates, threads, agent_class)
+        self._rules, behaviours = compiled_with(setup.rules), setup.stretches[0].behaviours
+        names = list(dict.fromkeys(name for rule in setup.rules for name in rule.state))
+        most_values = max(len(rule.value_names()) for rule in setup.rules)
+        self._rule_state = np.zeros((len(replicates), len(names), len(behaviours)))
+        self._places = np.zeros((len(behaviours), 2 * most_values), np.int64)
+        attractions, users = [], []
+        for index, (cohort, behaviour) in enumerate(zip(setup.cohorts, behaviours, strict=True)):
+            rule, parameters = behaviour.rule, behaviour.common_parameters
+            attractions += first_attractions(cohort, rule, parameters)
             users += [cohort.size] + [0] * (len(cohort.strategies) - 1)
-        first = {"attractions": attractions, "experience": experience, "users": users}
-        self.state: dict[str, NDArray[Any]] = {
-            name: np.tile(np.array(values, float), (len(replicates), 1))
-            for name, values in first.items()
+            places = list(range(len(parameters)))
+            for name, value in rule.first_state(parameters).items():
+                self._rule_state[:, names.index(name), index] = value
+                places.append(names.index(name) * len(behaviours) + index)
+            self._places[index, : 2 * len(places) : 2] = places
+        self.state = {
+            "attractions": np.tile(np.array(attractions, float), (len(replicates), 1)),
+            "users": np.tile(np.array(users, float), (len(replicates), 1)),
+            **{name: self._rule_state[:, position] for position, name in enumerate(names)},
         }
 
+    @classmethod
+    def needs(cls, setup: Setup, may_bundle: bool) -> EngineNeeds:
+        draws = sum(len(cohort.strategies) ** 2 for cohort in setup.cohorts)
+        return EngineNeeds(seconds_to_find_costs(setup) + _SECONDS_PER_DRAW * draws, memory=0)
+
+    @classmethod
+    def objection(cls, setup: Setup) -> str:
+        for rule in setup.rules:
+            if not supports(rule, "counts"):
+                return f"the counts engine follows no single agent, as the rule {rule.name} needs"
+        for stretch in setup.stretches:
+            if unmet := _unmet_needs(stretch):
+                return (
+                    f"the counts engine follows no single agent, so it needs {', and '.join(unmet)}"
+                )
+        return ""
+
     def advance(self, stretch: Stretch, steps: range, signals: Integers) -> StepRecords:
-        """Play some steps of a stretch."""
         game, behaviours = stretch.game_arrays, stretch.behaviours
         records = new_step_records(game, len(self.replicates), len(steps))
-        parameters = np.array([behaviour.common_parameters for behaviour in behaviours], float)
-        rules = np.array([behaviour.rule for behaviour in behaviours])
-        state = self.state["attractions"], self.state["experience"], self.state["users"]
-        cohorts = _Cohorts(*state, parameters, rules, np.zeros((2, len(game.slots))))
-        when = self.replicates.start, steps.start, self.setup.batch
-        _advance(
-            np.uint64(self.setup.seed),
-            *when,
-            game,
-            cohorts,
-            new_round_costs(game),
-            records,
-            signals,
+        parameters = np.zeros((len(behaviours), self._places.shape[1] // 2))
+        for row, behaviour in zip(parameters, behaviours, strict=True):
+            row[: len(behaviour.stated)] = list(behaviour.common_parameters.values())
+        cohorts = _Cohorts(
+            attractions=self.state["attractions"],
+            users=self.state["users"],
+            state=self._rule_state,
+            parameters=parameters,
+            places=self._places,
+            rules=np.array([self._rules.position(each.rule) for each in behaviours]),
+            chances=np.zeros((2, len(game.slots))),
+            gains=np.zeros(len(game.slots)),
         )
+        when = np.uint64(self.setup.seed), self.replicates.start, steps.start, self.setup.batch
+        _advance(self._rules, *when, game, cohorts, new_round_costs(game), records, signals)
         return records
 
 
+def _unmet_needs(stretch: Stretch) -> list[str]:
+    """Counts are multinomial only while the agents of a cohort keep equal attractions."""
+    cohorts, behaviours = stretch.cohorts, stretch.behaviours
+    is_unmet = {"foregone: observed": any(cohort.counterfactual for cohort in cohorts)}
+    for behaviour in behaviours:
+        if behaviour.learns_from_own_choice:
+            values = (behaviour.rule.learns_alike_at or {}).items()
+            is_unmet[" and ".join(f"{name} = {value:g}" for name, value in values)] = True
+    differ = any(each.distributions for each in behaviours)
+    is_unmet |= {
+        "parameters that are numbers, not distributions": differ
+        or any(cohort.start.is_listed for cohort in cohorts),
+        "no closed resource": any(resource.closed for resource in stretch.game.resources),
+        "record.agents: 0": any(cohort.watched for cohort in cohorts),
+    }
+    return [need for need in is_unmet if is_unmet[need]]
+
+
 class _Cohorts(NamedTuple):
+    # By replicate.
     attractions: Floats
-    experience: Floats
     users: Floats
+    state: Floats
+    # By cohort. `parameters` has room for the rule's weights too.
     parameters: Floats
+    places: Integers
     rules: Integers
+    # By slot.
     chances: Floats  # p, and p given none of the strategies before it
+    gains: Floats
 
 
 @kernel
 def _advance(
+    rules: RuleSet,
     seed: Any,
     first_replicate: int,
     first_step: int,
@@ -105,7 +156,8 @@ def _advance(
         stream = Stream(seed, first_replicate + replicate)
         for step in range(records.data.shape[1]):
             record = records.data[replicate, step]
-            _weigh(game, cohorts, record, replicate)
+            for index, rule in enumerate(cohorts.rules):
+                _weigh(rules, rule, game, cohorts, replicate, index, record)
             stop_round = (first_step + step + 1) * batch
             for round_ in range(stop_round - batch, stop_round):
                 if stopped(signals):
@@ -120,28 +172,35 @@ def _advance(
                 add_round(record, game, round_costs)
                 signals[PROGRESS] += 1
             close_step(record, game, batch, min(batch, stop_round - 1))
-            _learn(game, cohorts, replicate, record)
+            for index, rule in enumerate(cohorts.rules):
+                _learn(rules, rule, game, cohorts, replicate, index, record)
 
 
 @formula
-def _weigh(game: GameArrays, cohorts: _Cohorts, record: Floats, replicate: int) -> None:
-    for index in range(len(game.cohorts)):
-        first = game.cohorts[index].first_slot
-        stop = game.cohorts[index].stop_slot
-        size = game.cohorts[index].size
-        attractions, probabilities = cohorts.attractions[replicate], cohorts.chances[0]
-        intensity = choice_intensity(cohorts.rules[index], cohorts.parameters[index, 0])
-        logit(
-            attractions[first:stop], intensity, game.is_open[first:stop], probabilities[first:stop]
-        )
-        remaining = 0.0
-        for slot in range(stop - 1, first - 1, -1):
-            probability = probabilities[slot]
-            remaining += probability
-            cohorts.chances[1, slot] = probability / remaining if remaining else 0.0
-            record[slot_place(game, slot) + PROBABILITY] = size * probability
-            record[slot_place(game, slot) + ATTRACTION] = size * attractions[slot]
-            record[slot_place(game, slot) + MIXING] = size * probability * (1 - probability)
+def _agent(rule: Any, game: GameArrays, cohorts: _Cohorts, replicate: int, index: int) -> Agents:
+    """The one agent that stands for a cohort."""
+    first, stop = game.cohorts[index].first_slot, game.cohorts[index].stop_slot
+    parameters, state = view(0.0, cohorts.parameters[index]), view(0.0, cohorts.state[replicate])
+    values = parameters, state, parameters, view(0.0, cohorts.places[index])
+    return agents_of(rule, cohorts.attractions[replicate, first:stop], stop - first, *values, 0)
+
+
+@for_each_rule
+def _weigh(
+    rule: Any, game: GameArrays, cohorts: _Cohorts, replicate: int, index: int, record: Floats
+) -> None:
+    cohort, probabilities = game.cohorts[index], cohorts.chances[0]
+    first, stop = cohort.first_slot, cohort.stop_slot
+    agent = _agent(rule, game, cohorts, replicate, index)
+    agent.choose(game.is_open[first:stop], probabilities[first:stop])
+    remaining = 0.0
+    for slot in range(stop - 1, first - 1, -1):
+        place, probability = slot_place(game, slot), probabilities[slot]
+        remaining += probability
+        cohorts.chances[1, slot] = probability / remaining if remaining else 0.0
+        record[place + PROBABILITY] = cohort.size * probability
+        record[place + ATTRACTION] = cohort.size * cohorts.attractions[replicate, slot]
+        record[place + MIXING] = cohort.size * probability * (1 - probability)
 
 
 @formula
@@ -169,19 +228,15 @@ def _deal(
     return switches
 
 
-@formula
-def _learn(game: GameArrays, cohorts: _Cohorts, replicate: int, record: Floats) -> None:
-    attractions, experience = cohorts.attractions[replicate], cohorts.experience[replicate]
-    for index in range(len(game.cohorts)):
-        first, stop = game.cohorts[index].first_slot, game.cohorts[index].stop_slot
-        rule, (rate, eta, _, kappa, _) = cohorts.rules[index], cohorts.parameters[index]
-        experience[index], memory, inverse_experience = age_experience(
-            experience[index], eta, kappa
-        )
-        for slot in range(first, stop):
-            cost = record[slot_place(game, slot) + COST]
-            gain = round_gain(rule, game.endowment, cost, True, 1.0)
-            attractions[slot] = updated(
-                rule, attractions[slot], gain, rate, memory, inverse_experience
-            )
-        finish_update(rule, attractions[first:stop], stop - first)
+@for_each_rule
+def _learn(
+    rule: Any, game: GameArrays, cohorts: _Cohorts, replicate: int, index: int, record: Floats
+) -> None:
+    """What an agent chose makes no difference here, so each strategy counts as chosen."""
+    agent = _agent(rule, game, cohorts, replicate, index)
+    for strategy in range(agent.size):
+        cost = record[slot_place(game, game.cohorts[index].first_slot + strategy) + COST]
+        payoff = game.endowment - cost
+        cohorts.gains[strategy] = agent.gain(Outcome(payoff, cost, True, payoff))
+    agent.age()
+    agent.update(cohorts.gains)

@@ -9,7 +9,7 @@ from typing import Any
 from simulator.compiled.elementary import exp, log, maximum
 from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, where
-from simulator.learning.rules import age_experience, expected_reinforcement, next_attraction
+from simulator.learning.rules.ewa import age_experience, mean_gain, next_attraction
 
 LAMBDA, ETA, DELTA, KAPPA, EXPERIENCE, ATTRACTIONS = range(6)
 COUNT, PAYOFF, EARNED, FIELDS = range(4)  # a closed strategy has a negative count
@@ -121,7 +121,7 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
                 by_eta[j], experience * attractions[j], memory, inverse_experience
             )
             by_delta[j] = next_attraction(by_delta[j], payoff - earned, memory, inverse_experience)
-            gain = expected_reinforcement(payoff, earned, 1.0, delta)
+            gain = mean_gain(payoff, earned, 1.0, delta)
             attractions[j] = next_attraction(attractions[j], gain, memory, inverse_experience)
         e_by_eta = (1.0 - kappa) * fma(eta, e_by_eta, experience)
         e_by_kappa = eta * ((1.0 - kappa) * e_by_kappa - experience)
@@ -206,5 +206,5 @@ def retrace(
                 experience, own[ETA], own[KAPPA]
             )
             for j in range(out.shape[1]):
-                gain = expected_reinforcement(payoffs[step, j], earned[step, j], 1.0, own[DELTA])
+                gain = mean_gain(payoffs[step, j], earned[step, j], 1.0, own[DELTA])
                 out[step + 1, j] = next_attraction(out[step, j], gain, memory, inverse_experience)

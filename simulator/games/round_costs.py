@@ -18,7 +18,7 @@ from simulator.learning.draws import SHOCK, Stream, open_unit, random_block
 class RoundCosts(NamedTuple):
     """One round's working values. The caller fills in `slot_users` and `extras`.
 
-    An entry cost or cost is that with one more agent.
+    An entry cost is the cost with one more agent.
     """
 
     # By resource. `extras` is the toll plus any shock, and `areas` the terms of the potential.

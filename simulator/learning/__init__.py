@@ -1,1 +1,1 @@
-"""How one agent chooses and learns. Engines, limits and the likelihood share these formulas."""
+"""How one agent chooses and learns. Each learning rule is one file in `rules/`."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from simulator.compiled.elementary import LOG2_E, exp2, log, maximum, minimum
 from simulator.compiled.jit import formula
-from simulator.compiled.lanes import Real, Row, absolute, where
+from simulator.compiled.lanes import Real, Row, where
 
 
 @formula
@@ -14,7 +14,7 @@ def logit(attractions: Row, intensity: Real, is_open: Any, probabilities: Row) -
     size, steepness = len(is_open), intensity * -LOG2_E
     if size == 2 and is_open[0] and is_open[1]:  # one exp will do
         lead = attractions[0] - attractions[1]
-        odds = exp2(steepness * absolute(lead))
+        odds = exp2(steepness * abs(lead))
         likelier = 1.0 / (1.0 + odds)
         probabilities[0] = where(lead >= 0.0, likelier, odds * likelier)
         probabilities[1] = where(lead >= 0.0, odds * likelier, likelier)
@@ -67,5 +67,5 @@ def pick(probabilities: Row, last: int, draw: Real) -> tuple[Real, Real]:
     for strategy in range(last):
         cumulative += probabilities[strategy]
         choice = where(cumulative <= draw, choice + 1.0, choice)
-        margin = minimum(absolute(cumulative - draw), margin)
+        margin = minimum(abs(cumulative - draw), margin)
     return choice, margin

@@ -5,6 +5,7 @@ Its first 16 come eight agents to a block and nearly always settle the choice; t
 worked out only where they matter, which changes no result.
 """
 
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,18 @@ from numba import uint64
 from simulator.compiled.jit import Floats, formula, kernel, routine
 from simulator.compiled.lanes import WIDTH
 
-# Purposes. Renumbering them would change every seeded result.
-CHOICE_HEAD, CHOICE_TAIL, SHOCK, COUNTS, OWN_RULE, PARAMETER = range(6)
+# What a draw is for. Renumbering these would change every seeded result. 11 to 255 are free, and
+# a purpose that needs several draws at once adds multiples of 256.
+CHOICE_HEAD, CHOICE_TAIL, SHOCK, COUNTS, OWN_RULE = range(5)
+_NUMBERED_PARAMETERS = {
+    "lambda": 5,
+    "epsilon": 5,
+    "eta": 6,
+    "delta": 7,
+    "kappa": 8,
+    "initial_experience": 9,
+}
+_OTHER_PARAMETER = 10
 
 HEADS_PER_BLOCK = 8
 HEAD_STEP = 2.0**-16
@@ -60,13 +71,27 @@ def uniform(stream: Stream, index: int, round_: int, purpose: int) -> float:
     return open_unit(random_block(stream, index, round_, purpose)[0])
 
 
+def parameter_draws(seed: int, name: str, replicates: range, agents: range) -> Floats:
+    """Each agent's draw for one of its parameters, as [replicate, agent].
+
+    A parameter without a purpose of its own has a hash of its name in place of the round, so that
+    adding one moves no other's draws.
+    """
+    purpose = _NUMBERED_PARAMETERS.get(name, _OTHER_PARAMETER)
+    round_ = zlib.crc32(name.encode()) if purpose == _OTHER_PARAMETER else 0
+    draws = np.empty((len(replicates), len(agents)))
+    _fill_uniforms(np.uint64(seed), replicates.start, agents.start, round_, purpose, draws)
+    return draws
+
+
 @kernel
-def fill_uniforms(seed: Any, first_replicate: int, first: int, purpose: int, out: Floats) -> None:
-    """One draw for each replicate (rows) and agent (columns), counted from the given firsts."""
+def _fill_uniforms(
+    seed: Any, first_replicate: int, first: int, round_: int, purpose: int, out: Floats
+) -> None:
     for row in range(out.shape[0]):
         stream = Stream(seed, first_replicate + row)
         for column in range(out.shape[1]):
-            out[row, column] = open_unit(random_block(stream, first + column, 0, purpose)[0])
+            out[row, column] = open_unit(random_block(stream, first + column, round_, purpose)[0])
 
 
 @routine
@@ -79,7 +104,7 @@ def fill_heads(stream: Stream, first_block: int, blocks: int, round_: int, words
 
 
 @routine
-def fill_packed_heads(
+def fill_bundled_heads(
     stream: Stream, first_block: int, blocks: int, round_: int, heads: Any
 ) -> None:
     """`fill_heads` for WIDTH replicates from the stream's on, as heads[agent·WIDTH + replicate]."""

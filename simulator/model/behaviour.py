@@ -1,36 +1,26 @@
-"""A group's learning parameters: inherited, checked, and put in the model's own terms."""
+"""How a group learns: its rule, and each parameter as the scenario states it."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
-
-import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.compiled.lanes import Real
-from simulator.learning.rules import EWA, LINEAR_MWU
+from simulator.learning.rule import Rule
+from simulator.learning.rules.ewa import EWA
 from simulator.model.distributions import Distribution, Listed
 from simulator.readers.yaml_text import KeyPath
 
-RATE, MEMORY, GROWTH = ("lambda", "epsilon", "a"), ("eta", "sigma", "phi"), ("kappa", "rho")
-# The five ways in which agents can differ. Each has its own draw, whichever way it is spelt.
-DIMENSIONS = (RATE, MEMORY, ("delta",), GROWTH, ("initial_experience",))
-AGENT = len(DIMENSIONS)  # a further one, whose "level" is the agent's number, for listed values
+# By name: a float where agents agree, and an array over agents where they differ.
+Parameters = dict[str, Real]
 
-
-class Parameters(NamedTuple):
-    """Each is a float, or an array over agents. `rate` is λ, or ε under the linear rule."""
-
-    rate: Real
-    eta: Real
-    delta: Real
-    kappa: Real
-    experience: Real
+# Values that a file lists go by the agent's row there, in place of a parameter's quantile level.
+FILE_ROW = "row of the file"
 
 
 class Stated(NamedTuple):
-    """One parameter as the scenario spells it. A default has an empty path."""
+    """One parameter under the key that the scenario uses for it. A default has an empty path."""
 
     key: str
     value: float | Distribution | Listed
@@ -47,86 +37,124 @@ class Stated(NamedTuple):
         return (self.value,) * 2 if isinstance(self.value, float) else self.value.within
 
 
-class Statement(NamedTuple):
-    """How each of DIMENSIONS is stated. `memory` gives η, and `growth` gives κ."""
-
-    rate: Stated
-    memory: Stated
-    delta: Stated
-    growth: Stated
-    experience: Stated
-
-
-DEFAULTS = Statement._make(Stated(family[0], 1.0) for family in DIMENSIONS)
-
-
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Behaviour:
-    """`rule` is a position in RULES, and `demand` is the one that `a` refers to."""
+    """A learning rule with its parameters, which may be distributions over agents."""
 
-    rule: int
-    stated: Statement
-    demand: float
+    rule: type[Rule]
+    stated: Mapping[str, Stated]  # for each of the rule's parameters, in their order
+    demand: float  # the one that `a` refers to
 
     @functools.cached_property
-    def spread(self) -> dict[int, Distribution | Listed]:
-        """The dimensions in which the agents differ."""
-        values = (stated.value for stated in self.stated)
-        return {i: value for i, value in enumerate(values) if not isinstance(value, float)}
+    def distributions(self) -> dict[str, Distribution | Listed]:
+        """The parameters that are stated as distributions, or listed in a file."""
+        values = {name: stated.value for name, stated in self.stated.items()}
+        return {name: value for name, value in values.items() if not isinstance(value, float)}
 
-    @property
-    def is_ewa(self) -> bool:
-        """Whether the rule is the one that noise theory and the sEWA map are for."""
-        return self.rule == EWA
+    @functools.cached_property
+    def varying(self) -> set[str]:
+        """The parameters in which agents differ. Stated as ρ, κ differs wherever η does."""
+        found = set(self.distributions)
+        for name in self.stated:
+            if found.intersection(self._needs(name)):
+                found.add(name)
+        return found
 
-    @property
-    def linear(self) -> bool:
-        """Whether the rule is linear multiplicative weights, whose rate is ε."""
-        return self.rule == LINEAR_MWU
-
-    @property
-    def has_delta_below_one(self) -> bool:
-        """Whether some agents weigh foregone payoffs less than those received."""
-        return self.stated.delta.bounds[0] < 1
-
-    @property
-    def is_sewa(self) -> bool:
-        """Whether δ = κ = E = 1 under the exponential rule."""
-        _, _, delta, growth, experience = self.stated
-        cumulative = growth.bounds == ((0, 0) if growth.key == "rho" else (1, 1))
-        return self.is_ewa and cumulative and delta.bounds == experience.bounds == (1, 1)
+    def parameters(
+        self, levels: Callable[[str], Floats], names: Collection[str] | None = None
+    ) -> Parameters:
+        """The parameters, or the named ones, of agents at some quantile levels of each."""
+        found: Parameters = {}
+        for name, stated in self.stated.items():
+            if names is not None and name not in names:
+                continue
+            value: Real = stated.value
+            if stated.varies:
+                value = value.quantile(levels(FILE_ROW if isinstance(value, Listed) else name))
+            found[name] = self.converted(name, value, found)
+        return found
 
     @functools.cached_property
     def common_parameters(self) -> Parameters:
         """The parameters of agents that do not differ."""
-        assert not self.spread
-        return self.parameters(np.zeros)
+        assert not self.distributions
+        return self.extreme_parameters(greatest=False)
+
+    def extreme_parameters(self, greatest: bool) -> Parameters:
+        """The parameters where each is stated at its least, or at its greatest."""
+        found: Parameters = {}
+        for name, stated in self.stated.items():
+            found[name] = self.converted(name, stated.bounds[greatest], found)
+        return found
+
+    def converted(self, name: str, value: Real, earlier: Parameters | None = None) -> Real:
+        """A parameter, from a value under the scenario's key for it: η from σ, say."""
+        spelling = self.rule.parameters[name].spellings.get(self.stated[name].key)
+        if spelling is None:
+            return value
+        known = {"demand": self.demand, **(earlier or {})}
+        return spelling.convert(value, *(known[each] for each in spelling.needs))
+
+    def _needs(self, name: str) -> tuple[str, ...]:
+        spelling = self.rule.parameters[name].spellings.get(self.stated[name].key)
+        return spelling.needs if spelling else ()
+
+    @property
+    def learns_from_own_choice(self) -> bool:
+        """Whether some agents' gains depend on what they chose, as under EWA with δ < 1."""
+        alike_at = self.rule.learns_alike_at
+        if alike_at is None:
+            return True
+        return any(
+            self.stated[name].key != name or self.stated[name].bounds != (value, value)
+            for name, value in alike_at.items()
+        )
+
+    # Every rule is compared with sEWA agents, so these speak of λ and η whatever the rule.
+
+    @property
+    def rate_name(self) -> str:
+        """The parameter that `lambda` states: λ itself, or the linear rule's ε."""
+        return next(iter(self.stated))
+
+    @property
+    def rate(self) -> Stated:
+        """How that parameter is stated."""
+        return self.stated[self.rate_name]
+
+    @property
+    def eta_bounds(self) -> tuple[float, float]:
+        """The least and the greatest η. A rule without one forgets nothing."""
+        if "eta" not in self.stated:
+            return 1.0, 1.0
+        ends = [self.converted("eta", end) for end in self.stated["eta"].bounds]
+        return min(ends), max(ends)
+
+    @property
+    def is_ewa(self) -> bool:
+        """Whether the rule is the one that noise theory and the sEWA map are for."""
+        return self.rule is EWA
+
+    @property
+    def is_sewa(self) -> bool:
+        """Whether these are EWA agents with δ = κ = E = 1."""
+        if not self.is_ewa:
+            return False
+        kappa = self.stated["kappa"]
+        cumulative = kappa.bounds == ((0, 0) if kappa.key == "rho" else (1, 1))
+        others = (self.stated[name].bounds for name in ("delta", "initial_experience"))
+        return cumulative and all(bounds == (1, 1) for bounds in others)
+
+    @property
+    def has_sewa_agents(self) -> bool:
+        """False only where the rule has ε in place of λ, and that is 0 or reaches 1."""
+        least, greatest = self.rate.bounds
+        return self.rate_name == "lambda" or (
+            least > 0 and (self.rate.key != "epsilon" or greatest < 1)
+        )
 
     def as_sewa(self) -> "Behaviour":
         """The sEWA agents with the same λ and η."""
-        kept = DEFAULTS._replace(rate=self.stated.rate, memory=self.stated.memory)
-        return Behaviour(EWA, kept, self.demand)
-
-    def parameters(self, levels: Callable[[int], Floats]) -> Parameters:
-        """The parameters of agents at the given quantile levels in each dimension."""
-        values: list[Real] = [stated.value for stated in self.stated]
-        for dimension, distribution in self.spread.items():
-            level = levels(AGENT if isinstance(distribution, Listed) else dimension)
-            values[dimension] = distribution.quantile(level)
-        rate, eta, delta, kappa, experience = Parameters(*values)
-        eta = self.eta(eta)
-        if self.stated.growth.key == "rho":
-            kappa = np.maximum(1 - kappa / np.maximum(eta, 1e-300), 0.0)
-        return Parameters(self.rate(rate), eta, delta, kappa, experience)
-
-    def eta(self, stated: Real) -> Real:
-        """η from a value in the scenario's spelling."""
-        return 1 - stated if self.stated.memory.key == "sigma" else stated
-
-    def rate(self, stated: Real) -> Real:
-        """λ, or ε under the linear rule, from a value in the scenario's spelling."""
-        key = self.stated.rate.key
-        if key == "epsilon":
-            return stated if self.linear else -np.log1p(-stated)
-        intensity = stated / self.demand if key == "a" else stated
-        return -np.expm1(-intensity) if self.linear else intensity
+        stated = {name: Stated(name, 1.0) for name in EWA.parameters} | {"lambda": self.rate}
+        stated["eta"] = self.stated.get("eta", stated["eta"])
+        return Behaviour(EWA, stated, self.demand)

@@ -1,14 +1,14 @@
-"""The one way from a setup to its agents' parameters and first attractions."""
+"""Each agent's own parameters and first attractions, drawn alike for every engine and limit."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.compiled.lanes import Real
-from simulator.learning.draws import PARAMETER, fill_uniforms
-from simulator.learning.rules import LINEAR_MWU, choice_intensity
-from simulator.model.behaviour import AGENT, Behaviour, Parameters
+from simulator.learning.draws import parameter_draws
+from simulator.learning.rule import Rule
+from simulator.model.behaviour import FILE_ROW, Behaviour, Parameters
 from simulator.model.cohorts import Cohort
 from simulator.model.distributions import Listed
 from simulator.model.setup import Setup
@@ -17,19 +17,25 @@ _AGENTS_AT_ONCE = 2**18
 
 
 def draw_parameters(
-    setup: Setup, behaviour: Behaviour, replicates: range, agents: range
+    setup: Setup,
+    behaviour: Behaviour,
+    replicates: range,
+    agents: range,
+    names: Collection[str] | None = None,
 ) -> Parameters:
-    """Floats where the agents agree, and arrays [replicate, agent] where they differ."""
+    """All parameters, or the named ones. Those that differ are arrays [replicate, agent]."""
 
-    def levels(dimension: int) -> Floats:
-        if dimension == AGENT:
+    def levels(name: str) -> Floats:
+        if name == FILE_ROW:
             return file_rows(setup, replicates, agents)
-        draws = np.empty((len(replicates), len(agents)))
-        seed = np.uint64(setup.seed)
-        fill_uniforms(seed, replicates.start, agents.start, PARAMETER + dimension, draws)
-        return draws
+        return parameter_draws(setup.seed, name, replicates, agents)
 
-    return behaviour.parameters(levels)
+    return behaviour.parameters(levels, names)
+
+
+def draw_eta(setup: Setup, behaviour: Behaviour, replicates: range, agents: range) -> Real:
+    """The η by which the agents' costs are discounted. It is 1 under a rule that has none."""
+    return draw_parameters(setup, behaviour, replicates, agents, ["eta"]).get("eta", 1.0)
 
 
 def file_rows(setup: Setup, replicates: range, agents: range) -> Floats:
@@ -45,16 +51,13 @@ def portions(cohort: Cohort) -> Iterator[range]:
         yield range(first, min(first + _AGENTS_AT_ONCE, stop))
 
 
-def first_attractions(cohort: Cohort, rule: int, rate: Real, agents: Real = None) -> list[Real]:
-    """For each strategy: the stated attraction, or ln(x)/λ. The linear rule keeps ln p.
+def stated_start(cohort: Cohort, rows: Real = None) -> list[Real]:
+    """The start of each strategy. `rows` are the agents' `file_rows`, in case a file lists it."""
+    return [v.quantile(rows) if isinstance(v, Listed) else v for v in cohort.start.values]
 
-    `agents` are their `file_rows`, shaped like `rate`, for attractions listed in a file.
-    """
-    values: list[Real] = [
-        v.quantile(agents) if isinstance(v, Listed) else v for v in cohort.start.values
-    ]
-    if rule == LINEAR_MWU:
-        log_total = np.logaddexp.reduce(values, axis=0)
-        return [value - log_total for value in values]
-    intensity = choice_intensity(rule, rate)
-    return [value / intensity for value in values] if cohort.start.is_split else values
+
+def first_attractions(
+    cohort: Cohort, rule: type[Rule], parameters: Parameters, rows: Real = None
+) -> list[Real]:
+    """Each strategy's attraction at step 0, for agents with these parameters and `file_rows`."""
+    return rule(parameters).first_attractions(stated_start(cohort, rows), cohort.start.is_split)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from simulator.errors import InputError
 from simulator.games.game import Game
 from simulator.games.game_arrays import GameArrays, build_game_arrays
+from simulator.learning.rule import Rule
+from simulator.learning.support import supports
 from simulator.model.behaviour import Behaviour
 from simulator.model.cohorts import Cohort
 from simulator.model.distributions import Listed
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from simulator.model.roads import Roads
 
 
+MAX_AGENTS = 10**12
 LIMITS = ("sewa", "mean_field", "adiabatic")
 
 
@@ -79,7 +82,7 @@ class Setup:
     @property
     def draws_parameters(self) -> bool:
         """Whether replicates differ in their agents."""
-        spreads = (each.spread.values() for s in self.stretches for each in s.behaviours)
+        spreads = (each.distributions.values() for s in self.stretches for each in s.behaviours)
         values: list[Any] = [each for spread in spreads for each in spread]
         values += [cohort.start.values[0] for cohort in self.cohorts if cohort.start.is_listed]
         return any(
@@ -93,10 +96,27 @@ class Setup:
 
     @property
     def has_sewa_limit(self) -> bool:
-        """False only where the linear rule's ε is 0 or reaches 1, which no λ matches."""
-        behaviours = (each for stretch in self.stretches for each in stretch.behaviours)
-        rates = (behaviour.stated.rate for behaviour in behaviours if behaviour.linear)
-        return all(r.bounds[0] > 0 and (r.key != "epsilon" or r.bounds[1] < 1) for r in rates)
+        """Whether sEWA agents with the same λ and η exist."""
+        return all(
+            each.has_sewa_agents for stretch in self.stretches for each in stretch.behaviours
+        )
+
+    @functools.cached_property
+    def rules(self) -> list[type[Rule]]:
+        """The learning rules that any of its agents follow."""
+        return list(dict.fromkeys(each.rule for each in self.stretches[0].behaviours))
+
+    @property
+    def has_own_limits(self) -> bool:
+        """Whether the mean-field and adiabatic limits can follow all of its rules."""
+        return all(supports(rule, "limits") for rule in self.rules)
+
+    def check_has_own_limits(self, kind: str) -> None:
+        """Raise InputError unless they can."""
+        for rule in self.rules:
+            if not supports(rule, "limits"):
+                cause = f"the rule {rule.name} has no {kind} limit"
+                raise InputError(cause, "use the sewa limit, which is that of the same λ and η")
 
     def as_sewa(self) -> "Setup":
         """The same game with sEWA agents of the same λ, η and start."""
@@ -115,7 +135,7 @@ class Setup:
         # The linear rule's attractions are log weights, which sEWA agents would scale by λ.
         cohorts = (
             dataclasses.replace(cohort, start=cohort.start._replace(is_split=True))
-            if behaviour.linear
+            if behaviour.rate_name != "lambda"
             else cohort
             for cohort, behaviour in zip(self.cohorts, self.stretches[0].behaviours, strict=True)
         )

@@ -13,7 +13,7 @@ from simulator.compiled.lanes import Real, Row, align_stack, lanes, view, where
 from simulator.games.game_arrays import GameArrays
 from simulator.learning.choice import logit_normaliser
 from simulator.model.behaviour import Behaviour
-from simulator.model.population import draw_parameters, portions
+from simulator.model.population import draw_eta, portions
 from simulator.model.setup import Setup, Stretch
 from simulator.recording.step_records import (
     ATTRACTION,
@@ -28,9 +28,9 @@ from simulator.recording.step_records import (
     SWITCH_RATE,
     TOTALS,
     StepRecords,
-    pack,
+    bundle,
     slot_place,
-    unpack,
+    unbundle,
 )
 
 # A stretch's sums are the totals, then these two, then each slot's columns. There p̄(1 - p̄) takes
@@ -40,7 +40,7 @@ POOLED_MIXING = ATTRACTION
 
 
 class _Arrays(NamedTuple):
-    """Arrays by pack, but for `intensities` (by cohort) and `shares` [replicate, slot, step]."""
+    """Arrays by bundle, but for `intensities` (by cohort) and `shares` [replicate, slot, step]."""
 
     mean_eta: Floats
     intensities: Floats
@@ -57,13 +57,13 @@ class RunningSums:
         self, setup: Setup, replicates: range, width: int = 1, shares: bool = True
     ) -> None:
         self.setup, self.replicates, self._width = setup, replicates, width
-        count, packs, slots = len(replicates), -(-len(replicates) // width), len(setup.slots)
+        count, bundles, slots = len(replicates), -(-len(replicates) // width), len(setup.slots)
         self.state: dict[str, NDArray[Any]] = {
             "shares": np.empty((count * shares, slots, setup.steps)),
-            "discounted": np.zeros((packs, slots * width)),
+            "discounted": np.zeros((bundles, slots * width)),
             "own_discounted": np.zeros((count, sum(cohort.watched for cohort in setup.cohorts))),
             "sums": np.zeros(
-                (len(setup.stretches), packs, (_FIRST_SLOT + SLOT_COLUMNS * slots) * width)
+                (len(setup.stretches), bundles, (_FIRST_SLOT + SLOT_COLUMNS * slots) * width)
             ),
         }
         self._stretch: Stretch | None = None
@@ -76,14 +76,16 @@ class RunningSums:
             state, number = self.state, self.setup.stretches.index(stretch)
             self._stretch = stretch
             self._arrays = _Arrays(
-                pack(self._drawn_mean_eta(stretch) if mean_eta is None else mean_eta, self._width),
+                bundle(
+                    self._drawn_mean_eta(stretch) if mean_eta is None else mean_eta, self._width
+                ),
                 np.array([_common_intensity(each) for each in stretch.behaviours]),
                 state["discounted"],
                 state["sums"][number],
                 state["shares"],
                 np.empty_like(state["discounted"][0]),
             )
-        enter = _enter_replicates if self._width == 1 else _enter_packs
+        enter = _enter_replicates if self._width == 1 else _enter_bundles
         enter(records.data, stretch.game_arrays, self._arrays, steps.start, stretch.settled_step)
         if records.panel.size:
             carried = self.state["own_discounted"]
@@ -91,7 +93,7 @@ class RunningSums:
 
     def sums(self, stretch: int) -> tuple[Floats, Floats]:
         """The totals' sums [column, replicate, 1], and the slots' [column, replicate, slot]."""
-        sums = unpack(self.state["sums"][stretch], self._width)[: len(self.replicates)]
+        sums = unbundle(self.state["sums"][stretch], self._width)[: len(self.replicates)]
         by_slot = sums[:, _FIRST_SLOT:].reshape(len(sums), -1, SLOT_COLUMNS)
         return sums.T[:_FIRST_SLOT, :, None], by_slot.transpose(2, 0, 1)
 
@@ -100,11 +102,11 @@ class RunningSums:
         for index, (cohort, behaviour) in enumerate(
             zip(stretch.cohorts, stretch.behaviours, strict=True)
         ):
-            if isinstance(memory := behaviour.stated.memory.value, float):
-                means[:, index] = behaviour.eta(memory)
+            if "eta" not in behaviour.varying:
+                means[:, index] = behaviour.eta_bounds[0]
                 continue
             for portion in portions(cohort):
-                eta = draw_parameters(self.setup, behaviour.as_sewa(), self.replicates, portion).eta
+                eta = draw_eta(self.setup, behaviour, self.replicates, portion)
                 means[:, index] += eta.sum(axis=1) / cohort.size
         return means
 
@@ -112,18 +114,17 @@ class RunningSums:
         parts = []
         for cohort, behaviour in zip(stretch.cohorts, stretch.behaviours, strict=True):
             watched = range(cohort.first_agent, cohort.first_agent + cohort.watched)
-            eta = draw_parameters(self.setup, behaviour.as_sewa(), self.replicates, watched).eta
+            eta = draw_eta(self.setup, behaviour, self.replicates, watched)
             parts.append(np.broadcast_to(eta, (len(self.replicates), len(watched))))
         return np.ascontiguousarray(np.concatenate(parts, axis=1))
 
 
 def _common_intensity(behaviour: Behaviour) -> float:
     """λ where the perturbed cost is defined, else NaN."""
-    (least, most), (low_eta, high_eta) = (
-        behaviour.stated.rate.bounds,
-        behaviour.stated.memory.bounds,
-    )
-    return float(behaviour.rate(most)) if 0 < least == most and low_eta == high_eta else np.nan
+    (least, most), (least_eta, most_eta) = behaviour.rate.bounds, behaviour.eta_bounds
+    if 0 < least == most and least_eta == most_eta:
+        return float(behaviour.converted(behaviour.rate_name, most))
+    return np.nan
 
 
 @kernel
@@ -134,7 +135,9 @@ def _enter_replicates(
 
 
 @kernel
-def _enter_packs(data: Floats, game: GameArrays, arrays: _Arrays, first: int, settled: int) -> None:
+def _enter_bundles(
+    data: Floats, game: GameArrays, arrays: _Arrays, first: int, settled: int
+) -> None:
     align_stack()
     _enter(lanes(0.0), data, game, arrays, first, settled)
 

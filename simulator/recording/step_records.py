@@ -1,6 +1,10 @@
-"""What every engine and limit writes for a run of steps, and the compiled code that fills it in.
+"""The numbers that an engine or a limit notes of each step, and the code that fills them in.
 
-A step's *record* is a row of numbers: the totals, then each resource's columns, then each slot's.
+A step's *record* is one row of numbers: the totals, then each resource's columns, then each slot's.
+The *panel* has more, for each round of each agent that is followed.
+
+Small populations are played in *bundles* of WIDTH replicates, one to a lane. A bundle's record then
+holds each number for all of its replicates side by side.
 """
 
 from typing import NamedTuple
@@ -12,6 +16,7 @@ from simulator.compiled.lanes import Row, aligned_zeros
 from simulator.games.cost_functions import rosenthal_sum
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts
+from simulator.model.setup import Setup
 
 # MIXING is the mean of p(1 - p). The last two are derived from the others.
 SHARE, PROBABILITY, ATTRACTION, MIXING, COST, DISCOUNTED_COST, PERTURBED_COST, SLOT_COLUMNS = range(
@@ -19,16 +24,18 @@ SHARE, PROBABILITY, ATTRACTION, MIXING, COST, DISCOUNTED_COST, PERTURBED_COST, S
 )
 SOCIAL_COST, REVENUE, POTENTIAL, SWITCH_RATE, TOTALS = range(5)
 LOAD, RESOURCE_COST, RESOURCE_COLUMNS = range(3)
-# A panel has these columns, then for each strategy a payoff, an attraction and a probability.
-CHOICE, PAID, EXPERIENCE, OWN_DISCOUNTED_COST, BY_STRATEGY = range(5)
+# A panel has these columns, then for each strategy a payoff, an attraction and a probability, and
+# then the rule's state.
+CHOICE, PAID, OWN_DISCOUNTED_COST, BY_STRATEGY = range(4)
 PAYOFFS, ATTRACTIONS, PROBABILITIES = range(3)
 
 
 class StepRecords(NamedTuple):
-    """The records of some replicates, which go `width` to a pack, the last one padded.
+    """The records of some steps of some replicates.
 
-    `data` is [pack, step, place in the record and lane], and `panel` is [replicate, round, column,
-    watched agent]. The properties index them by column, replicate, step, and slot or resource.
+    `data` is [bundle, step, place in the record and lane], with `width` replicates to a bundle and
+    the last one padded. `panel` is [replicate, round, column, followed agent]. The properties index
+    the records by column, replicate, step, and slot or resource.
     """
 
     data: Floats
@@ -50,7 +57,7 @@ class StepRecords(NamedTuple):
         return self._part(self.first_slot_place, self.data.shape[2] // self.width, SLOT_COLUMNS)
 
     def _part(self, first: int, stop: int, columns: int) -> Floats:
-        part = unpack(self.data[:, :, first * self.width : stop * self.width], self.width)
+        part = unbundle(self.data[:, :, first * self.width : stop * self.width], self.width)
         return (
             part[: self.replicates]
             .reshape(self.replicates, part.shape[1], -1, columns)
@@ -76,17 +83,17 @@ def new_step_records(
     return StepRecords(data, np.zeros((replicates, *panel)), replicates, width, first_slot_place)
 
 
-def pack(values: Floats, width: int) -> Floats:
-    """From [replicate, value] to [pack, value and lane]. Padding repeats the first replicates."""
+def bundle(values: Floats, width: int) -> Floats:
+    """From [replicate, value] to [bundle, value and lane]. Padding repeats the first replicates."""
     if width == 1:
         return values
-    packs = -(-len(values) // width)
-    padded = np.resize(values, (packs, width, values.shape[1]))
-    return np.ascontiguousarray(padded.swapaxes(1, 2)).reshape(packs, -1)
+    bundles = -(-len(values) // width)
+    padded = np.resize(values, (bundles, width, values.shape[1]))
+    return np.ascontiguousarray(padded.swapaxes(1, 2)).reshape(bundles, -1)
 
 
-def unpack(values: Floats, width: int) -> Floats:
-    """From [pack, ..., value and lane] to [replicate, ..., value], padding included."""
+def unbundle(values: Floats, width: int) -> Floats:
+    """From [bundle, ..., value and lane] to [replicate, ..., value], padding included."""
     if width == 1:
         return values
     by_lane = np.moveaxis(values.reshape(*values.shape[:-1], -1, width), -1, 1)
@@ -109,6 +116,18 @@ def slot_place(game: GameArrays, slot: int) -> int:
 def panel_column(kind: int, strategy: int) -> int:
     """Where a panel keeps a strategy's payoff, attraction or probability."""
     return BY_STRATEGY + 3 * strategy + kind
+
+
+@formula
+def state_column(position: int) -> int:
+    """Where a panel keeps one of the numbers of a rule's state. It counts from the end."""
+    return -1 - position
+
+
+def panel_columns(setup: Setup) -> int:
+    """How many columns the panel of this setup has."""
+    strategies = max(len(cohort.strategies) for cohort in setup.cohorts)
+    return BY_STRATEGY + 3 * strategies + max(len(rule.state) for rule in setup.rules)
 
 
 @formula

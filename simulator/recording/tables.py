@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simulator.compiled.jit import Floats
+from simulator.learning.rules import DEFAULT_RULE
 from simulator.model.cohorts import Cohort
 from simulator.model.population import draw_parameters, portions
 from simulator.model.setup import Setup, Stretch
@@ -34,7 +36,7 @@ _BY_STRATEGY = {"payoff": at.PAYOFFS, "attraction": at.ATTRACTIONS, "probability
 _AGENT_ROWS_AT_ONCE = 2**18
 
 
-class Chunk(NamedTuple):
+class PlayedSteps(NamedTuple):
     """Some steps of some replicates. `kept` picks the stored ones among the records' steps."""
 
     setup: Setup
@@ -62,20 +64,20 @@ def kept_steps(setup: Setup, steps: range) -> slice:
     return slice(first + -first % setup.record_every - steps.start, None, setup.record_every)
 
 
-def trace(chunk: Chunk) -> Columns:
+def trace(chunk: PlayedSteps) -> Columns:
     """A row for each replicate, step, group and strategy."""
     (columns, shape), slots = chunk.keys(len(chunk.setup.slots)), chunk.records.slots
     columns |= {name: spread(values, shape) for name, values in slot_labels(chunk.setup).items()}
     return columns | {name: slots[i, :, chunk.kept].flatten() for name, i in _TRACE.items()}
 
 
-def totals(chunk: Chunk) -> Columns:
+def totals(chunk: PlayedSteps) -> Columns:
     """A row for each replicate and step."""
     (columns, _), values = chunk.keys(), chunk.records.totals
     return columns | {name: values[i, :, chunk.kept].flatten() for name, i in _TOTALS.items()}
 
 
-def resources(chunk: Chunk) -> Columns:
+def resources(chunk: PlayedSteps) -> Columns:
     """A row for each replicate, step and resource."""
     stated, values = chunk.stretch.game.resources, chunk.records.resources[:, :, chunk.kept]
     columns, shape = chunk.keys(len(stated))
@@ -88,7 +90,7 @@ def resources(chunk: Chunk) -> Columns:
     }
 
 
-def panel(chunk: Chunk) -> Columns:
+def panel(chunk: PlayedSteps) -> Columns:
     """A row for each replicate, step, round and watched agent, in that order."""
     setup, game, batch = chunk.setup, chunk.stretch.game, chunk.setup.batch
     cohorts = [cohort for cohort in setup.cohorts if cohort.watched]
@@ -122,7 +124,7 @@ def panel(chunk: Chunk) -> Columns:
         "cost": paid,
         "payoff": game.endowment - paid,
         "discounted_cost": recorded[..., at.OWN_DISCOUNTED_COST, :].flatten(),
-        "experience": recorded[..., at.EXPERIENCE, :].flatten(),
+        **_state_columns(setup, recorded),
         **{
             f"{prefix}_{name}": values[kind, position].ravel()
             for prefix, kind in _BY_STRATEGY.items()
@@ -131,31 +133,51 @@ def panel(chunk: Chunk) -> Columns:
     }
 
 
+def _state_columns(setup: Setup, recorded: Floats) -> Columns:
+    """The state of the followed agents' rules. Under a rule without `experience`, that is 1."""
+    shape = recorded[..., 0, :].shape
+    columns, first = {"experience": np.ones(shape)}, 0
+    for cohort, behaviour in zip(setup.cohorts, setup.stretches[0].behaviours, strict=True):
+        members = slice(first, first := first + cohort.watched)
+        for position, name in enumerate(behaviour.rule.state):
+            if name not in columns:
+                columns[name] = np.full(shape, np.nan)
+            columns[name][..., members] = recorded[..., at.state_column(position), members]
+    return {name: values.ravel() for name, values in columns.items()}
+
+
+def parameter_columns(setup: Setup) -> list[str]:
+    """The parameters in the table `agents`: the default rule's, ε, and any other rule's."""
+    others = (name for rule in setup.rules for name in rule.parameters)
+    return list(dict.fromkeys([*DEFAULT_RULE.parameters, "epsilon", *others]))
+
+
 def agents(setup: Setup) -> Iterator[Columns]:
     """A row for each replicate and agent, with its parameters before any event."""
     count, behaviours = setup.replicates, setup.stretches[0].behaviours
     together = max(1, _AGENT_ROWS_AT_ONCE // setup.agents)
-    names = _cohort_labels(setup.cohorts, 1)
+    names, parameters = _cohort_labels(setup.cohorts, 1), parameter_columns(setup)
     for first in range(0, count, together):
         replicates, held, rows = range(first, min(first + together, count)), [], 0
         for index, (cohort, behaviour) in enumerate(zip(setup.cohorts, behaviours, strict=True)):
             for portion in portions(cohort):
-                rate, *ewa = draw_parameters(setup, behaviour, replicates, portion)
-                drawn = (
-                    [np.nan] * 5 + [rate] if behaviour.linear else [rate, *ewa, -np.expm1(-rate)]
-                )
+                own = draw_parameters(setup, behaviour, replicates, portion)
+                if "lambda" in own:
+                    own["epsilon"] = -np.expm1(-own["lambda"])
+                drawn = [own.get(name, np.nan) for name in parameters]
                 keys = np.array(replicates)[:, None], np.arange(portion.start, portion.stop), index
                 held.append(np.array(np.broadcast_arrays(*keys, *drawn)))
                 rows += len(portion)
                 if rows > _AGENT_ROWS_AT_ONCE or portion.stop == setup.agents:
-                    yield _agent_rows(setup.cell, names, np.concatenate(held, axis=2))
+                    yield _agent_rows(setup.cell, names, parameters, np.concatenate(held, axis=2))
                     held, rows = [], 0
 
 
-def _agent_rows(cell: int, by_cohort: dict[str, Labels], values: Any) -> Columns:
+def _agent_rows(
+    cell: int, by_cohort: dict[str, Labels], parameters: list[str], values: Any
+) -> Columns:
     flat = values.reshape(len(values), -1)
     replicates, agents, cohorts = flat[:3].astype(np.int64)
-    parameters = ("lambda", "eta", "delta", "kappa", "initial_experience", "epsilon")
     return {
         "cell": np.full(len(agents), cell),
         "replicate": replicates,

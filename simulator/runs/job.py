@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,32 +12,22 @@ from simulator.comparison.summary import summarise
 from simulator.comparison.summary_table import summary_columns
 from simulator.compiled.jit import Integers
 from simulator.compiled.team import raise_if_stopped
-from simulator.engine.arrays import ArrayEngine
-from simulator.engine.counts import CountsEngine
-from simulator.model.setup import Setup, Stretch
+from simulator.engine import ENGINES
+from simulator.engine.contract import Engine
+from simulator.model.setup import Setup
 from simulator.recording import tables
 from simulator.recording.columns import Columns
 from simulator.recording.running_sums import RunningSums
-from simulator.recording.step_records import StepRecords
 from simulator.runs.footprint import CHUNK_BYTES, footprint
 from simulator.theory.limit_path import LimitPath, default_limits, follow_limit
 
 # StepRecords that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
 _UNRECORDED_CHUNK_BYTES = 5.5 * 2**20
-_PACK_BYTES = 2**28
+_BUNDLE_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
 
 Part: TypeAlias = Callable[[], Columns]  # some rows of a table, built when asked for
 Snapshot: TypeAlias = dict[str, NDArray[Any]]
-
-
-class Engine(Protocol):
-    """The contract that every engine keeps."""
-
-    state: dict[str, NDArray[Any]]
-    width: int  # of its records
-
-    def advance(self, stretch: Stretch, steps: range, signals: Integers) -> StepRecords: ...
 
 
 class Cell:
@@ -52,25 +42,22 @@ class Cell:
     def replicates_at_once(self) -> int:
         """How many go together. Rows go by replicate, so recorded ones must fit one chunk."""
         setup, needs = self.setup, self.needs
-        if setup.engine == "mesa" or (len(setup.stretches) > 1 and setup.recorded):
+        if not ENGINES[setup.engine].is_compiled or (len(setup.stretches) > 1 and setup.recorded):
             return 1
         if setup.recorded:
             fitting = CHUNK_BYTES / (needs.step_bytes * setup.steps + needs.memory)
         else:
-            fitting = max(CHUNK_BYTES / needs.memory, min(needs.pack, _PACK_BYTES / needs.memory))
-            fitting = min(fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 16, needs.pack))
-        return max(1, int(fitting // needs.pack * needs.pack or fitting))
+            fitting = max(
+                CHUNK_BYTES / needs.memory, min(needs.bundle, _BUNDLE_BYTES / needs.memory)
+            )
+            fitting = min(
+                fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 16, needs.bundle)
+            )
+        return max(1, int(fitting // needs.bundle * needs.bundle or fitting))
 
     def engine(self, replicates: range, workers: int) -> Engine:
         """The scenario's engine, at step 0."""
-        kind = self.setup.engine
-        if kind == "mesa":
-            from simulator.engine.mesa_engine import MesaEngine
-
-            return MesaEngine(self.setup, replicates, self.agent_class)
-        if kind == "counts":
-            return CountsEngine(self.setup, replicates)
-        return ArrayEngine(self.setup, replicates, workers)
+        return ENGINES[self.setup.engine](self.setup, replicates, workers, self.agent_class)
 
     def limits(self, signals: Integers | None = None) -> dict[str, list[LimitPath]]:
         """The limits that summaries compare with. They are played when first asked for."""
@@ -82,7 +69,8 @@ class Cell:
 
     def summary(self, running_sums: RunningSums) -> Columns:
         """The summary's rows for the running sums' replicates."""
-        statistics = summarise(running_sums, self.limits(), self.agent_class is not None)
+        own_rule = self.agent_class is not None or not self.setup.has_own_limits
+        statistics = summarise(running_sums, self.limits(), own_rule)
         return summary_columns(self.setup, running_sums.replicates, statistics)
 
 
@@ -118,7 +106,7 @@ class Job:
         raise_if_stopped(signals)
         self.running_sums.enter(records, stretch, steps)
         self.step, kept = steps.stop, tables.kept_steps(setup, steps)
-        chunk = tables.Chunk(setup, stretch, self.replicates, steps, records, kept)
+        chunk = tables.PlayedSteps(setup, stretch, self.replicates, steps, records, kept)
         recorded = setup.recorded if steps[kept] else ()
         return {name: functools.partial(tables.STEP_TABLES[name], chunk) for name in recorded}
 

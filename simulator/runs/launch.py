@@ -97,7 +97,7 @@ def run(
 def _describe_rule(agent_class: type | None) -> str | None:
     if agent_class is None:
         return None
-    from simulator.engine.mesa_model import check_agent_class
+    from simulator.engine.mesa.model import check_agent_class
 
     check_agent_class(agent_class)
     return rule_print(agent_class)

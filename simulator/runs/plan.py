@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from simulator.engine import ENGINES
 from simulator.model.setup import Setup
 from simulator.runs.footprint import Footprint, footprint
 from simulator.scenario.scenario import Scenario
@@ -51,7 +52,7 @@ class Plan:
             row[:] = setup.replicates, *footprint(setup)
             records += row[0] * setup.steps * Footprint(*row[1:]).step_bytes
             self._shapes[cell] = _shape(setup)
-            self.threaded |= setup.engine != "mesa"
+            self.threaded |= ENGINES[setup.engine].is_compiled
         self.replicates, self.needs = table[:, 0].astype(np.int64), table[:, 1:]
         self.first_units = np.concatenate([[0], np.cumsum(self.replicates)])
         # StepRecords are kept until a table is asked for, unless they far outweigh the tables.
@@ -92,7 +93,7 @@ class Plan:
             seconds = seconds + need.limit_seconds * (first == 0)
             room = min((target - seconds) / need.seconds, (PIECE_BYTES - output) / need.output)
             count = min(
-                1 if alone else int(max(math.ceil(room / need.pack - 1e-6), 1) * need.pack),
+                1 if alone else int(max(math.ceil(room / need.bundle - 1e-6), 1) * need.bundle),
                 int(self.replicates[cell]) - first,
                 gap.stop - unit,
             )

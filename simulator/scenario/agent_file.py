@@ -1,7 +1,9 @@
 """`population.agents_from`: a table with a row of parameters for each agent."""
 
+import contextlib
 import functools
 import itertools
+import math
 import re
 import warnings
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,10 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from simulator.errors import InputError, resembles
-from simulator.model.behaviour import DIMENSIONS, Stated
+from simulator.learning.rules import DEFAULT_RULE, RULES, alternative_spellings, parameter_of
+from simulator.model.behaviour import Stated
 from simulator.model.distributions import Listed
 from simulator.scenario.document import Document
-from simulator.scenario.keys import ALIASES, RATE, keyword
+from simulator.scenario.keys import ALIASES, keyword
 
 if TYPE_CHECKING:
     from simulator.readers.user_table import Table
@@ -21,14 +24,14 @@ KEY = ("population", "agents_from")
 _START = "initial_attraction_"
 _LABELS = ("", "agent", "subject", "id", "cell", "replicate", "group", "pair", "not_identified")
 _AFFIX = re.compile(r"^(?:mean|est)_?|[_.]?(?:hat|mean|est|estimate|mle|\d+)$|_i$")
-_UNBOUNDED = (*RATE, "initial_experience")
 
 
 class AgentFile(NamedTuple):
-    """The parameters that the file gives, by dimension, and its table."""
+    """The parameters that the file gives, by name, and its table."""
 
-    stated: dict[int, Stated]
+    stated: dict[str, Stated]
     table: "Table"
+    keys: tuple[str, ...]  # those that the scenario's rules can take from it
 
     @property
     def rows(self) -> int:
@@ -58,7 +61,7 @@ def read_agent_file(document: Document) -> AgentFile | None:
     name = population.get("agents_from") if isinstance(population, dict) else None
     if not isinstance(name, str):
         return None
-    listed = _parse(document.read_input(name, KEY), name)
+    listed = _parse(document.read_input(name, KEY), name, _keys_in_use(document))
     if not document.stored:
         _check_ignored_columns(listed)
     return listed
@@ -66,9 +69,11 @@ def read_agent_file(document: Document) -> AgentFile | None:
 
 def _check_ignored_columns(listed: AgentFile) -> None:
     """Refuse a column such as lamda or eta_hat if the file lacks that parameter. Name the rest."""
-    keys = (key for d, family in enumerate(DIMENSIONS) if d not in listed.stated for key in family)
+    keys = (key for key in listed.keys if parameter_of(key)[0] not in listed.stated)
     absent = [key for key in keys if len(key) > 1]
-    ignored = [column for column in listed.table.frame if not _is_known(keyword(column))]
+    ignored = [
+        column for column in listed.table.frame if not _is_known(listed.keys, keyword(column))
+    ]
     for column, key in itertools.product(ignored, absent):
         if _is_slip(keyword(column), key):
             fix = f"did you mean '{key}'? If not, give it a name less like that"
@@ -89,19 +94,34 @@ def _is_start(column: str) -> bool:
     return keyword(column).startswith(_START)
 
 
-def _is_known(column: str) -> bool:
-    return _is_start(column) or any(ALIASES.get(column, column) in keys for keys in DIMENSIONS)
+def _is_known(keys: tuple[str, ...], column: str) -> bool:
+    return _is_start(column) or ALIASES.get(column, column) in keys
+
+
+def _keys_in_use(document: Document) -> tuple[str, ...]:
+    """The keys of the default rule, and of those that the scenario names.
+
+    Any other rule's are left out, so that adding a rule changes the meaning of nobody's file.
+    """
+    population = document.tree["population"]
+    groups = population.get("groups")
+    rules = [DEFAULT_RULE]
+    for traits in (population, *(groups if isinstance(groups, list) else ())):
+        with contextlib.suppress(KeyError, TypeError):  # what is malformed gets its error later
+            rules.append(RULES[keyword(str(traits["learning"]["rule"]))])
+    return tuple(dict.fromkeys(key for rule in rules for key in rule.scenario_keys()))
 
 
 @functools.lru_cache(maxsize=4)
-def _parse(data: bytes, name: str) -> AgentFile:
+def _parse(data: bytes, name: str, keys: tuple[str, ...]) -> AgentFile:
     from simulator.readers.table_files import read_table
 
-    table, stated = read_table(data, name, _is_known), dict[int, Stated]()
+    table, stated = read_table(data, name, functools.partial(_is_known, keys)), dict[str, Stated]()
     if table.frame.empty:
         raise InputError("it lists no agent", "add a row for each", file=name)
-    for dimension, family in enumerate(DIMENSIONS):
-        columns = [column for column in table.frame if keyword(column) in family]
+    for parameter_name, parameter in dict(map(parameter_of, keys)).items():
+        spellings = alternative_spellings(parameter_name)
+        columns = [column for column in table.frame if keyword(column) in spellings]
         if list(map(keyword, columns)) == ["lambda", "epsilon"]:  # as the table of agents has them
             columns.pop()
         if len(columns) > 1:
@@ -109,12 +129,15 @@ def _parse(data: bytes, name: str) -> AgentFile:
                 f"it states the same as {columns[0]}", "keep one of the two", columns[1]
             )
         for column in columns:
-            values, bounded = table.numbers(column), keyword(column) not in _UNBOUNDED
-            if (bad := (values < 0) | (bounded & (values > 1))).any():
-                fix = "use a value at least 0" + " and at most 1" * bounded
+            values = table.numbers(column)
+            if (bad := (values < parameter.low) | (values > parameter.high)).any():
+                ends = {"at least": parameter.low, "at most": parameter.high}
+                fix = "use a value " + " and ".join(
+                    f"{words} {end:g}" for words, end in ends.items() if math.isfinite(end)
+                )
                 raise table.error(
                     f"{values[bad.argmax()]:g} is out of range", fix, column, bad.argmax()
                 )
             value = Listed.of(values) if np.ptp(values) else float(values[0])
-            stated[dimension] = Stated(keyword(column), value, KEY)
-    return AgentFile(stated, table)
+            stated[parameter_name] = Stated(keyword(column), value, KEY)
+    return AgentFile(stated, table, keys)

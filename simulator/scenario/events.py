@@ -3,14 +3,23 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from simulator.learning.rules import RULES
 from simulator.readers.yaml_text import KeyPath
 from simulator.scenario import spec
 from simulator.scenario.document import Document
 from simulator.scenario.keys import BadKey
 from simulator.scenario.validation import validate
 
+# The rule, and the parameters that only give its state a start.
+_FIXED_LEARNING_KEYS = {"rule"} | {
+    key
+    for rule in RULES.values()
+    for key, name in rule.scenario_keys().items()
+    if any(state.start == name for state in rule.state.values())
+}
 
-class State(NamedTuple):
+
+class ScenarioState(NamedTuple):
     """The scenario from one step on, and the keys that the step's events set."""
 
     step: int
@@ -19,7 +28,7 @@ class State(NamedTuple):
     changed: tuple[KeyPath, ...] = ()
 
 
-def states(document: Document, scenario: spec.Spec) -> Iterator[State]:
+def states(document: Document, scenario: spec.Spec) -> Iterator[ScenarioState]:
     """The scenario as written, and then after each step that has events."""
     steps = scenario.run.steps
     shortened = any(path == ("run", "steps") for path, _ in document.overridden)
@@ -27,12 +36,12 @@ def states(document: Document, scenario: spec.Spec) -> Iterator[State]:
         if event.step >= steps and not (shortened or document.stored):
             cause = f"the run ends with step {steps - 1:,}, so this never happens"
             raise BadKey(("events", index, "step"), cause, "move it earlier, or raise run.steps")
-    yield (state := State(0, document, scenario))
+    yield (state := ScenarioState(0, document, scenario))
     for step in sorted({event.step for event in scenario.events if event.step < steps}):
         changed = _apply(state.document, document, scenario, step)
         paths = tuple(path for path, _ in changed.overridden[len(state.document.overridden) :])
         with changed.explaining():
-            state = State(step, changed, validate(changed.tree), paths)
+            state = ScenarioState(step, changed, validate(changed.tree), paths)
         yield state
 
 
@@ -58,7 +67,7 @@ def _check_changeable(game: spec.GameSection, path: KeyPath, where: KeyPath) -> 
             if game.kind != "congestion" or name in game.resources:
                 return
             raise BadKey(where, f"there is no resource '{name}'", "name one of the game's")
-        case ("population", *_, "learning", key) if key not in ("rule", "initial_experience"):
+        case ("population", *_, "learning", key) if key not in _FIXED_LEARNING_KEYS:
             return
     fix = "events change costs, tolls, shocks, closures, demand and learning parameters"
     raise BadKey(where, "this cannot change during a run", fix)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from simulator.games.game import DEFAULT_BPR
-from simulator.scenario.keys import GROWTH, MEMORY, START
+from simulator.learning.rules import DEFAULT_RULE, RULES
+from simulator.scenario.keys import START
 from simulator.scenario.resolving import Resolved
 from simulator.scenario.spec import DEFAULT_PATHS, Spec
 from simulator.scenario.sweep import with_numbers
@@ -30,9 +31,9 @@ def explicit_tree(cell: Resolved, *, swept: bool) -> dict[str, Any]:
             if "bpr" in resource:
                 resource["bpr"] = DEFAULT_BPR | resource["bpr"]
     learning = population["learning"]
-    if learning.setdefault("rule", "ewa") != "linear_mwu":
-        for family in (MEMORY, ("delta",), GROWTH, ("initial_experience",)):
-            _default(learning, family, family[0], 1.0)
+    for name, parameter in RULES[learning.setdefault("rule", DEFAULT_RULE.name)].parameters.items():
+        if parameter.default is not None:
+            _default(learning, (name, *parameter.spellings), name, float(parameter.default))
     population.setdefault("foregone", "counterfactual")
     _default(population, START, "initial_attractions", 0.0)
     events = (event for event in tree["events"] if swept or event["step"] < run["steps"])

@@ -1,14 +1,18 @@
 """Checks that need the game, the cohorts and their behaviour together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from simulator.engine import DEFAULT_ENGINE, ENGINES
+from simulator.errors import InputError
 from simulator.games.game import Game
-from simulator.model.behaviour import Behaviour
+from simulator.model.behaviour import Behaviour, Stated
 from simulator.model.cohorts import Cohort
 from simulator.model.distributions import Distribution
-from simulator.scenario.events import State
+from simulator.model.setup import Setup
+from simulator.scenario.events import ScenarioState
 from simulator.scenario.game_section import check_costs
 from simulator.scenario.keys import BadKey
+from simulator.scenario.learning_section import placing_refusals, statements
 
 _SMALLEST_RATE = 1e-100
 _LEVEL_OVER_SPREAD = 1e9  # leaves seven digits
@@ -28,8 +32,36 @@ def check_stretch(game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Be
     agents = cohorts[-1].first_agent + cohorts[-1].size
     reach = [game.demand * count / agents for count in users]
     check_costs(game, reach)
-    if any(behaviour.linear for behaviour in behaviours):
-        _check_linear_rule(game, reach, cohorts, behaviours)
+    if any(behaviour.rule.overrides("check_costs") for behaviour in behaviours):
+        _check_rules_bear_costs(game, reach, cohorts, behaviours)
+
+
+def _check_rules_bear_costs(
+    game: Game, reach: list[float], cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]
+) -> None:
+    highest = [
+        resource.cost.highest(load)
+        + resource.toll
+        + (max(resource.shock, 0) if resource.shock_probability else 0)
+        for resource, load in zip(game.resources, reach, strict=True)
+    ]
+    for cohort, behaviour in zip(cohorts, behaviours, strict=True):
+        open_ = filter(game.is_open, cohort.strategies)
+        cost = max(sum(highest[index] for index in game.strategies[name]) for name in open_)
+        with placing_refusals(behaviour):
+            behaviour.rule(behaviour.extreme_parameters(greatest=True)).check_costs(cost)
+
+
+def check_engine_and_limits(setup: Setup) -> None:
+    """Check that the engine can play the scenario, and that the limits asked for exist."""
+    if cause := ENGINES[setup.engine].objection(setup):
+        raise BadKey(("run", "engine"), cause, f"change that, or use engine: {DEFAULT_ENGINE.name}")
+    for kind in setup.further_limits:
+        try:
+            if kind != "sewa":
+                setup.check_has_own_limits(kind)
+        except InputError as error:
+            raise BadKey(("run", "limits"), error.cause, "remove it") from None
 
 
 def check_precision(game: Game, behaviours: Sequence[Behaviour], steps: int) -> None:
@@ -43,7 +75,7 @@ def check_precision(game: Game, behaviours: Sequence[Behaviour], steps: int) -> 
     spread = max(spread, max(levels) - min(levels))
     level = max(abs(game.endowment), *map(abs, levels))
     if level > 1e3 * spread > 0:
-        memory = max(each.eta(end) for each in behaviours for end in each.stated.memory.bounds)
+        memory = max(each.eta_bounds[1] for each in behaviours)
         if level * min(steps, 1 / max(1 - memory, 1e-300)) > _LEVEL_OVER_SPREAD * spread:
             key = "endowment" if level == abs(game.endowment) else "resources"
             cause = f"payoffs near {level:g} that differ by {spread:g} lose too many digits in sums"
@@ -55,54 +87,16 @@ def check_precision(game: Game, behaviours: Sequence[Behaviour], steps: int) -> 
 def check_starts(cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> None:
     """Check that each initial split can be turned into attractions."""
     for cohort, behaviour in zip(cohorts, behaviours, strict=True):
-        rate = behaviour.stated.rate
+        rate = behaviour.rate
         continuous = isinstance(rate.value, Distribution) and rate.value.kind != "choice"
         least = rate.bounds[1] if continuous else rate.bounds[0]
-        if cohort.start.is_split and not behaviour.linear and least < _SMALLEST_RATE:
+        if cohort.start.is_split and behaviour.rate_name == "lambda" and least < _SMALLEST_RATE:
             cause = f"with {rate.key} = 0 agents choose evenly, whatever their attractions"
             raise BadKey(cohort.start.path, cause, f"remove the split, or make {rate.key} positive")
 
 
-def check_counts_engine(
-    game: Game, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]
-) -> None:
-    """Counts are multinomial only while the agents of a cohort keep equal attractions."""
-    needs = {
-        "foregone: observed": any(cohort.counterfactual for cohort in cohorts),
-        "delta = 1": any(behaviour.has_delta_below_one for behaviour in behaviours),
-        "parameters that are numbers, not distributions": any(b.spread for b in behaviours)
-        or any(cohort.start.is_listed for cohort in cohorts),
-        "no closed resource": any(resource.closed for resource in game.resources),
-        "record.agents: 0": any(cohort.watched for cohort in cohorts),
-    }
-    if unmet := [need for need, is_unmet in needs.items() if is_unmet]:
-        cause = "the counts engine follows no single agent, so it needs " + ", and ".join(unmet)
-        raise BadKey(("run", "engine"), cause, "change that, or use engine: arrays")
-
-
-def _check_linear_rule(
-    game: Game, reach: list[float], cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]
-) -> None:
-    highest = [
-        resource.cost.highest(load)
-        + resource.toll
-        + (max(resource.shock, 0) if resource.shock_probability else 0)
-        for resource, load in zip(game.resources, reach, strict=True)
-    ]
-    for cohort, behaviour in zip(cohorts, behaviours, strict=True):
-        if not behaviour.linear:
-            continue
-        open_ = filter(game.is_open, cohort.strategies)
-        cost = max(sum(highest[index] for index in game.strategies[name]) for name in open_)
-        rate = behaviour.stated.rate
-        epsilon = behaviour.rate(rate.bounds[1])
-        if epsilon * cost >= 1 - 1e-12:
-            cause = f"linear_mwu needs epsilon·cost < 1, but {epsilon:g}·{cost:g} can occur"
-            raise BadKey(rate.path, cause, f"keep epsilon below {1 / cost:.6g}")
-
-
 def check_overrides_matter(
-    state: State, cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]
+    state: ScenarioState, cohorts: Sequence[Cohort], listed: Mapping[str, Stated]
 ) -> None:
     """An override that no agent feels would give a flat sweep, silently."""
     document, groups = state.document, state.spec.population.groups
@@ -110,7 +104,8 @@ def check_overrides_matter(
     for path in () if document.stored else filter(document.has, paths):
         match path:
             case ("population", *_, "learning", key) if key != "rule":
-                felt = any(path == stated.path for each in behaviours for stated in each.stated)
+                by_group = (statements(state.spec, index, listed) for index in range(len(groups)))
+                felt = any(path == stated.path for found in by_group for stated in found)
             case ("population", *_, "initial_split" | "initial_attractions"):
                 felt = any(cohort.start.path == path for cohort in cohorts)
             case ("population", "foregone"):

@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from simulator.errors import InputError, did_you_mean
-from simulator.model.behaviour import GROWTH, MEMORY, RATE
+from simulator.learning.rules import LEARNING_KEYS, alternative_spellings
 from simulator.readers.yaml_text import KeyPath
 
 ALIASES = {
@@ -67,8 +67,9 @@ def alternative_keys(path: KeyPath) -> tuple[str, ...]:
     """The keys, this one among them, that state the same thing in other ways."""
     families: tuple[tuple[str, ...], ...] = ()
     match path[:-1]:
-        case ("population", *_, "learning"):
-            families = (RATE, MEMORY, GROWTH)
+        case ("population", *_, "learning") if path[-1] in LEARNING_KEYS:
+            spellings = alternative_spellings(str(path[-1]))
+            families = (spellings,) if len(spellings) > 1 else ()
         case ("population",):
             families = (START,)
         case ("population", "groups", _):

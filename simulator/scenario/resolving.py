@@ -11,9 +11,9 @@ from simulator.model.setup import Setup, Stretch
 from simulator.scenario import spec
 from simulator.scenario.agent_file import AgentFile, read_agent_file
 from simulator.scenario.document import Document
-from simulator.scenario.events import State, states
+from simulator.scenario.events import ScenarioState, states
 from simulator.scenario.feasibility import (
-    check_counts_engine,
+    check_engine_and_limits,
     check_overrides_matter,
     check_precision,
     check_starts,
@@ -54,11 +54,21 @@ def resolve(document: Document, cell: int = 0) -> Resolved:
         cohorts = build_cohorts(scenario, games[0], listed)
         stretches = tuple(_stretches(reached, games, cohorts, listed.stated if listed else {}))
         check_starts(cohorts, stretches[0].behaviours)
-        for stretch in stretches if scenario.run.engine == "counts" else ():
-            check_counts_engine(stretch.game, cohorts, stretch.behaviours)
+        setup = _setup(scenario, cell, cohorts, stretches, roads)
+        check_engine_and_limits(setup)
+    return Resolved(scenario, setup)
+
+
+def _setup(
+    scenario: spec.Spec,
+    cell: int,
+    cohorts: tuple[Cohort, ...],
+    stretches: tuple[Stretch, ...],
+    roads: "Roads | None",
+) -> Setup:
     run, population = scenario.run, scenario.population
     assert run.seed is not None  # a missing one has been drawn by now
-    setup = Setup(
+    return Setup(
         name=scenario.name,
         description=scenario.description,
         cell=cell,
@@ -79,7 +89,6 @@ def resolve(document: Document, cell: int = 0) -> Resolved:
         record_every=scenario.record.every,
         record_last=scenario.record.last,
     )
-    return Resolved(scenario, setup)
 
 
 def _recorded_tables(record: spec.RecordSection, on_network: bool) -> tuple[str, ...]:
@@ -113,7 +122,7 @@ def _check_sizes(scenario: spec.Spec, listed: AgentFile | None) -> None:
         raise BadKey(("population", "agents"), cause, "give a multiple or a divisor of that")
 
 
-def _games(reached: list[State]) -> tuple["Roads | None", list[Game]]:
+def _games(reached: list[ScenarioState]) -> tuple["Roads | None", list[Game]]:
     """The network, if there is one, and the game of each state."""
     first, roads, games = reached[0], None, []
     agents, given = first.spec.population.agents, tuple[Any, ...]()
@@ -131,7 +140,10 @@ def _games(reached: list[State]) -> tuple["Roads | None", list[Game]]:
 
 
 def _stretches(
-    reached: list[State], games: list[Game], cohorts: tuple[Cohort, ...], listed: dict[int, Stated]
+    reached: list[ScenarioState],
+    games: list[Game],
+    cohorts: tuple[Cohort, ...],
+    listed: dict[str, Stated],
 ) -> Iterator[Stretch]:
     run, by_group = reached[0].spec.run, list[Behaviour]()
     stops = [*(state.step for state in reached[1:]), run.steps]
@@ -141,10 +153,10 @@ def _stretches(
             fresh = [build_behaviour(state.spec, group, game.demand, listed) for group in groups]
             # λ carries over a change of demand, even where it was stated as a = λD.
             for index, old in enumerate(by_group):
-                if fresh[index].stated.rate.path not in state.changed:
+                if fresh[index].rate.path not in state.changed:
                     fresh[index] = dataclasses.replace(fresh[index], demand=old.demand)
             by_group, behaviours = fresh, tuple(fresh[cohort.group_index] for cohort in cohorts)
-            check_overrides_matter(state, cohorts, by_group)
+            check_overrides_matter(state, cohorts, listed)
             if stop == state.step:  # an event at step 0
                 continue
             check_stretch(game, cohorts, behaviours)

@@ -1,13 +1,16 @@
 """The scenario format. Each docstring here is what an editor shows for that key."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from simulator.engine import DEFAULT_ENGINE, ENGINES
 from simulator.games.game import MAX_PATHS, MAX_POWER
-from simulator.learning.rules import RULES
+from simulator.learning.rule import attribute
+from simulator.learning.rules import LEARNING_KEYS, RULES, parameter_of
 from simulator.model.distributions import Distribution, Listed
-from simulator.model.setup import LIMITS
+from simulator.model.setup import LIMITS, MAX_AGENTS
+from simulator.readers.numbers import LARGEST
 from simulator.scenario.fields import (
     BY_STRATEGY,
     NAME,
@@ -19,15 +22,11 @@ from simulator.scenario.fields import (
     word_or,
 )
 
-MAX_AGENTS = 10**12
 DEFAULT_PATHS = 3
 
-Parameter = float | Distribution | Listed
 Name = Annotated[str, NAME]
 Names = Annotated[list[str], NAMES]
 Number = Annotated[float, number()]
-Fraction = Annotated[Parameter, parameter(0, 1)]
-NonNegative = Annotated[Parameter, parameter(0)]
 ByStrategy = Annotated[float | list[float] | dict[str, float], BY_STRATEGY]
 Agents = Annotated[int, number(1, MAX_AGENTS, whole=True)]
 limit_kind = word(*LIMITS).read
@@ -92,29 +91,30 @@ class GameSection(Section):
     """network only: the cost of one unit of length."""
 
 
-class LearningSection(Section):
-    """Each number may be a distribution over agents, such as {uniform: [0.2, 0.6]}."""
-
+class _RuleSection(Section):
     rule: Annotated[str, word(*RULES)] | None = None
-    lambda_: NonNegative | None = Field(None, alias="lambda")
-    """The intensity of choice. Give one of lambda, epsilon and a."""
-    epsilon: NonNegative | None = None
-    """The learning rate: lambda = -ln(1 - epsilon)."""
-    a: NonNegative | None = None
-    """two_route only: lambda·demand."""
-    eta: Fraction | None = None
-    """The share of its attractions that an agent keeps each step. It is 1 unless given."""
-    sigma: Fraction | None = None
-    """Memory loss, 1 - eta."""
-    phi: Fraction | None = None
-    """Camerer and Ho's name for eta."""
-    delta: Fraction | None = None
-    """The weight on payoffs not received. It is 1 unless given."""
-    kappa: Fraction | None = None
-    """Attractions are sums at 1 (the default) and averages at 0. Required where delta < 1."""
-    rho: Fraction | None = None
-    """eta·(1 - kappa), in place of kappa."""
-    initial_experience: NonNegative | None = None
+
+
+def _learning_field(key: str) -> tuple[Any, Any]:
+    _, declared = parameter_of(key)
+    description = declared.spellings.get(key, declared).description
+    if key not in declared.spellings and declared.default is not None:
+        description += f" It is {declared.default:g} unless given."
+    reader = parameter(max(declared.low, -LARGEST), min(declared.high, LARGEST))
+    kind = Annotated[float | Distribution | Listed, reader] | None
+    return kind, Field(None, alias=key, description=description)
+
+
+if TYPE_CHECKING:
+    LearningSection = _RuleSection
+else:  # its keys are those of all the rules
+    LearningSection = create_model(
+        "LearningSection",
+        __base__=_RuleSection,
+        __module__=__name__,
+        __doc__="Each number may be a distribution over agents, such as {uniform: [0.2, 0.6]}.",
+        **{attribute(key): _learning_field(key) for key in LEARNING_KEYS},
+    )
 
 
 class Traits(Section):
@@ -162,7 +162,7 @@ class RunSection(Section):
     """Drawn and recorded if missing."""
     burn_in: Annotated[int | str, word_or("half", number(0, whole=True))] = "half"
     """The first step that summaries use. `half` skips half of each stretch between events."""
-    engine: Annotated[str, word("arrays", "mesa", "counts")] = "arrays"
+    engine: Annotated[str, word(*ENGINES)] = DEFAULT_ENGINE.name
     common_random_numbers: bool = True
     """Whether the cells of a sweep share their draws."""
     limits: list[Annotated[str, word(*LIMITS)]] = []

@@ -12,6 +12,7 @@ import pandas as pd
 from simulator.comparison.aggregate import KEYS
 from simulator.comparison.comparison import Comparison, compare
 from simulator.compiled.jit import Floats
+from simulator.engine import ENGINES
 from simulator.errors import InputError
 from simulator.loading import ScenarioSource, load_single
 from simulator.printing import printable
@@ -28,7 +29,6 @@ from simulator.theory.limit_path import default_limits
 from simulator.theory.long_run import APERIODIC
 
 _SIZES = (("population", "agents"), ("population", "batch"))
-_MOST_ARRAY_AGENTS = 10**6
 _RESOLUTION = 1.05
 _FLOORS_IN_A_TOLERANCE = 3.0
 
@@ -201,7 +201,7 @@ def smallest_population(
     """
     tolerance, loaded = number(0, 1, strict="low").read(tolerance), load_single(scenario, overrides)
     setup = loaded.setup()
-    default = MAX_AGENTS if setup.engine == "counts" else _MOST_ARRAY_AGENTS
+    default = ENGINES[setup.engine].largest_population
     most = number(1, MAX_AGENTS, whole=True).read(most_agents or default)
     kind, tried = limit or default_limits(setup)[0], dict[int, Floats]()
     if setup.demand_follows_agents or setup.has_counted_groups:

@@ -17,6 +17,7 @@ from simulator.compiled.lanes import WIDTH, rows, total
 from simulator.games.cost_functions import cost_at, cost_derivative, rosenthal_sum
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, expect_shocks, sum_slot_costs
+from simulator.learning.compiling import RuleSet
 from simulator.recording.step_records import COST, SOCIAL_COST, add_round, close_step, slot_place
 from simulator.theory.node_steps import Nodes, block_rows, learn, weigh
 
@@ -48,12 +49,17 @@ def new_workspace(nodes: Nodes, game: GameArrays) -> AdiabaticScratch:
 
 @kernel
 def advance_adiabatic(
-    nodes: Nodes, game: GameArrays, round_costs: RoundCosts, records: Floats, work: AdiabaticScratch
+    rules: RuleSet,
+    nodes: Nodes,
+    game: GameArrays,
+    round_costs: RoundCosts,
+    records: Floats,
+    work: AdiabaticScratch,
 ) -> None:
     """Play the records' steps. The recorded potential is Ψ, the expectation of Rosenthal's."""
     expect_shocks(game, round_costs)
     for step in range(len(records)):
-        weigh(nodes, game, round_costs, records[step])
+        weigh(rules, nodes, game, round_costs, records[step])
         for row in range(len(nodes.seen)):
             nodes.seen[row] = nodes.own[row] = 0.0
         for resource in range(len(work.means)):
@@ -68,7 +74,7 @@ def advance_adiabatic(
         add_round(records[step], game, round_costs)
         _note_what_was_paid(nodes, game, records[step])
         close_step(records[step], game, 1, 0)
-        learn(nodes, game, False)
+        learn(rules, nodes, game, False)
 
 
 @formula

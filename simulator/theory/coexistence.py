@@ -8,10 +8,9 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, kernel
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import LongRun, follow, long_run
+from simulator.theory.long_run import LongRun, follow, long_run, papers_map, set_log_odds
 from simulator.theory.noise import LinearNoise, linear_noise
 from simulator.theory.sewa.attractors import critical_starts
-from simulator.theory.two_routes import as_sewa_map
 
 _ORBIT_STEPS, _POINTS, _PROBE_STEPS = 2**14, 2048, 64
 _SETTLING_STEPS = 256, 1024, 4096
@@ -38,7 +37,7 @@ class LimitAttractor:
 
     @functools.cached_property
     def shares(self) -> Floats:
-        """One turn of a cycle, or else a stretch of the orbit, as [slot, step]."""
+        """One turn of a cycle, or else a piece of the orbit, as [slot, step]."""
         limit = self.long_run.arrived.copy()
         return follow(limit, self.period or min(_ORBIT_STEPS, 16 * limit.steps_at_once))
 
@@ -104,10 +103,10 @@ def _destinations(limit: Limit, known: list[LimitAttractor]) -> Iterator[LongRun
 
 def _starts(limit: Limit) -> Iterator[Limit]:
     """Starts that favour each strategy in turn, and random ones, of which half lie near `limit`."""
-    if limit.distinct == 1 and (sewa := as_sewa_map(limit.stretch, limit.kind)):
+    if sewa := papers_map(limit):
         for log_odds in critical_starts(sewa.a, sewa.sigma):  # which are all that it takes there
             trial = limit.copy()
-            trial.rows[:] = [[log_odds / limit.intensities()[0, 0]], [0]]
+            set_log_odds(trial, log_odds)
             yield trial
         return
     positions = np.concatenate([np.arange(len(c.strategies)) for c in limit.setup.cohorts])

@@ -180,8 +180,8 @@ class Equilibrium:
         for index in range(len(sewa.cohorts)):
             agents, by_stretch, _ = quadrature(sewa, index)
             classes += [self._class(index, weight) for weight in agents]
-            rates.append(np.broadcast_to(by_stretch[self.stretch].rate, agents.shape))
-            etas.append(np.broadcast_to(by_stretch[self.stretch].eta, agents.shape))
+            rates.append(np.broadcast_to(by_stretch[self.stretch]["lambda"], agents.shape))
+            etas.append(np.broadcast_to(by_stretch[self.stretch]["eta"], agents.shape))
             if len(classes) > _MOST_CLASSES:
                 raise InputError(
                     "there are too many kinds of agent", "use groups, not distributions"

@@ -2,13 +2,14 @@
 
 import copy
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, Structs
-from simulator.compiled.lanes import WIDTH, aligned_zeros
+from simulator.compiled.lanes import WIDTH, Real, aligned_zeros
 from simulator.games.round_costs import new_round_costs
-from simulator.learning.rules import choice_intensity
+from simulator.learning.rules import compiled_with
 from simulator.model.behaviour import Parameters
 from simulator.model.population import first_attractions
 from simulator.model.setup import Setup, Stretch
@@ -26,15 +27,18 @@ class Limit:
     def __init__(self, setup: Setup, kind: str) -> None:
         self.kind = kind = limit_kind(kind)
         self.setup = setup = setup.as_sewa() if kind == "sewa" else setup
+        setup.check_has_own_limits(kind)
+        self._rules = compiled_with(setup.rules)
         sample = distinct_agents if kind == "adiabatic" else quadrature
         self._samples = [sample(setup, index) for index in range(len(setup.cohorts))]
         self.distinct = sum(len(each.agents) for each in self._samples)
         self._placed, blocks, rows = list[tuple[int, int, int, int]](), 0, 0
         for index, behaviour in enumerate(setup.stretches[0].behaviours):
             count = -(-len(self._samples[index].agents) // WIDTH)
-            self._placed.append((blocks, count, rows, behaviour.rule))
+            self._placed.append((blocks, count, rows, self._rules.position(behaviour.rule)))
             blocks, rows = blocks + count, rows + count * len(setup.cohorts[index].strategies)
-        self.nodes = _new_nodes(np.array(self._placed, _COHORT), blocks * WIDTH, rows * WIDTH, kind)
+        self._shape = _NodeShape.of(setup, np.array(self._placed, _COHORT), blocks, rows)
+        self.nodes = self._shape.new_nodes(kind)
         self._enter(0, start=True)
 
     def advance(self, stretch: Stretch, steps: range) -> StepRecords:
@@ -47,18 +51,23 @@ class Limit:
             from simulator.theory.adiabatic import advance_adiabatic, new_workspace
 
             advance_adiabatic(
-                self.nodes, game, round_costs, records.data[0], new_workspace(self.nodes, game)
+                self._rules,
+                self.nodes,
+                game,
+                round_costs,
+                records.data[0],
+                new_workspace(self.nodes, game),
             )
         else:
-            advance_mean_field(self.nodes, game, round_costs, records.data[0])
+            advance_mean_field(self._rules, self.nodes, game, round_costs, records.data[0])
         return records
 
     def copy(self, kind: str = "") -> "Limit":
         """A limit that goes on by itself from the same nodes, perhaps as another kind."""
         twin, nodes = copy.copy(self), self.nodes
         twin.kind = kind or self.kind
-        twin.nodes = _new_nodes(nodes.cohorts, len(nodes.agents), len(nodes.attractions), twin.kind)
-        for name in ("agents", "parameters", "experience", "attractions"):
+        twin.nodes = self._shape.new_nodes(twin.kind)
+        for name in ("agents", "values", "attractions"):
             getattr(twin.nodes, name)[:] = getattr(nodes, name)
         return twin
 
@@ -71,7 +80,7 @@ class Limit:
     def mean_eta(self, stretch: Stretch) -> Floats:
         """Each cohort's mean η, as a row."""
         index = self.setup.stretches.index(stretch)
-        etas = ((each.agents, each.parameters[index].eta) for each in self._samples)
+        etas = ((each.agents, each.parameters[index].get("eta", 1.0)) for each in self._samples)
         return np.array(
             [[eta if isinstance(eta, float) else np.average(eta, weights=w) for w, eta in etas]]
         )
@@ -82,9 +91,9 @@ class Limit:
         return sample.agents, sample.parameters[self.setup.stretches.index(self.stretch)]
 
     def settled_gains(self, cohort: int) -> Floats:
-        """Each node's λ/E, once its experience has settled."""
-        agents, (rate, eta, _, kappa, _) = self.sample(cohort)
-        return np.full(len(agents), rate * (1 - eta * (1 - kappa)))
+        """Each EWA node's λ/E, once its experience has settled."""
+        agents, ewa = self.sample(cohort)
+        return np.full(len(agents), ewa["lambda"] * (1 - ewa["eta"] * (1 - ewa["kappa"])))
 
     def node_probabilities(self, cohort: int) -> Floats:
         """What a cohort's nodes played the last step with, as [node, strategy]."""
@@ -107,10 +116,12 @@ class Limit:
 
     def intensities(self) -> Floats:
         """What turns `rows` into log-odds."""
-        intensities = self.nodes.parameters[0].reshape(-1, WIDTH).copy()
-        for first, blocks, _, rule in self._placed:
-            intensities[first:][:blocks] = choice_intensity(rule, intensities[first:][:blocks])
-        return intensities[self.row_index[0]]
+        return self._intensities[self.row_index[0]]
+
+    def set_value(self, name: str, value: float) -> None:
+        """Set a parameter or state in every node of a limit whose agents follow one rule."""
+        (rule,) = self.setup.rules
+        self.nodes.values[rule.value_names().index(name)] = value
 
     def _by_node(self, array: Floats, cohort: int) -> Floats:
         _, blocks, first_row, _ = self._placed[cohort]
@@ -119,33 +130,65 @@ class Limit:
 
     def _enter(self, index: int, start: bool) -> None:
         self.stretch, nodes = self.setup.stretches[index], self.nodes
-        for position, (agents, by_stretch, numbers) in enumerate(self._samples):
-            first_block, blocks, _, rule = self._placed[position]
-            lanes = slice(first_block * WIDTH, (first_block + blocks) * WIDTH)
-            shape = (blocks, WIDTH)
-            # Padding repeats real nodes, so its numbers stay as tame as theirs.
-            *padded, numbers = (
-                np.resize(values, shape) if isinstance(values, np.ndarray) else values
-                for values in (*by_stretch[index], numbers)
+        self._intensities = np.empty((self._shape.blocks, WIDTH))
+        for position, (agents, by_stretch, file_rows) in enumerate(self._samples):
+            first_block, blocks, _, _ = self._placed[position]
+            own, rule = (
+                slice(first_block, first_block + blocks),
+                self.stretch.behaviours[position].rule,
             )
-            for row, values in zip(nodes.parameters, padded, strict=False):
-                row[lanes].reshape(shape)[:] = values
+            parameters = {name: _padded(each, blocks) for name, each in by_stretch[index].items()}
+            self._intensities[own] = rule(parameters).intensity()
+            values = parameters | (rule.first_state(parameters) if start else {})
+            for row, each in zip(nodes.values, values.values(), strict=False):
+                row.reshape(-1, WIDTH)[own] = each
             if start:
-                nodes.agents[lanes][: len(agents)] = agents
-                nodes.experience[lanes].reshape(shape)[:] = padded[4]
-                target = self._by_node(nodes.attractions, position)
-                cohort = self.setup.cohorts[position]
-                for strategy, values in enumerate(
-                    first_attractions(cohort, rule, padded[0], numbers)
-                ):
-                    target[:, strategy] = values
+                nodes.agents[first_block * WIDTH :][: len(agents)] = agents
+                cohort, target = (
+                    self.setup.cohorts[position],
+                    self._by_node(nodes.attractions, position),
+                )
+                starts = first_attractions(cohort, rule, parameters, _padded(file_rows, blocks))
+                for strategy, each in enumerate(starts):
+                    target[:, strategy] = each
 
 
-def _new_nodes(cohorts: Structs, lanes: int, length: int, kind: str) -> Nodes:
-    """In the mean field, a strategy costs those who choose it what it costs everyone."""
-    by_node, (attractions, probabilities, seen, own) = (
-        aligned_zeros(6, lanes),
-        aligned_zeros(4, length),
-    )
-    state = by_node[0], by_node[1:5], by_node[5], attractions
-    return Nodes(cohorts, *state, probabilities, seen, own if kind == "adiabatic" else seen)
+def _padded(values: Real, blocks: int) -> Real:
+    """Padding repeats real nodes, so that its numbers stay as tame as theirs."""
+    return np.resize(values, (blocks, WIDTH)) if isinstance(values, np.ndarray) else values
+
+
+class _NodeShape(NamedTuple):
+    """How much room a limit's nodes take."""
+
+    cohorts: Structs
+    blocks: int
+    rows: int  # one for each block and strategy
+    strategies: int
+    places: Integers
+
+    @classmethod
+    def of(cls, setup: Setup, cohorts: Structs, blocks: int, rows: int) -> "_NodeShape":
+        values = max(len(rule.value_names()) for rule in setup.rules)
+        places = np.array([(value * blocks, 1) for value in range(values)]).ravel()
+        strategies = max(len(cohort.strategies) for cohort in setup.cohorts)
+        return cls(cohorts, blocks, rows, strategies, places)
+
+    def new_nodes(self, kind: str) -> Nodes:
+        values = len(self.places) // 2
+        by_node = aligned_zeros(1 + values, self.blocks * WIDTH)
+        attractions, probabilities, seen, own = aligned_zeros(4, self.rows * WIDTH)
+        scratch = aligned_zeros((values + self.strategies) * WIDTH)
+        return Nodes(
+            cohorts=self.cohorts,
+            agents=by_node[0],
+            values=by_node[1:],
+            places=self.places,
+            weights=scratch[: values * WIDTH],
+            gains=scratch[values * WIDTH :],
+            attractions=attractions,
+            probabilities=probabilities,
+            seen=seen,
+            # In the mean field, a strategy costs those who choose it what it costs everyone.
+            own=own if kind == "adiabatic" else seen,
+        )

@@ -27,8 +27,11 @@ _MOST_VALUES = 2**21
 
 def default_limits(setup: Setup) -> list[str]:
     """The limits that summaries compare with, the main one first."""
-    beside = ["sewa"] if setup.has_sewa_limit else []
-    kinds = [*([] if setup.is_sewa else ["mean_field"]), *beside, *setup.further_limits]
+    if setup.is_sewa or not setup.has_own_limits:
+        kinds = ["sewa"]
+    else:
+        kinds = ["mean_field", "sewa"] if setup.has_sewa_limit else ["mean_field"]
+    kinds += setup.further_limits
     return list(dict.fromkeys(kinds))
 
 
@@ -119,7 +122,7 @@ class LimitPath:
     def sorting_thresholds(self) -> list[float]:
         """For each cohort, the N below which its agents specialise."""
         cohorts, end = self.end.setup.cohorts, self.end
-        partial = any(behaviour.has_delta_below_one for behaviour in end.stretch.behaviours)
+        partial = any(behaviour.learns_from_own_choice for behaviour in end.stretch.behaviours)
         values = end.distinct * max(len(cohort.strategies) for cohort in cohorts) ** 2
         steps = self.regime.period or min(_CHAOTIC_STEPS, _MOST_VALUES // values)
         if (end.distinct > len(cohorts) and not partial) or steps * values > _MOST_VALUES:

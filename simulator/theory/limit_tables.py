@@ -81,4 +81,6 @@ def limit_parts(
     running_sums = RunningSums(limit.setup, range(1), shares=False)
     for stretch in limit.setup.stretches:
         for steps, records in play(limit, running_sums, stretch):
-            yield tables.STEP_TABLES[table](tables.Chunk(setup, stretch, range(1), steps, records))
+            yield tables.STEP_TABLES[table](
+                tables.PlayedSteps(setup, stretch, range(1), steps, records)
+            )

@@ -8,6 +8,7 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.recording.step_records import ATTRACTION, SHARE
 from simulator.theory.limit import Limit
+from simulator.theory.sewa import SEWAMap
 from simulator.theory.sewa.attractors import Attractor
 from simulator.theory.sewa.step import iterate, to_share
 from simulator.theory.two_routes import as_sewa_map
@@ -75,9 +76,9 @@ def _settles_later(limit: Limit) -> bool:
 
 def follow(limit: Limit, steps: int) -> Floats:
     """Advance a limit that has reached its attractor, and return its shares as [slot, step]."""
-    if limit.distinct == 1 and (sewa := as_sewa_map(limit.stretch, limit.kind)):
+    if sewa := papers_map(limit):
         orbit = iterate(_log_odds(limit), sewa.a, sewa.b, sewa.sigma, steps + 1)
-        limit.rows[:] = [[orbit[-1] / limit.nodes.parameters[0, 0]], [0]]
+        set_log_odds(limit, orbit[-1])
         first = to_share(orbit[:-1])
         return np.array([first, 1 - first])
     shares, chunk = np.empty((len(limit.setup.slots), steps)), limit.steps_at_once
@@ -122,7 +123,7 @@ def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
     """The largest exponent and its standard error, as the limit advances about this many steps.
 
     A twin orbit starts close by, and is pulled back each time it has moved a thousandfold or so
-    (Benettin, Galgani and Strelcyn, 1976). The first stretch, in which it turns, is dropped.
+    (Benettin, Galgani and Strelcyn, 1976). The first batch of steps, in which it turns, is dropped.
     """
     twin = limit.copy()
     nudge(twin, _SEPARATION)
@@ -142,21 +143,31 @@ def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
     return float(np.mean(rates[1:])), float(np.std(rates[1:], ddof=1) / math.sqrt(_BATCHES))
 
 
+def papers_map(limit: Limit) -> SEWAMap | None:
+    """The one-dimensional map that the limit settles to, if it has one node and is such a map."""
+    return as_sewa_map(limit.stretch, limit.kind) if limit.distinct == 1 else None
+
+
+def set_log_odds(limit: Limit, log_odds: float) -> None:
+    """Put a limit that is the paper's map at ln(x/(1 - x))."""
+    limit.rows[:] = [[log_odds / limit.intensities()[0, 0]], [0]]
+
+
 def _on_the_papers_map(limit: Limit, precise: bool) -> Attractor | None:
-    if limit.distinct > 1 or not (sewa := as_sewa_map(limit.stretch, limit.kind)):
+    if not (sewa := papers_map(limit)):
         return None
     return sewa.attractor_from(log_odds=_log_odds(limit), precise=precise)
 
 
 def _log_odds(limit: Limit) -> float:
     first, second = limit.rows[:, 0].tolist()
-    return float(limit.nodes.parameters[0, 0] * (first - second))
+    return float(limit.intensities()[0, 0] * (first - second))
 
 
 def _placed(limit: Limit, attractor: Attractor) -> Limit:
-    rate, eta, _, kappa = limit.nodes.parameters[:, 0].tolist()
-    limit.rows[:] = [[attractor.log_odds[-1] / rate], [0]]
-    limit.nodes.experience[:] = 1 / (1 - eta * (1 - kappa))
+    ewa = limit.stretch.behaviours[0].common_parameters
+    set_log_odds(limit, attractor.log_odds[-1])
+    limit.set_value("experience", 1 / (1 - ewa["eta"] * (1 - ewa["kappa"])))
     return limit
 
 

@@ -1,21 +1,14 @@
 """The two halves of a step that all limits share, and the mean field between them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from simulator.compiled.jit import Floats, Structs, formula, kernel
-from simulator.compiled.lanes import WIDTH, Row, align_stack, rows, total
+from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
+from simulator.compiled.lanes import WIDTH, Row, align_stack, lanes, rows, total, view
 from simulator.games.cost_functions import cost_at, cost_integral
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, expect_shocks, load_resources, sum_slot_costs
-from simulator.learning.choice import logit
-from simulator.learning.rules import (
-    age_experience,
-    choice_intensity,
-    expected_gain,
-    finish_update,
-    round_gain,
-    updated,
-)
+from simulator.learning.compiling import Agents, RuleSet, agents_of, for_each_rule
+from simulator.learning.rule import MeanOutcome, Outcome
 from simulator.recording.step_records import (
     ATTRACTION,
     MIXING,
@@ -27,7 +20,7 @@ from simulator.recording.step_records import (
 
 
 class Nodes(NamedTuple):
-    """Nodes go WIDTH to a block, and padding stands for no agents.
+    """A limit's representative agents. They go WIDTH to a block, and padding stands for no agents.
 
     `cohorts` gives each cohort's `first_block`, `blocks`, `first_row` and `rule`. The last four
     arrays have a row for each block and strategy: `seen` is the strategy's mean cost to the node,
@@ -36,8 +29,10 @@ class Nodes(NamedTuple):
 
     cohorts: Structs
     agents: Floats
-    parameters: Floats  # rate, η, δ, κ
-    experience: Floats
+    values: Floats  # a row for each of a rule's parameters, and then for its state
+    places: Integers  # of those, as `agents_of` takes them
+    weights: Floats  # scratch for one block
+    gains: Floats  # likewise
     attractions: Floats
     probabilities: Floats
     seen: Floats
@@ -51,18 +46,33 @@ def block_rows(array: Floats, nodes: Nodes, cohort: int, block: int, size: int) 
 
 
 @formula
-def weigh(nodes: Nodes, game: GameArrays, round_costs: RoundCosts, record: Floats) -> None:
+def _agents(rule: Any, nodes: Nodes, cohort: int, block: int, size: int) -> Agents:
+    attractions = block_rows(nodes.attractions, nodes, cohort, block, size)
+    values = rows(nodes.values, 0)
+    where = view(0.0, nodes.places), nodes.cohorts[cohort].first_block + block
+    return agents_of(rule, attractions, size, values, values, rows(nodes.weights, 0), *where)
+
+
+@for_each_rule
+def _choose(rule: Any, nodes: Nodes, cohort: int, is_open: Any) -> None:
+    for block in range(nodes.cohorts[cohort].blocks):
+        probabilities = block_rows(nodes.probabilities, nodes, cohort, block, len(is_open))
+        _agents(rule, nodes, cohort, block, len(is_open)).choose(is_open, probabilities)
+
+
+@formula
+def weigh(
+    rules: RuleSet, nodes: Nodes, game: GameArrays, round_costs: RoundCosts, record: Floats
+) -> None:
     """Work out the probabilities and the expected users, and note the step's sums."""
-    agents, rates = rows(nodes.agents, 0), rows(nodes.parameters[0], 0)
+    agents = rows(nodes.agents, 0)
     for index in range(len(game.cohorts)):
         cohort, placed = game.cohorts[index], nodes.cohorts[index]
         is_open = game.is_open[cohort.first_slot : cohort.stop_slot]
         size = len(is_open)
         attractions = block_rows(nodes.attractions, nodes, index, 0, size)
         probabilities = block_rows(nodes.probabilities, nodes, index, 0, size)
-        for block in range(placed.blocks):
-            intensity = choice_intensity(placed.rule, rates[placed.first_block + block])
-            logit(attractions + block * size, intensity, is_open, probabilities + block * size)
+        _choose(rules, placed.rule, nodes, index, is_open)
         for strategy in range(size):
             users = attraction = mixing = 0.0
             for block in range(placed.blocks):
@@ -80,49 +90,49 @@ def weigh(nodes: Nodes, game: GameArrays, round_costs: RoundCosts, record: Float
 
 
 @formula
-def learn(nodes: Nodes, game: GameArrays, alike: bool) -> None:
+def learn(rules: RuleSet, nodes: Nodes, game: GameArrays, alike: bool) -> None:
     """Update every node with its expected gains.
 
     If a cohort's nodes all see `alike` costs, only its first block holds them.
     """
     for index in range(len(game.cohorts)):
-        cohort, placed = game.cohorts[index], nodes.cohorts[index]
-        size, rule = cohort.stop_slot - cohort.first_slot, placed.rule
-        for block in range(placed.blocks):
-            lane = (placed.first_block + block) * WIDTH
-            rate, eta = rows(nodes.parameters[0], lane)[0], rows(nodes.parameters[1], lane)[0]
-            delta, kappa = rows(nodes.parameters[2], lane)[0], rows(nodes.parameters[3], lane)[0]
-            experience = rows(nodes.experience, lane)
-            experience[0], memory, inverse_experience = age_experience(experience[0], eta, kappa)
-            attractions = block_rows(nodes.attractions, nodes, index, block, size)
-            probabilities = block_rows(nodes.probabilities, nodes, index, block, size)
-            seen = block_rows(nodes.seen, nodes, index, 0 if alike else block, size)
-            own = block_rows(nodes.own, nodes, index, 0 if alike else block, size)
-            paid = 0.0
-            for strategy in range(size):
-                paid += probabilities[strategy] * own[strategy]
-            for strategy in range(size):
-                if game.is_open[cohort.first_slot + strategy]:
-                    costs, chance = (seen[strategy], own[strategy]), probabilities[strategy]
-                    gain = expected_gain(rule, game.endowment, *costs, chance, delta)
-                else:
-                    gain = round_gain(rule, game.endowment, paid, True, delta)
-                before = attractions[strategy]
-                attractions[strategy] = updated(
-                    rule, before, gain, rate, memory, inverse_experience
+        _learn(rules, nodes.cohorts[index].rule, nodes, game, index, alike)
+
+
+@for_each_rule
+def _learn(rule: Any, nodes: Nodes, game: GameArrays, index: int, alike: bool) -> None:
+    cohort, gains = game.cohorts[index], rows(nodes.gains, 0)
+    size, endowment = cohort.stop_slot - cohort.first_slot, game.endowment
+    for block in range(nodes.cohorts[index].blocks):
+        agents = _agents(rule, nodes, index, block, size)
+        probabilities = block_rows(nodes.probabilities, nodes, index, block, size)
+        seen = block_rows(nodes.seen, nodes, index, 0 if alike else block, size)
+        own = block_rows(nodes.own, nodes, index, 0 if alike else block, size)
+        paid = lanes(0.0)
+        for strategy in range(size):
+            paid += probabilities[strategy] * own[strategy]
+        for strategy in range(size):
+            if game.is_open[cohort.first_slot + strategy]:
+                cost, chance = seen[strategy], probabilities[strategy]
+                mean = MeanOutcome(endowment - cost, cost, chance, endowment - own[strategy])
+                gains[strategy] = agents.expected_gain(mean)
+            else:  # a closed strategy counts as the chosen one
+                gains[strategy] = agents.gain(
+                    Outcome(endowment - paid, paid, True, endowment - paid)
                 )
-            finish_update(rule, attractions, size)
+        agents.age()
+        agents.update(gains)
 
 
 @kernel
 def advance_mean_field(
-    nodes: Nodes, game: GameArrays, round_costs: RoundCosts, records: Floats
+    rules: RuleSet, nodes: Nodes, game: GameArrays, round_costs: RoundCosts, records: Floats
 ) -> None:
     """Play the records' steps, with every cost taken at the expected loads."""
     align_stack()
     expect_shocks(game, round_costs)
     for step in range(len(records)):
-        weigh(nodes, game, round_costs, records[step])
+        weigh(rules, nodes, game, round_costs, records[step])
         for index in range(len(game.cost_functions.resources)):
             load = round_costs.users[index] * game.weight
             round_costs.costs[index] = cost_at(game.cost_functions, index, load)
@@ -136,4 +146,4 @@ def advance_mean_field(
             seen = block_rows(nodes.seen, nodes, index, 0, size)
             for strategy in range(size):
                 seen[strategy] = round_costs.slot_costs[cohort.first_slot + strategy]
-        learn(nodes, game, True)
+        learn(rules, nodes, game, True)

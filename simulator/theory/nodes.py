@@ -10,11 +10,10 @@ import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
-from simulator.learning.rules import EWA
-from simulator.model.behaviour import AGENT, Behaviour, Parameters
+from simulator.model.behaviour import FILE_ROW, Behaviour, Parameters
 from simulator.model.cohorts import Cohort
 from simulator.model.distributions import Distribution, Listed
-from simulator.model.population import draw_parameters, first_attractions
+from simulator.model.population import draw_parameters, stated_start
 from simulator.model.setup import Setup
 
 # Nodes in each continuous dimension, by the number of such dimensions.
@@ -39,7 +38,7 @@ class Sample(NamedTuple):
 
 def differ(setup: Setup, cohort: int) -> bool:
     """Whether the cohort's agents ever differ in their parameters, or in their starts."""
-    spread = any(stretch.behaviours[cohort].spread for stretch in setup.stretches)
+    spread = any(stretch.behaviours[cohort].distributions for stretch in setup.stretches)
     return spread or setup.cohorts[cohort].start.is_listed
 
 
@@ -54,9 +53,9 @@ def quadrature(setup: Setup, cohort: int) -> Sample:
             np.array([float(members.size)]), [each.common_parameters for each in behaviours]
         )
     most = max(_MOST_NODES // len(setup.cohorts), _ENOUGH_NODES)
-    levels, weights = _product_rule(behaviours, members, setup.agents, most)
+    levels, weights = _product_grid(behaviours, members, setup.agents, most)
     parameters = [each.parameters(levels.__getitem__) for each in behaviours]
-    return Sample(members.size * weights, parameters, levels.get(AGENT))
+    return Sample(members.size * weights, parameters, levels.get(FILE_ROW))
 
 
 def distinct_agents(setup: Setup, cohort: int) -> Sample:
@@ -70,46 +69,47 @@ def distinct_agents(setup: Setup, cohort: int) -> Sample:
     drawn = [
         draw_parameters(setup, s.behaviours[cohort], range(1), agents) for s in setup.stretches
     ]
-    starts = first_attractions(members, EWA, 1.0, np.array([agents]))
+    starts = stated_start(members, np.array([agents]))
     table = np.concatenate(
-        np.broadcast_arrays(*itertools.chain(*drawn, starts), np.empty((1, len(agents))))[:-1]
+        np.broadcast_arrays(
+            *itertools.chain(*map(dict.values, drawn), starts), np.empty((1, len(agents)))
+        )[:-1]
     )
     distinct, first, counts = np.unique(table, axis=1, return_index=True, return_counts=True)
-    by_stretch = distinct[: -len(starts)].reshape(len(drawn), len(Parameters._fields), -1)
+    by_stretch = distinct[: -len(starts)].reshape(len(drawn), len(drawn[0]), -1)
     return Sample(
         counts.astype(float),
-        [Parameters(*rows) for rows in by_stretch],
+        [dict(zip(drawn[0], rows, strict=True)) for rows in by_stretch],
         (first + agents.start).astype(np.float64),
     )
 
 
-def _product_rule(
+def _product_grid(
     behaviours: Sequence[Behaviour], members: Cohort, agents: int, most: int
-) -> tuple[dict[int, Floats], Floats]:
-    met: dict[int, list[Distribution]] = {}
+) -> tuple[dict[str, Floats], Floats]:
+    met: dict[str, list[Distribution]] = {}
     listed = [value for value in members.start.values if isinstance(value, Listed)]
     for behaviour in behaviours:
-        for dimension, distribution in behaviour.spread.items():
+        for name, distribution in behaviour.distributions.items():
             if isinstance(distribution, Listed):
                 listed.append(distribution)
             else:
-                met.setdefault(dimension, []).append(distribution)
-    count = _NODES.get(
-        sum(any(each.kind != "choice" for each in found) for found in met.values()), 1
-    )
+                met.setdefault(name, []).append(distribution)
+    continuous = sum(any(each.kind != "choice" for each in found) for found in met.values())
+    count = _NODES.get(continuous, _FEWEST_NODES if continuous else 1)
     while True:
-        rules = {dimension: _rule(found, count) for dimension, found in met.items()}
-        rules |= {AGENT: _rows(members, agents, len(listed[0].values))} if listed else {}
-        if math.prod(len(rule[0]) for rule in rules.values()) <= most or count <= _FEWEST_NODES:
+        grids = {name: _grid(found, count) for name, found in met.items()}
+        grids |= {FILE_ROW: _rows(members, agents, len(listed[0].values))} if listed else {}
+        if math.prod(len(each[0]) for each in grids.values()) <= most or count <= _FEWEST_NODES:
             break
         count = max(count * 3 // 4, _FEWEST_NODES)
-    if math.prod(len(rule[0]) for rule in rules.values()) > MAX_NODES:
+    if math.prod(len(each[0]) for each in grids.values()) > MAX_NODES:
         fix = "list fewer agents or choices, or draw fewer parameters"
         raise InputError(f"the limit would need over {MAX_NODES:,} kinds of agent", fix)
     levels, weights = (
-        np.meshgrid(*part, indexing="ij") for part in zip(*rules.values(), strict=True)
+        np.meshgrid(*part, indexing="ij") for part in zip(*grids.values(), strict=True)
     )
-    flat = {dimension: grid.ravel() for dimension, grid in zip(rules, levels, strict=True)}
+    flat = {name: grid.ravel() for name, grid in zip(grids, levels, strict=True)}
     return flat, np.prod(weights, axis=0).ravel()
 
 
@@ -121,7 +121,7 @@ def _rows(members: Cohort, agents: int, rows: int) -> tuple[Floats, Floats]:
     return taken.ravel(), np.tile(shares, len(sessions))
 
 
-def _rule(distributions: list[Distribution], count: int) -> tuple[Floats, Floats]:
+def _grid(distributions: list[Distribution], count: int) -> tuple[Floats, Floats]:
     """Levels in (0, 1) and weights, repeated between the jumps of any `choice`."""
     kinds = {distribution.kind for distribution in distributions}
     if kinds <= {"choice", "uniform", "loguniform"}:

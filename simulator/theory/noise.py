@@ -175,7 +175,7 @@ def _obstacle(limit: Limit, regime: LongRun) -> str:
     stretch, slots = limit.stretch, len(limit.setup.slots)
     found = {
         "linear_rule": not all(behaviour.is_ewa for behaviour in stretch.behaviours),
-        "delta": any(behaviour.has_delta_below_one for behaviour in stretch.behaviours),
+        "delta": any(behaviour.learns_from_own_choice for behaviour in stretch.behaviours),
         "shocks": stretch.game.is_random,
         "experience": any(map(_experience_never_settles, stretch.behaviours)),
         "unstable": not regime.period,
@@ -186,9 +186,10 @@ def _obstacle(limit: Limit, regime: LongRun) -> str:
 
 
 def _experience_never_settles(behaviour: Behaviour) -> bool:
-    _, memory, _, growth, _ = behaviour.stated
-    never_forgets = min(map(behaviour.eta, memory.bounds)) == 1
-    return never_forgets and growth.bounds == ((1, 1) if growth.key == "rho" else (0, 0))
+    if not behaviour.is_ewa or behaviour.eta_bounds[0] < 1:
+        return False
+    kappa = behaviour.stated["kappa"]
+    return kappa.bounds == ((1, 1) if kappa.key == "rho" else (0, 0))
 
 
 def _meets_a_kink(limit: Limit, orbit: Orbit, moments: NoiseMoments) -> bool:
@@ -212,7 +213,7 @@ def _linearise(limit: Limit, orbit: Orbit) -> Linearised:
     rows, first_entry, first_slot = [], 0, 0
     for index, cohort in enumerate(limit.setup.cohorts):
         (agents, parameters), size = limit.sample(index), len(cohort.strategies)
-        etas, gains = np.full(len(agents), parameters.eta), limit.settled_gains(index)
+        etas, gains = np.full(len(agents), parameters["eta"]), limit.settled_gains(index)
         for weight, eta, gain in zip(agents / cohort.size, etas, gains, strict=True):
             rows.append((first_entry, first_slot, size, weight, eta, gain))
             first_entry += size

@@ -19,7 +19,7 @@ class Orbit(NamedTuple):
     shares: Floats
     probabilities: list[Floats]
     loads: Floats
-    round_costs: Floats
+    costs: Floats
     slopes: Floats
     bends: Floats
 
@@ -41,8 +41,8 @@ def observe(limit: Limit, steps: int) -> Orbit:
         resources = np.ascontiguousarray(by_step.swapaxes(0, 1))
     derivatives = np.empty_like(resources)
     _differentiate(game.cost_functions, resources[LOAD], derivatives)
-    round_costs = resources[RESOURCE_COST] + game.cost_functions.resources["toll"]
-    return Orbit(shares, probabilities, resources[LOAD], round_costs, *derivatives)
+    costs = resources[RESOURCE_COST] + game.cost_functions.resources["toll"]
+    return Orbit(shares, probabilities, resources[LOAD], costs, *derivatives)
 
 
 @kernel

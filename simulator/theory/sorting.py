@@ -36,13 +36,13 @@ def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
     alone, own_weight = _factors(limit, orbit, cohort)
     if agents[_growth(alone) > 1e-12].sum() > _NOTICEABLE * members.size:
         return math.inf
-    if limit.stretch.behaviours[cohort].has_delta_below_one:
+    if limit.stretch.behaviours[cohort].learns_from_own_choice:
         return math.nan
     if not members.counterfactual or not (strongest := float(_radius(own_weight).max())):
         return 0.0
     if len(agents) > 1 or (orbit.slopes < 0).any():
         return math.nan
-    if not (slack := 1 - limit.sample(cohort)[1].eta):
+    if not (slack := 1 - limit.sample(cohort)[1]["eta"]):
         return math.inf
     if len(alone) == 1:
         return strongest / slack
@@ -63,7 +63,7 @@ def expected_specialisation(limit: Limit, orbit: Orbit, cohort: int) -> float:
     agents, parameters = limit.sample(cohort)
     loops = _radius(_factors(limit, orbit, cohort)[1]) / limit.setup.agents
     growth = (
-        np.minimum(2 * np.log(np.maximum(parameters.eta + loops, 1e-9)).mean(axis=0), 1) - 1e-300
+        np.minimum(2 * np.log(np.maximum(parameters["eta"] + loops, 1e-9)).mean(axis=0), 1) - 1e-300
     )
     lasting = np.expm1(np.minimum(limit.stretch.stop_step * growth, 100)) / np.expm1(growth)
     reached = np.minimum(loops.max(axis=0) ** 2 * lasting / limit.setup.batch, 1)
@@ -94,14 +94,14 @@ def _factors(limit: Limit, orbit: Orbit, cohort: int) -> tuple[Floats, Floats]:
     uses = np.zeros((len(kept), len(game.resources)))
     for row, index in zip(uses, kept, strict=True):
         row[list(game.strategies[members.strategies[index]])] = 1
-    _, (_, eta, delta, _, _) = limit.sample(cohort)
+    _, ewa = limit.sample(cohort)
     eta, delta, gain = (
-        np.reshape(v, (-1, 1, 1)) for v in (eta, delta, limit.settled_gains(cohort))
+        np.reshape(v, (-1, 1, 1)) for v in (ewa["eta"], ewa["delta"], limit.settled_gains(cohort))
     )
     across = orbit.probabilities[cohort][:, :, None, kept]
     down, identity = across.swapaxes(2, 3), np.eye(len(kept))
     logit = gain * down * (identity - across)
-    payoffs = game.endowment - (orbit.round_costs @ uses.T)[:, None, :, None]
+    payoffs = game.endowment - (orbit.costs @ uses.T)[:, None, :, None]
     shared = ((uses * orbit.slopes[:, None, :]) @ uses.T)[:, None]
     both = np.array([eta * identity + (1 - delta) * payoffs * logit, game.demand * shared @ logit])
     alone, own_weight = both[..., :-1, :-1] - both[..., -1:, :-1]

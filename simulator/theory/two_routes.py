@@ -14,9 +14,9 @@ def as_sewa_map(stretch: Stretch, kind: str) -> SEWAMap | None:
     game, cohort, behaviour = stretch.game, stretch.cohorts[0], stretch.behaviours[0]
     if len(stretch.cohorts) > 1 or len(cohort.strategies) != 2 or not behaviour.is_ewa:
         return None
-    if behaviour.spread or not all(map(game.is_open, cohort.strategies)):
+    if behaviour.distributions or not all(map(game.is_open, cohort.strategies)):
         return None
-    rate, eta, delta, kappa, _ = behaviour.common_parameters
+    ewa = behaviour.common_parameters
     first, second = (set(game.strategies[name]) for name in cohort.strategies)
     own = 1 / cohort.size if kind == "adiabatic" and cohort.counterfactual else 0.0
     slope = lead = 0.0  # c₁ - c₂ = slope·x - lead
@@ -30,7 +30,7 @@ def as_sewa_map(stretch: Stretch, kind: str) -> SEWAMap | None:
         flat += resource.toll + resource.shock * resource.shock_probability
         slope += steep * (1 - own)
         lead += -flat - steep * own if index in first else flat + steep
-    a = rate * (1 - eta * (1 - kappa)) * slope
-    if delta != 1 or not (0 < a <= LARGEST_INTENSITY and 0 < lead < slope):
+    a = ewa["lambda"] * (1 - ewa["eta"] * (1 - ewa["kappa"])) * slope
+    if ewa["delta"] != 1 or not (0 < a <= LARGEST_INTENSITY and 0 < lead < slope):
         return None
-    return SEWAMap(a=a, b=lead / slope, sigma=1 - eta)
+    return SEWAMap(a=a, b=lead / slope, sigma=1 - ewa["eta"])

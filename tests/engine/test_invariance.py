@@ -10,7 +10,7 @@ from random_scenarios import random_scenario, two_route
 
 import simulator
 from simulator.engine import arrays
-from simulator.engine.pacing import Pacer
+from simulator.engine.arrays.pacing import Pacer
 from simulator.runs import job, plan, worker
 
 

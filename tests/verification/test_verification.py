@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 import simulator
 from simulator.cli import verifying
 from simulator.compiled import jit
-from simulator.engine import one_agent
 from simulator.engine.arrays import ArrayEngine
+from simulator.engine.mesa import kernels as one_agent
 from simulator.scenario import resolving
 from simulator.verification import FALSE_ALARM_RATE, sampling, suite, verify
 from simulator.verification.evidence import Evidence, identity
@@ -110,7 +110,7 @@ def with_error_in_mesa(error, kernel, monkeypatch):
         edited = module_from(error.planted(), error.module)
         patch.setitem(sys.modules, edited.__name__, edited)
         caller = module_from(
-            (PACKAGE / "engine/one_agent.py").read_text("utf-8"), "engine.one_agent"
+            (PACKAGE / "engine/mesa/kernels.py").read_text("utf-8"), "engine.one_agent"
         )
     monkeypatch.setattr(one_agent, kernel, getattr(caller, kernel))
 

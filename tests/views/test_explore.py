@@ -15,7 +15,7 @@ from browser import MARKUP, PHONE, chromium, fits_its_width, visit
 import simulator
 from simulator.views.explore.live import WINDOW, LiveModel
 from simulator.views.explore.panels import panels
-from simulator.views.explore.sliders import Dials
+from simulator.views.explore.sliders import Sliders
 
 needs_extra = pytest.mark.skipif(
     importlib.util.find_spec("solara_assets") is None, reason="the explore extra is not installed"
@@ -25,7 +25,7 @@ PATIENCE = 60_000  # milliseconds; a first run compiles
 
 
 def dials_of(scenario, changes=FEW):
-    return Dials(simulator.load_scenario(scenario, changes))
+    return Sliders(simulator.load_scenario(scenario, changes))
 
 
 @pytest.mark.parametrize(
@@ -53,10 +53,10 @@ def test_it_opens_on_the_scenario_itself(scenario, changes, symbols, note, has_d
     """The page's steps are those of replicate 0 and its limit, however the scenario is spelt."""
     changes = changes | FEW | {"run.steps": WINDOW + 10, "run.replicates": 1, "run.burn_in": 0}
     loaded = simulator.load_scenario(scenario, changes)
-    dials = Dials(loaded)
-    assert "".join(dial.symbol for dial in dials.dials[:-1]) == symbols
-    assert note in " ".join(dials.notes)
-    model = LiveModel(dials.scenario(dials.start))
+    sliders = Sliders(loaded)
+    assert "".join(slider.symbol for slider in sliders.sliders[:-1]) == symbols
+    assert note in " ".join(sliders.notes)
+    model = LiveModel(sliders.scenario(sliders.start))
     for _ in range(WINDOW + 10):
         model.step()
     first = loaded.cell(0)
@@ -68,19 +68,19 @@ def test_it_opens_on_the_scenario_itself(scenario, changes, symbols, note, has_d
 
 
 def test_each_slider_reaches_both_its_ends():
-    dials = dials_of("chaos", {"run.engine": "counts", "population.agents": 1e9})
-    assert dials.start["population.agents"] == 10_000
-    for dial in dials.dials:
-        for stop in (dial.stops[0], dial.stops[-1]):
-            tree = dials.scenario(dials.start | {dial.key: stop}).to_dict()
-            for key in dial.key.split("."):
+    sliders = dials_of("chaos", {"run.engine": "counts", "population.agents": 1e9})
+    assert sliders.start["population.agents"] == 10_000
+    for slider in sliders.sliders:
+        for stop in (slider.stops[0], slider.stops[-1]):
+            tree = sliders.scenario(sliders.start | {slider.key: stop}).to_dict()
+            for key in slider.key.split("."):
                 tree = tree[key]
             assert tree == stop
 
 
 def test_partial_attention_gets_an_endowment():
-    dials = dials_of("lock-in")
-    saved = dials.scenario(dials.start | {"population.learning.delta": 0.5}).to_dict()
+    sliders = dials_of("lock-in")
+    saved = sliders.scenario(sliders.start | {"population.learning.delta": 0.5}).to_dict()
     assert saved["game"]["endowment"] == 1
 
 

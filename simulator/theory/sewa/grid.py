@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simulator.compiled.elementary import log, maximum
 from simulator.compiled.jit import Floats, Integers, kernel
-from simulator.compiled.lanes import WIDTH, absolute, align_stack, lanes, rows
+from simulator.compiled.lanes import WIDTH, align_stack, lanes, rows
 from simulator.compiled.team import usable_cores
 from simulator.errors import InputError, did_you_mean
 from simulator.theory.sewa.attractors import BATCHES, is_chaotic
@@ -222,7 +222,7 @@ def _stretch(
                     us[row], slope = advance(us[row], a_s[row], bs[row], sigmas[row])
                     factors[row] = factors[row] * slope
             for row in range(_ROWS):
-                sums[row] = sums[row] + log(maximum(absolute(factors[row]), 1e-300))
+                sums[row] = sums[row] + log(maximum(abs(factors[row]), 1e-300))
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simulator.compiled.jit import Floats, formula, kernel, routine
-from simulator.compiled.lanes import Real, absolute, fma, shift_bits, where
+from simulator.compiled.lanes import Real, fma, shift_bits, where
 
 LEFT, MIDDLE, RIGHT = 0, 1, 2  # the laps: G rises, falls and rises again
 UNDERFLOW = 700.0  # beyond these log-odds the minority counts as 0
@@ -45,7 +45,7 @@ def minority(u: Real) -> Real:
 
     With e^-|u| = 2^k·e^r and e^r as its [6/6] Padé fraction, the whole logistic is one division.
     """
-    size = absolute(u)
+    size = abs(u)
     rounded = fma(size, -1 / _LN2, _ROUNDER)
     halvings = _ROUNDER - rounded
     rest = fma(halvings, _LN2_REST, fma(halvings, _LN2, 0.0 - size))

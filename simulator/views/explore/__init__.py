@@ -30,11 +30,13 @@ def serve(scenario: ScenarioSource, port: int, announce: Callable[[str], object]
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise InputError("the explorer needs Solara", 'install the extra: pip install ".[explore]"')
     from simulator.views.explore.live import LiveModel
-    from simulator.views.explore.sliders import Dials
+    from simulator.views.explore.sliders import Sliders
 
-    dials = Dials(load_scenario(scenario))
+    sliders = Sliders(load_scenario(scenario))
     with _listen(port) as listener:
-        LiveModel(dials.scenario(dials.start)).step()  # so that the first click need not compile
+        LiveModel(
+            sliders.scenario(sliders.start)
+        ).step()  # so that the first click need not compile
         os.environ.update(_SOLARA)
         warnings.filterwarnings("ignore", "Cookies with samesite")  # which concerns public hosts
         import uvicorn
@@ -43,7 +45,7 @@ def serve(scenario: ScenarioSource, port: int, announce: Callable[[str], object]
 
         from simulator.views.explore import page
 
-        page.served.append(dials)
+        page.served.append(sliders)
         local_only = TrustedHostMiddleware(app, allowed_hosts=[_HOST, "localhost"])
         config = uvicorn.Config(local_only, log_level="warning", timeout_graceful_shutdown=2)
         announce(f"http://{_HOST}:{listener.getsockname()[1]}")

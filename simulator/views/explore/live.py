@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.engine.mesa_model import EWAModel
+from simulator.engine.mesa.model import EWAModel
 from simulator.recording.step_records import SHARE
 from simulator.scenario.scenario import Scenario
 from simulator.theory.limit import Limit

@@ -12,9 +12,9 @@ from simulator.errors import InputError
 from simulator.scenario.scenario import Scenario
 from simulator.views.explore.live import LiveModel
 from simulator.views.explore.panels import panels
-from simulator.views.explore.sliders import Dial, Dials
+from simulator.views.explore.sliders import Slider, Sliders
 
-served: list[Dials] = []  # Solara finds Page by name, so `serve` leaves its argument here
+served: list[Sliders] = []  # Solara finds Page by name, so `serve` leaves its argument here
 _PAUSE_SECONDS = 0.15  # a slider in motion reports every stop that it passes
 _PLAY_MILLISECONDS = 21
 _STYLE = """
@@ -40,19 +40,19 @@ main .d-flex { row-gap: 0 !important }
 @solara.component
 def Page() -> None:
     """One visitor's explorer. Moving a slider starts again from step 0."""
-    dials = served[-1]
-    values, problem = solara.use_reactive(dials.start), solara.use_reactive("")
-    chosen = solara.use_memo(lambda: [dials.scenario(dials.start)], [])
+    sliders = served[-1]
+    values, problem = solara.use_reactive(sliders.start), solara.use_reactive("")
+    chosen = solara.use_memo(lambda: [sliders.scenario(sliders.start)], [])
     model_class = solara.use_memo(lambda: _resettable(chosen), [])
     model = solara.use_memo(lambda: solara.reactive(model_class()), [])
-    applied = solara.use_ref(dials.start)
+    applied = solara.use_ref(sliders.start)
 
     async def restart() -> None:
         if (wanted := values.value) == applied.current:
             return problem.set("")
         await asyncio.sleep(_PAUSE_SECONDS)  # in which a newer value cancels this task
         try:
-            chosen[0] = dials.scenario(wanted)
+            chosen[0] = sliders.scenario(wanted)
         except InputError as error:
             return problem.set(f"These settings cannot be played: {error.cause}.")
         applied.current = wanted
@@ -65,15 +65,15 @@ def Page() -> None:
     solara.Title(name)
     SolaraViz(model, name=name, play_interval=_PLAY_MILLISECONDS)
     with solara.Sidebar(), solara.Card():
-        for dial in dials.dials:
-            _Slider(dial, values)
+        for slider in sliders.sliders:
+            _Slider(slider, values)
         if not problem.value:
             _Save(model.value.source)
     if problem.value:
         solara.Error(children=[solara.Text(problem.value)])
-    endowment = dials.supplied_endowment(applied.current)
+    endowment = sliders.supplied_endowment(applied.current)
     supplied = [f"With δ < 1 the endowment matters. It is {endowment:g} here."] if endowment else []
-    if notes := dials.notes + supplied:
+    if notes := sliders.notes + supplied:
         solara.Text(" ".join(notes), classes=["note"])
     _Figures(model)
 
@@ -89,14 +89,14 @@ def _resettable(chosen: list[Scenario]) -> type[Any]:
 
 
 @solara.component
-def _Slider(dial: Dial, values: Any) -> None:
-    value = values.value[dial.key]
+def _Slider(slider: Slider, values: Any) -> None:
+    value = values.value[slider.key]
     solara.v.Slider(
-        label=dial.label(value),
-        v_model=dial.stops.index(value),
-        on_v_model=lambda stop: values.set(values.value | {dial.key: dial.stops[stop]}),
+        label=slider.label(value),
+        v_model=slider.stops.index(value),
+        on_v_model=lambda stop: values.set(values.value | {slider.key: slider.stops[stop]}),
         min=0,
-        max=len(dial.stops) - 1,
+        max=len(slider.stops) - 1,
         dense=True,
         hide_details=True,
         class_="dial",

@@ -15,14 +15,14 @@ _LEARNING = "population.learning."
 _AGENTS, _DELTA = "population.agents", f"{_LEARNING}delta"
 _SIZES = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000, 2000, 3000, 5000, MOST_AGENTS)
 _HUNDREDTHS = np.arange(101) / 100
-_FRACTIONS: dict[int, tuple[str, str, str, Iterable[float]]] = {  # by position in Behaviour.stated
-    1: ("sigma", "σ", "memory loss", [0.002, 0.005, *_HUNDREDTHS]),
-    2: ("delta", "δ", "weight on foregone payoffs", _HUNDREDTHS[::5]),
-    3: ("kappa", "κ", "cumulation", _HUNDREDTHS[::5]),
+_FRACTIONS: dict[str, tuple[str, str, str, Iterable[float]]] = {  # by EWA's parameter
+    "eta": ("sigma", "σ", "memory loss", [0.002, 0.005, *_HUNDREDTHS]),
+    "delta": ("delta", "δ", "weight on foregone payoffs", _HUNDREDTHS[::5]),
+    "kappa": ("kappa", "κ", "cumulation", _HUNDREDTHS[::5]),
 }
 
 
-class Dial(NamedTuple):
+class Slider(NamedTuple):
     """A slider: the key that it sets, and its stops, which include the scenario's own value."""
 
     key: str
@@ -39,11 +39,11 @@ class Dial(NamedTuple):
         )
 
 
-class Dials:
+class Sliders:
     """A scenario's sliders, their `start` values by key, and `notes` on what they cannot do."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.dials, self.start, self.notes = list[Dial](), dict[str, Any](), list[str]()
+        self.sliders, self.start, self.notes = list[Slider](), dict[str, Any](), list[str]()
         self._setup = setup = scenario.setup()
         self._stated = scenario.stated
         self._base = scenario.cell(0) if scenario.sweep.axes else scenario
@@ -59,8 +59,9 @@ class Dials:
             self._add(
                 "game.b", "b", "Nash equilibrium", _HUNDREDTHS[1:-1], scenario.stated("game.b")
             )
-        for dimension in () if self._behaviour.linear else _FRACTIONS:
-            self._add_fraction(dimension)
+        for name in _FRACTIONS:
+            if name in self._behaviour.stated:
+                self._add_fraction(name)
         if not any(group.foregone for group in scenario.stated("population.groups")):
             foregone = scenario.stated("population.foregone") or "counterfactual"
             stops = ["counterfactual", "observed"]
@@ -93,7 +94,7 @@ class Dials:
     def _add(self, key: str, symbol: str, meaning: str, stops: Iterable[Any], value: Any) -> None:
         value = float(f"{value:.14g}") if isinstance(value, float) else value
         listed = sorted({*np.array(list(stops)).tolist(), value})
-        self.dials.append(Dial(key, symbol, meaning, listed))
+        self.sliders.append(Slider(key, symbol, meaning, listed))
         self.start[key] = value
 
     def _add_agents(self) -> None:
@@ -109,23 +110,24 @@ class Dials:
 
     def _add_rate(self) -> None:
         behaviour = self._behaviour
-        key, value = behaviour.stated.rate.key, behaviour.stated.rate.bounds[0]
+        key, value = behaviour.rate.key, behaviour.rate.bounds[0]
+        takes_lambda = behaviour.rate_name == "lambda"
         symbol = {"a": "a", "lambda": "λ", "epsilon": "ε"}[key]
-        if not self._is_shared(symbol, 0):
+        if not self._is_shared(symbol, "lambda", "epsilon"):
             return
-        if self._stated("game.kind") == "two_route" and not behaviour.linear:
-            a = float(behaviour.rate(value) * self._setup.stretches[0].game.demand)
+        if self._stated("game.kind") == "two_route" and takes_lambda:
+            a = float(behaviour.converted("lambda", value) * self._setup.stretches[0].game.demand)
             self._add(f"{_LEARNING}a", "a", "intensity of choice", np.arange(1, 109) / 2, a)
             return
         stops = [float(f"{stop:.2g}") for stop in (value or 1) * np.geomspace(0.01, 100, 41)]
-        stops = [stop for stop in stops if key != "epsilon" or behaviour.linear or stop < 1]
+        stops = [stop for stop in stops if key != "epsilon" or not takes_lambda or stop < 1]
         meaning = "learning rate" if key == "epsilon" else "intensity of choice"
         self._add(_LEARNING + key, symbol, meaning, stops, value)
 
-    def _add_fraction(self, dimension: int) -> None:
-        (key, symbol, meaning, stops), behaviour = _FRACTIONS[dimension], self._behaviour
-        stated = behaviour.stated[dimension]
-        if not self._is_shared(symbol, dimension, *[1] * (stated.key == "rho")):
+    def _add_fraction(self, name: str) -> None:
+        (key, symbol, meaning, stops), behaviour = _FRACTIONS[name], self._behaviour
+        stated = behaviour.stated[name]
+        if not self._is_shared(symbol, *([name, "eta"] if stated.key == "rho" else [name])):
             return
         if (
             key == "delta"
@@ -138,14 +140,14 @@ class Dials:
         if key == "sigma" and stated.key != "sigma":
             value = 1 - value
         elif stated.key == "rho":
-            eta = float(behaviour.eta(behaviour.stated.memory.bounds[0]))
+            eta = behaviour.eta_bounds[0]
             value = max(1 - value / eta, 0.0) if eta else 1.0
         self._add(_LEARNING + key, symbol, meaning, stops, float(value))
 
-    def _is_shared(self, symbol: str, *dimensions: int) -> bool:
+    def _is_shared(self, symbol: str, *names: str) -> bool:
         """Whether one number under population.learning holds for everyone. Notes it if not."""
         behaviours = self._setup.stretches[0].behaviours
-        stated = [each.stated[dimension] for each in behaviours for dimension in dimensions]
+        stated = [each.stated[name] for each in behaviours for name in names if name in each.stated]
         if not any(each.varies or "groups" in each.path for each in stated):
             return True
         self.notes.append(f"{symbol} has no slider, since groups or agents have their own.")

@@ -1,18 +1,20 @@
 """A Mesa model of real agents, with the same choices and attractions as `arrays`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import mesa
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.engine import mesa_collector, one_agent
-from simulator.engine.mesa_agent import EWAAgent
+from simulator.compiled.lanes import Real
+from simulator.engine.mesa import kernels
+from simulator.engine.mesa.agent import EWAAgent
+from simulator.engine.mesa.collector import mend
 from simulator.errors import InputError
 from simulator.games.round_costs import new_round_costs
 from simulator.learning.draws import Stream
-from simulator.learning.rules import choice_intensity
+from simulator.learning.rule import Rule, attribute
 from simulator.loading import ScenarioSource, load_single
 from simulator.model.behaviour import Behaviour, Parameters
 from simulator.model.cohorts import Cohort
@@ -26,20 +28,41 @@ _REPLICATES = 2**32
 
 
 class EWAModel(mesa.Model):
-    """One replicate of a scenario, to be stepped and inspected.
+    """One replicate of a scenario as a Mesa model, to be stepped and inspected.
+
+    For a seed, it makes the same choices as the default engine.
+
+    Parameters
+    ----------
+    scenario : str, path, dict or Scenario
+        The path of a YAML file, the name of an example, or a dict. It cannot have a sweep.
+    replicate : int
+        Which replicate to play, from 0.
+    agent_class : type
+        `EWAAgent`, or a subclass with a rule of your own.
+    rng : int, optional
+        A seed to use in place of the scenario's. This is Mesa's name for one.
 
     Attributes
     ----------
-    learners
+    learners : list of EWAAgent
         The agents, in order.
     game
         The game as it stands, after the events so far.
-    steps_played, round
+    steps_played, round : int
         The number of steps played, and of rounds.
-    shares, costs
+    shares, costs : dict
         The last step's, by (group, strategy).
-    datacollector
+    datacollector : mesa.DataCollector or None
         It collects after every step: `steps_played`, `shares` and `costs`, unless you set another.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> model = simulator.EWAModel(simulator.load_scenario("stable", {"population.agents": 10}))
+    >>> model.step()
+    >>> model.steps_played, len(model.learners), sum(model.shares.values())
+    (1, 10, 1.0)
     """
 
     def __init__(
@@ -50,7 +73,6 @@ class EWAModel(mesa.Model):
         *,
         rng: int | None = None,
     ) -> None:
-        """`rng` takes the place of the scenario's seed. It is Mesa's name for one."""
         if not isinstance(scenario, Setup):
             scenario = load_single(scenario, None if rng is None else {"run.seed": rng}).setup()
         elif rng is not None:
@@ -78,13 +100,7 @@ class EWAModel(mesa.Model):
         self._widest = max(len(cohort.strategies) for cohort in setup.cohorts)
         self.learners: list[EWAAgent] = []
         for cohort, behaviour, drawn in self._draw(setup.stretches[0]):
-            agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
-            numbers = file_rows(setup, range(replicate, replicate + 1), agents)[0]
-            starts = first_attractions(cohort, behaviour.rule, drawn.rate, numbers)
-            by_agent = np.transpose(np.broadcast_arrays(*starts, drawn.experience))
-            for *attractions, experience in by_agent.tolist():
-                traits = len(self.learners), cohort.group, cohort.strategies
-                self.learners.append(agent_class(self, *traits, np.array(attractions), experience))
+            self._make_agents(agent_class, cohort, behaviour.rule, drawn)
         self._stretch = setup.stretches[0]
         self._enter(self._stretch)
 
@@ -93,7 +109,7 @@ class EWAModel(mesa.Model):
         if (stretch := self.setup.stretch_at(self.steps_played)) is not self._stretch:
             self._enter(stretch)
         batch, agents = self.setup.batch, self.learners
-        panel = batch, BY_STRATEGY + 3 * self._widest, len(self._in_panel)
+        panel = batch, columns.panel_columns(self.setup), len(self._in_panel)
         self.records = records = new_step_records(stretch.game_arrays, 1, 1, panel)
         self._weigh()
         choices = np.empty((batch, len(agents)), np.int64)
@@ -101,7 +117,7 @@ class EWAModel(mesa.Model):
         for in_batch in range(batch):
             self.round = self.steps_played * batch + in_batch
             self._play(choices[in_batch], costs[in_batch], records.panel[0, in_batch])
-        one_agent.finish_step(records.data[0, 0], stretch.game_arrays, batch, self.round + 1)
+        kernels.finish_step(records.data[0, 0], stretch.game_arrays, batch, self.round + 1)
         keys, slots = [(cohort.group, name) for cohort, name in self.setup.slots], records.slots
         self.shares = dict(zip(keys, slots[columns.SHARE, 0, 0].tolist(), strict=True))
         costs_if_open = np.where(stretch.game_arrays.is_open, slots[columns.COST, 0, 0], np.nan)
@@ -122,7 +138,7 @@ class EWAModel(mesa.Model):
 
     @datacollector.setter
     def datacollector(self, collector: Any) -> None:
-        mesa_collector.mend(collector)
+        mend(collector)
         self._collector = collector
 
     def register_agent(self, agent: mesa.Agent) -> None:
@@ -131,6 +147,23 @@ class EWAModel(mesa.Model):
             agent.unique_id = self._agents_made = self._agents_made + 1
         super().register_agent(agent)
 
+    def _make_agents(
+        self, agent_class: type[EWAAgent], cohort: Cohort, rule: type[Rule], drawn: Parameters
+    ) -> None:
+        agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
+        replicates = range(self.stream.replicate, self.stream.replicate + 1)
+        rows = file_rows(self.setup, replicates, agents)[0]
+        attractions = _by_agent(first_attractions(cohort, rule, drawn, rows), cohort.size)
+        state = {"experience": 1.0} | rule.first_state(drawn)
+        for index, own, values in zip(
+            agents, attractions, _by_agent(state.values(), cohort.size), strict=True
+        ):
+            others = dict(zip(state, values, strict=True))
+            traits = index, cohort.group, cohort.strategies, np.array(own), others.pop("experience")
+            self.learners.append(agent := agent_class(self, *traits))
+            for name, value in others.items():
+                setattr(agent, name, value)
+
     def _weigh(self) -> None:
         """Fix every agent's probabilities for the step, and note what it is played with."""
         for agent in self.learners:
@@ -138,7 +171,7 @@ class EWAModel(mesa.Model):
             if self._own_probabilities:
                 _check_probabilities(agent)
         slots, panel = self.records.slots[:, 0, 0], self.records.panel[0]
-        for cohort in self.setup.cohorts:
+        for cohort, behaviour in zip(self.setup.cohorts, self._stretch.behaviours, strict=True):
             size, watched = len(cohort.strategies), cohort.watched
             members = self.learners[cohort.first_agent : cohort.first_agent + cohort.size]
             attractions = np.array([agent.attractions for agent in members], float).T
@@ -148,7 +181,9 @@ class EWAModel(mesa.Model):
             slots[columns.ATTRACTION, :size] = attractions.sum(axis=1)
             slots[columns.MIXING, :size] = (probabilities * (1 - probabilities)).sum(axis=1)
             own = panel[:, : BY_STRATEGY + 3 * size, :watched]
-            own[:, columns.EXPERIENCE] = [agent.experience for agent in members[:watched]]
+            for position, name in enumerate(behaviour.rule.state):
+                state = [getattr(agent, name) for agent in members[:watched]]
+                panel[:, columns.state_column(position), :watched] = state
             own[:, BY_STRATEGY + columns.ATTRACTIONS :: 3] = attractions[:, :watched]
             own[:, BY_STRATEGY + columns.PROBABILITIES :: 3] = probabilities[:, :watched]
             slots, panel = slots[:, size:], panel[:, :, watched:]
@@ -157,7 +192,7 @@ class EWAModel(mesa.Model):
         """One round, which fills in the three arrays."""
         game, record, watched = self._stretch.game_arrays, self.records.data[0, 0], self._in_panel
         choices[:] = picked = [_checked_choice(agent) for agent in self.learners]
-        one_agent.settle_round(
+        kernels.settle_round(
             game, self._round_costs, self.stream, self.round, choices, costs, record
         )
         paid, switches = costs[np.arange(len(choices)), choices], 0
@@ -166,7 +201,8 @@ class EWAModel(mesa.Model):
             agent.choice, agent.cost, agent.payoff = choice, cost, game.endowment - cost
         record[columns.SWITCH_RATE] += switches
         panel[columns.CHOICE], panel[columns.PAID] = choices[watched], paid[watched]
-        panel[BY_STRATEGY + columns.PAYOFFS :: 3] = game.endowment - costs[watched].T
+        payoffs = slice(BY_STRATEGY + columns.PAYOFFS, BY_STRATEGY + 3 * self._widest, 3)
+        panel[payoffs] = game.endowment - costs[watched].T
 
     def _draw(self, stretch: Stretch) -> Iterator[tuple[Cohort, Behaviour, Parameters]]:
         """Each cohort, with its behaviour and an array over its agents for each parameter."""
@@ -174,8 +210,8 @@ class EWAModel(mesa.Model):
         for cohort, behaviour in zip(stretch.cohorts, stretch.behaviours, strict=True):
             agents = range(cohort.first_agent, cohort.first_agent + cohort.size)
             drawn = draw_parameters(self.setup, behaviour, replicates, agents)
-            by_agent = (np.broadcast_to(values, (1, cohort.size))[0] for values in drawn)
-            yield cohort, behaviour, Parameters(*by_agent)
+            shape = 1, cohort.size
+            yield cohort, behaviour, {k: np.broadcast_to(v, shape)[0] for k, v in drawn.items()}
 
     def _enter(self, stretch: Stretch) -> None:
         self._stretch, self.game, self._round_costs = (
@@ -185,12 +221,18 @@ class EWAModel(mesa.Model):
         )
         for cohort, behaviour, drawn in self._draw(stretch):
             is_open = np.array([self.game.is_open(name) for name in cohort.strategies])
-            for index, values in enumerate(np.transpose(drawn).tolist(), cohort.first_agent):
+            names = [attribute(name) for name in drawn]
+            by_agent = _by_agent(drawn.values(), cohort.size)
+            for index, values in enumerate(by_agent, cohort.first_agent):
                 agent = self.learners[index]
-                rate, agent.eta, agent.delta, agent.kappa, _ = values
-                agent.lambda_ = choice_intensity(behaviour.rule, rate)
-                agent.epsilon = rate if behaviour.linear else None
                 agent.is_open, agent._rule = is_open, behaviour.rule
+                for name, value in zip(names, values, strict=True):
+                    setattr(agent, name, value)
+
+
+def _by_agent(values: Iterable[Real], agents: int) -> list[list[float]]:
+    """From a float or an array over agents for each value, to a list of values for each agent."""
+    return np.transpose([np.broadcast_to(each, agents) for each in values]).tolist()
 
 
 def check_agent_class(agent_class: Any) -> None:

@@ -1,7 +1,7 @@
 """The short loops that a tile of agents goes through while it sits in the fastest cache.
 
 A tile is a few blocks of one cohort. Its arrays hold one row of lanes for each block, or for each
-block and strategy. A parameter is a pair: its rows, and 1 if agents differ in it or else 0.
+block and strategy.
 """
 
 from typing import Any, NamedTuple
@@ -10,63 +10,66 @@ from simulator.compiled.jit import Floats, formula
 from simulator.compiled.lanes import (
     WIDTH,
     Mask,
-    Real,
     Row,
     count,
     fma,
     lane_numbers,
+    lanes,
     prefetch,
     rows,
     where,
 )
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, cost_paid, cost_seen, strategy_costs
-from simulator.learning.choice import last_open, logit, pick
+from simulator.learning.choice import last_open, pick
+from simulator.learning.compiling import Agents, agents_of, count_values, for_each_rule
 from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
-from simulator.learning.rules import (
-    EWA,
-    age_experience,
-    choice_intensity,
-    finish_update,
-    round_gain,
-    updated,
-)
+from simulator.learning.rule import Outcome
 from simulator.recording.step_records import (
     ATTRACTIONS,
     CHOICE,
-    EXPERIENCE,
     PAID,
     PAYOFFS,
     PROBABILITIES,
     panel_column,
+    state_column,
 )
 
 
 class Tile(NamedTuple):
-    """`size` counts its strategies; `weights` holds the update weights of a shared experience."""
+    """Some blocks of one cohort, with `size` strategies."""
 
     first_agent: int
     agents: int
+    first_block: int  # in the cohort
     blocks: int
     first_slot: int
     size: int
-    rule: int
-    packed: bool
+    bundled: bool
+    opens_chunk: bool  # whether it is the first of its thread chunk
+    ages_alike: bool
     attractions: Row
     probabilities: Row
     gains: Row
     choices: Row
+    # The rule's values, as `agents_of` takes them.
+    parameters: Row
+    state: Row
     weights: Row
-    experience: Any
-    rate: Any
-    eta: Any
-    delta: Any
-    kappa: Any
+    places: Any
 
 
 @formula
-def _of(parameter: Any, block: int) -> Real:
-    return parameter[0][block * parameter[1]]
+def _agents(rule: Any, tile: Tile, block: int) -> Agents:
+    attractions = tile.attractions + block * tile.size
+    values = tile.parameters, tile.state, tile.weights, tile.places
+    return agents_of(rule, attractions, tile.size, *values, tile.first_block + block)
+
+
+@formula
+def _row_of(tile: Tile, value: int, block: int) -> int:
+    """Where a block has the rule's value with this position."""
+    return tile.places[2 * value] + (tile.first_block + block) * tile.places[2 * value + 1]
 
 
 @formula
@@ -74,106 +77,74 @@ def _present(tile: Tile, block: int) -> Mask:
     return lane_numbers() < tile.agents - block * WIDTH
 
 
-@formula
-def _age(tile: Tile, block: int) -> tuple[Real, Real]:
-    """Age a block's experience, and give the weights of this step's update."""
-    experience = tile.experience[0]
-    eta, kappa = _of(tile.eta, block), _of(tile.kappa, block)
-    experience[block], memory, inverse_experience = age_experience(experience[block], eta, kappa)
-    return memory, inverse_experience
-
-
-@formula
+@for_each_rule
 def learn(
-    tile: Tile, game: GameArrays, round_costs: RoundCosts, batch: int, played: int, opens_span: bool
+    rule: Any, tile: Tile, game: GameArrays, round_costs: RoundCosts, batch: int, played: int
 ) -> None:
-    """Take in the last round, which was number `played`, from 1, of its batch.
-
-    Agents that share their experience age it once, in the first tile of their span.
-    """
-    if played == batch and opens_span and not tile.experience[1]:
-        tile.weights[0], tile.weights[1] = _age(tile, 0)
-    plain = batch == 1 and tile.rule == EWA
+    """Take in the last round, which was number `played`, from 1, of its batch."""
+    is_usual = batch == 1
     for slot in range(tile.first_slot, tile.first_slot + tile.size):
-        plain &= game.is_open[slot]
-    if plain:
-        _learn_at_once(tile, game, round_costs)
-        return
-    _gather(tile, game, round_costs, played == 1)
-    if played == batch:
-        _update(tile, batch)
+        is_usual &= game.is_open[slot]
+    if is_usual:  # with constants for arguments, the compiler drops the branches
+        _learn(rule, tile, game, round_costs, 1, 1, True)
+    else:
+        _learn(rule, tile, game, round_costs, batch, played, False)
 
 
 @formula
-def _weights(tile: Tile, block: int) -> tuple[Real, Real]:
-    return _age(tile, block) if tile.experience[1] else (tile.weights[0], tile.weights[1])
-
-
-@formula
-def _learn_at_once(tile: Tile, game: GameArrays, round_costs: RoundCosts) -> None:
-    """The usual case: one round, EWA, and nothing closed."""
+def _learn(
+    rule: Any,
+    tile: Tile,
+    game: GameArrays,
+    round_costs: RoundCosts,
+    batch: int,
+    played: int,
+    all_open: bool,
+) -> None:
     for block in range(tile.blocks):
-        memory, inverse_experience = _weights(tile, block)
-        choice, delta = tile.choices[block], _of(tile.delta, block)
-        attractions = tile.attractions + block * tile.size
+        agents, choice = _agents(rule, tile, block), tile.choices[block]
+        gains = tile.gains + (block * tile.size if batch > 1 else 0)
+        paid = lanes(cost_paid(round_costs, tile.first_slot, tile.size, choice))
+        received = game.endowment - paid  # which the compiler drops if the rule has no use for it
         for strategy in range(tile.size):
-            alternatives = strategy_costs(game, round_costs, tile.first_slot, strategy)
-            cost = cost_seen(game, round_costs, alternatives, choice)
-            gain = round_gain(EWA, game.endowment, cost, choice == alternatives.strategy, delta)
-            attractions[strategy] = updated(
-                EWA, attractions[strategy], gain, 0.0, memory, inverse_experience
-            )
-
-
-@formula
-def _gather(tile: Tile, game: GameArrays, round_costs: RoundCosts, first: bool) -> None:
-    """Add the round to the batch's gains. A closed strategy counts as the chosen one."""
-    for strategy in range(tile.size):
-        alternatives = strategy_costs(game, round_costs, tile.first_slot, strategy)
-        is_open = game.is_open[tile.first_slot + strategy]
-        for block in range(tile.blocks):
-            choice, row = tile.choices[block], block * tile.size + strategy
-            if is_open:
+            if all_open or game.is_open[tile.first_slot + strategy]:
+                alternatives = strategy_costs(game, round_costs, tile.first_slot, strategy)
                 cost = cost_seen(game, round_costs, alternatives, choice)
-            else:
-                cost = cost_paid(round_costs, tile.first_slot, tile.size, choice)
-            chosen = (choice == alternatives.strategy) | (not is_open)
-            gain = round_gain(tile.rule, game.endowment, cost, chosen, _of(tile.delta, block))
-            tile.gains[row] = gain if first else gain + tile.gains[row]
+                chosen = choice == alternatives.strategy
+            else:  # a closed strategy counts as the chosen one
+                cost, chosen = paid, choice == choice
+            gain = agents.gain(Outcome(game.endowment - cost, cost, chosen, received))
+            gains[strategy] = gain if played == 1 else gain + gains[strategy]
+        agents.observe(choice, received)
+        if played < batch:
+            continue
+        if batch > 1:
+            for strategy in range(tile.size):
+                gains[strategy] /= batch
+        if not tile.ages_alike or (tile.opens_chunk and block == 0):
+            agents.age()
+        agents.update(gains)
 
 
-@formula
-def _update(tile: Tile, batch: int) -> None:
-    for block in range(tile.blocks):
-        memory, inverse_experience = _weights(tile, block)
-        attractions, gains = tile.attractions + block * tile.size, tile.gains + block * tile.size
-        rate = _of(tile.rate, block)
-        for strategy in range(tile.size):
-            before, gain = attractions[strategy], gains[strategy] / batch
-            attractions[strategy] = updated(
-                tile.rule, before, gain, rate, memory, inverse_experience
-            )
-        finish_update(tile.rule, attractions, tile.size)
-
-
-@formula
-def weigh(tile: Tile, is_open: Any) -> None:
+@for_each_rule
+def weigh(rule: Any, tile: Tile, is_open: Any) -> None:
     """Turn the attractions into probabilities."""
     for block in range(tile.blocks):
-        intensity, first = choice_intensity(tile.rule, _of(tile.rate, block)), block * tile.size
-        if not tile.packed:
-            _fetch_ahead(tile, block)
-        logit(tile.attractions + first, intensity, is_open, tile.probabilities + first)
+        if not tile.bundled:
+            _fetch_ahead(rule, tile, tile.blocks + block)
+        _agents(rule, tile, block).choose(is_open, tile.probabilities + block * tile.size)
 
 
 @formula
-def _fetch_ahead(tile: Tile, block: int) -> None:
+def _fetch_ahead(rule: Any, tile: Tile, block: int) -> None:
     """The next tile's numbers arrive while this one waits for its arithmetic."""
     for strategy in range(tile.size):
-        prefetch(tile.attractions, (tile.blocks + block) * tile.size + strategy)
-    for values, varies in (tile.experience, tile.rate, tile.eta, tile.delta, tile.kappa):
-        if varies:
-            prefetch(values, tile.blocks + block)
+        prefetch(tile.attractions, block * tile.size + strategy)
+    parameters, state = count_values(rule)
+    for value in range(parameters + state):
+        if tile.places[2 * value + 1]:
+            array = tile.parameters if value < parameters else tile.state
+            prefetch(array, _row_of(tile, value, block))
 
 
 @formula
@@ -187,8 +158,8 @@ def choose(
         choice, margin = pick(probabilities, last, fma(heads[block], HEAD_STEP, HEAD_STEP / 2))
         if count(margin <= HEAD_STEP / 2):
             for lane in range(min(WIDTH, tile.agents - block * WIDTH)):
-                agent = tile.first_agent + (block if tile.packed else block * WIDTH + lane)
-                replicate = Stream(stream.seed, stream.replicate + lane * tile.packed)
+                agent = tile.first_agent + (block if tile.bundled else block * WIDTH + lane)
+                replicate = Stream(stream.seed, stream.replicate + lane * tile.bundled)
                 draws[lane] = choice_draw(replicate, agent, round_)
             choice, margin = pick(probabilities, last, rows(draws, 0)[0])
         if (block + 1) * WIDTH > tile.agents:  # padding takes a strategy that does not exist
@@ -202,10 +173,10 @@ def choose(
 def tally(tile: Tile, sums: Row) -> None:
     """Add users, p, Q and p(1 - p) to four rows for each strategy.
 
-    A pack first adds up the agents that would otherwise share a lane, to keep the same order.
+    A bundle first adds up the agents that would otherwise share a lane, to keep the same order.
     """
-    stride = WIDTH if tile.packed and tile.blocks > WIDTH else 1
-    alone = tile.packed and stride == 1  # each agent's p(1 - p) would be rounded in its own lane
+    stride = WIDTH if tile.bundled and tile.blocks > WIDTH else 1
+    alone = tile.bundled and stride == 1  # each agent's p(1 - p) would be rounded in its own lane
     for strategy in range(tile.size):
         mine = sums + 4 * strategy
         all_users = mine[0]
@@ -234,12 +205,22 @@ def tally(tile: Tile, sums: Row) -> None:
         mine[3] = all_mixing
 
 
+@for_each_rule
+def note_state(rule: Any, tile: Tile, blocks: int, panels: Floats, lane: int) -> None:
+    """Copy the state with which the watched blocks begin a step into the panels of its rounds."""
+    parameters, state = count_values(rule)
+    for round_ in range(len(panels)):
+        for position in range(state):
+            column = rows(panels[round_, state_column(position)], lane)
+            for block in range(blocks):
+                column[block] = tile.state[_row_of(tile, parameters + position, block)]
+
+
 @formula
 def note_play(tile: Tile, blocks: int, panel: Floats, lane: int) -> None:
     """Copy what the watched blocks played with into a round's panel."""
     for block in range(blocks):
         rows(panel[CHOICE], lane)[block] = tile.choices[block]
-        rows(panel[EXPERIENCE], lane)[block] = _of(tile.experience, block)
         for strategy in range(tile.size):
             row = block * tile.size + strategy
             rows(panel[panel_column(ATTRACTIONS, strategy)], lane)[block] = tile.attractions[row]

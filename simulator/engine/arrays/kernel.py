@@ -3,9 +3,9 @@
 One pass over the agents lets each learn from the last round and then choose for the next, so the
 attractions cross the memory bus once a round.
 
-The lanes are normally agents of one replicate. Many small populations are *packed* instead: a block
-is then one agent in WIDTH replicates, so that pricing and recording are done in lanes as well. Both
-ways give the same bits.
+The lanes are normally agents of one replicate. Many small populations are *bundled* instead: a
+block is then one agent in WIDTH replicates, so that costs and records are worked out in lanes as
+well. Both ways give the same bits.
 """
 
 from typing import Any, NamedTuple
@@ -16,8 +16,17 @@ from numpy.typing import NDArray
 from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, either, lanes, rows, total, view
 from simulator.compiled.team import PROGRESS, meet, stopped
-from simulator.engine.layout import SMALL_POPULATION, SUMS_PER_STRATEGY
-from simulator.engine.tile import Tile, choose, learn, note_payoffs, note_play, tally, weigh
+from simulator.engine.arrays.layout import SMALL_POPULATION, SUMS_PER_STRATEGY
+from simulator.engine.arrays.tile import (
+    Tile,
+    choose,
+    learn,
+    note_payoffs,
+    note_play,
+    note_state,
+    tally,
+    weigh,
+)
 from simulator.games.cost_functions import cost_at, rosenthal_sum
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import (
@@ -29,7 +38,8 @@ from simulator.games.round_costs import (
     work_out_costs,
     work_out_moves,
 )
-from simulator.learning.draws import HEADS_PER_BLOCK, Stream, fill_heads, fill_packed_heads
+from simulator.learning.compiling import RuleSet
+from simulator.learning.draws import HEADS_PER_BLOCK, Stream, fill_bundled_heads, fill_heads
 from simulator.recording.step_records import (
     SWITCH_RATE,
     StepRecords,
@@ -40,26 +50,25 @@ from simulator.recording.step_records import (
 )
 
 
-class Agents(NamedTuple):
-    """Arrays with a row for each replicate or pack. `gains` and `probabilities` last a batch."""
+class AgentArrays(NamedTuple):
+    """Arrays with a row for each replicate or bundle. `gains` and `probabilities` last a batch."""
 
     attractions: Floats
-    experience: Floats
     choices: NDArray[Any]
     gains: Floats
     probabilities: Floats
     parameters: Floats
-    # Where each cohort's rate, η, δ and κ start in `parameters`, and 0 or 1 blocks to the next.
-    parameter_starts: Integers
-    parameter_strides: Integers
-    rules: Integers
-    spans: Structs
+    state: Floats
+    places: Integers  # of the rule's values in the last two, for each thread chunk
+    rules: Integers  # each cohort's position in the RuleSet
+    ages_alike: Integers  # whether a cohort's agents share what their rule's `age` works out
+    thread_chunks: Structs
 
 
 class Workspace(NamedTuple):
     """What one worker has to itself. `heads` is `head_words` seen as 16-bit numbers.
 
-    For packs, `by_users` tabulates each resource's cost and potential, as [which, resource, users].
+    For bundles, `by_users` [cost or potential, resource, users] saves working those out each round.
     """
 
     round_costs: RoundCosts
@@ -73,7 +82,7 @@ class Workspace(NamedTuple):
     lane_sums: Floats
 
 
-class Orders(NamedTuple):
+class Assignment(NamedTuple):
     """What to play, and which part of it is this worker's."""
 
     seed: Any
@@ -82,8 +91,8 @@ class Orders(NamedTuple):
     batch: int
     worker: int
     workers: int
-    first_span: int
-    stop_span: int
+    first_chunk: int
+    stop_chunk: int
 
 
 class Pass(NamedTuple):
@@ -96,14 +105,15 @@ class Pass(NamedTuple):
     in_batch: int
     batch: int
     play: bool
-    packed: bool
+    bundled: bool
 
 
 @kernel
 def advance(
-    orders: Orders,
+    rules: RuleSet,
+    assignment: Assignment,
     game: GameArrays,
-    agents: Agents,
+    agents: AgentArrays,
     work: Workspace,
     sums: Floats,
     records: StepRecords,
@@ -111,70 +121,72 @@ def advance(
 ) -> None:
     """Play the records' steps. Every worker of a team calls this, and worker 0 records."""
     align_stack()
-    _advance(0.0, 1, orders, game, agents, work, sums, records, signals)
+    _advance(0.0, 1, rules, assignment, game, agents, work, sums, records, signals)
 
 
 @kernel
-def advance_packs(
-    orders: Orders,
+def advance_bundles(
+    rules: RuleSet,
+    assignment: Assignment,
     game: GameArrays,
-    agents: Agents,
+    agents: AgentArrays,
     work: Workspace,
     sums: Floats,
     records: StepRecords,
     signals: Integers,
 ) -> None:
-    """`advance`, for packed replicates."""
+    """`advance`, for bundled replicates."""
     align_stack()
     costs, weight = game.cost_functions, game.weight
     for index in range(len(costs.resources)):
         for users in range(game.agents + 2):
             work.by_users[0, index, users] = cost_at(costs, index, users * weight)
             work.by_users[1, index, users] = rosenthal_sum(costs, index, float(users), weight)
-    _advance(lanes(0.0), WIDTH, orders, game, agents, work, sums, records, signals)
+    _advance(lanes(0.0), WIDTH, rules, assignment, game, agents, work, sums, records, signals)
 
 
 @formula
 def _advance(
     like: Real,
     width: int,
-    orders: Orders,
+    rules: RuleSet,
+    assignment: Assignment,
     game: GameArrays,
-    agents: Agents,
+    agents: AgentArrays,
     work: Workspace,
     sums: Floats,
     records: StepRecords,
     signals: Integers,
 ) -> None:
-    steps, batch, meetings = records.data.shape[1], orders.batch, 0
+    steps, batch, meetings = records.data.shape[1], assignment.batch, 0
     round_costs = view_round_costs(like, work.round_costs)
     for row in range(len(records.data)):
-        stream = Stream(orders.seed, orders.first_replicate + row * width)
+        stream = Stream(assignment.seed, assignment.first_replicate + row * width)
         step = in_batch = 0
         for round_ in range(steps * batch + 1):
-            run_round = orders.first_step * batch + round_
+            run_round = assignment.first_step * batch + round_
             now = Pass(stream, row, round_, run_round, in_batch, batch, step < steps, width > 1)
             # Two sets of sums take turns, so one meeting a round is enough.
             partial = view(like, sums[meetings & 1])
-            for index in range(orders.first_span, orders.stop_span):
+            for index in range(assignment.first_chunk, assignment.stop_chunk):
                 if stopped(signals):
                     return
-                _pass_over(agents.spans[index], now, game, round_costs, agents, work, records.panel)
-                _keep_sums(partial, agents.spans[index], game, work.lane_sums, now.play)
+                _pass_over(rules, index, now, game, round_costs, agents, work, records.panel)
+                _keep_sums(partial, agents.thread_chunks[index], game, work.lane_sums, now.play)
             if not now.play:
                 break
             meetings += 1
-            if orders.workers > 1:
-                meet(signals, orders.worker, orders.workers)
-            _count_users(game, agents.spans, partial, round_costs)
+            if assignment.workers > 1:
+                meet(signals, assignment.worker, assignment.workers)
+            _count_users(game, agents.thread_chunks, partial, round_costs)
             draw_shocks(game, work.round_costs.extras, stream, run_round, width)
             _find_costs(like, game, round_costs, work)
-            if orders.worker == 0:
+            if assignment.worker == 0:
                 _record(
                     view(like, records.data[row, step]),
                     now,
                     game,
-                    agents.spans,
+                    agents.thread_chunks,
                     partial,
                     round_costs,
                 )
@@ -186,26 +198,31 @@ def _advance(
 
 @formula
 def _pass_over(
-    span: Any,
+    rules: RuleSet,
+    index: int,
     now: Pass,
     game: GameArrays,
     round_costs: RoundCosts,
-    agents: Agents,
+    agents: AgentArrays,
     work: Workspace,
     panel: Floats,
 ) -> None:
-    cohort, lane_sums = game.cohorts[span.cohort], rows(work.lane_sums, 0)
+    """Let one thread chunk's agents learn from the last round, and choose for the next."""
+    chunk, lane_sums = agents.thread_chunks[index], rows(work.lane_sums, 0)
+    cohort, rule = game.cohorts[chunk.cohort], agents.rules[chunk.cohort]
     is_open = game.is_open[cohort.first_slot : cohort.stop_slot]
     for row in range(SUMS_PER_STRATEGY * len(is_open) + 1):
         lane_sums[row] = 0.0
     # A lone tile's choices stay in the workspace from the first pass to the last.
-    resident = len(agents.spans) == 1 and span.agents <= span.tile
-    for done in range(0, span.agents, span.tile):
-        tile = _tile(span, done, cohort, now, agents, work)
-        kept_choices = rows(agents.choices[now.row], span.choices + done)
+    resident = len(agents.thread_chunks) == 1 and chunk.agents <= chunk.tile
+    for done in range(0, chunk.agents, chunk.tile):
+        tile = _tile(index, done, cohort, now, agents, work)
+        kept_choices = rows(agents.choices[now.row], chunk.choices + done)
         for block in range(0 if resident and now.round > 0 else tile.blocks):
             tile.choices[block] = kept_choices[block]
-        watched = 0 if now.packed else min(tile.blocks, (span.watched - done + WIDTH - 1) // WIDTH)
+        watched = (
+            0 if now.bundled else min(tile.blocks, (chunk.watched - done + WIDTH - 1) // WIDTH)
+        )
         if now.round > 0:
             if watched > 0:
                 note_payoffs(
@@ -214,84 +231,93 @@ def _pass_over(
                     game,
                     round_costs,
                     panel[now.row, now.round - 1],
-                    span.panel + done,
+                    chunk.panel + done,
                 )
-            learn(tile, game, round_costs, now.batch, now.in_batch or now.batch, done == 0)
+            learn(rules, rule, tile, game, round_costs, now.batch, now.in_batch or now.batch)
         if now.play:
             if now.in_batch == 0:
-                weigh(tile, is_open)
+                weigh(rules, rule, tile, is_open)
             heads = _draw_heads(tile, now, work)
             choose(tile, is_open, heads, now.stream, now.run_round, work.draws, lane_sums)
             tally(tile, lane_sums + 1)
             if watched > 0:
-                note_play(tile, watched, panel[now.row, now.round], span.panel + done)
+                note_play(tile, watched, panel[now.row, now.round], chunk.panel + done)
+            if watched > 0 and now.in_batch == 0:
+                step_panel = panel[now.row, now.round : now.round + now.batch]
+                note_state(rules, rule, tile, watched, step_panel, chunk.panel + done)
         for block in range(tile.blocks if now.play != resident else 0):
             kept_choices[block] = tile.choices[block]
 
 
 @formula
-def _tile(span: Any, done: int, cohort: Any, now: Pass, agents: Agents, work: Workspace) -> Tile:
-    size, members = cohort.stop_slot - cohort.first_slot, min(span.tile, span.agents - done)
-    at, in_cohort = span.attractions + done * size, span.block_in_cohort * WIDTH + done
-    starts, strides = agents.parameter_starts[span.cohort], agents.parameter_strides[span.cohort]
-    parameters, own = agents.parameters[now.row], span.experience_stride
+def _tile(
+    index: int, done: int, cohort: Any, now: Pass, agents: AgentArrays, work: Workspace
+) -> Tile:
+    """The tile that follows the first `done` agents of a thread chunk."""
+    chunk, size = agents.thread_chunks[index], cohort.stop_slot - cohort.first_slot
+    members, at = min(chunk.tile, chunk.agents - done), chunk.attractions + done * size
+    first_agent = chunk.first_agent // WIDTH if now.bundled else chunk.first_agent + done
+    probabilities = gains = rows(work.probabilities, 0)
+    if now.batch > 1:  # they have to last the batch
+        probabilities = rows(agents.probabilities[now.row], at)
+        gains = rows(agents.gains[now.row], at)
     return Tile(
-        span.first_agent // WIDTH if now.packed else span.first_agent + done,
+        first_agent,
         members,
+        chunk.block_in_cohort + done // WIDTH,
         (members + WIDTH - 1) // WIDTH,
         cohort.first_slot,
         size,
-        agents.rules[span.cohort],
-        now.packed,
+        now.bundled,
+        done == 0,
+        agents.ages_alike[chunk.cohort] > 0,
         rows(agents.attractions[now.row], at),
-        rows(agents.probabilities[now.row], at) if now.batch > 1 else rows(work.probabilities, 0),
-        rows(agents.gains[now.row], at) if now.batch > 1 else rows(work.probabilities, 0),
+        probabilities,
+        gains,
         rows(work.choices, 0),
+        rows(agents.parameters[now.row], 0),
+        rows(agents.state[now.row], 0),
         rows(work.weights, 0),
-        (rows(agents.experience[now.row], span.experience + done * own), own),
-        (rows(parameters, starts[0] + in_cohort * strides[0]), strides[0]),
-        (rows(parameters, starts[1] + in_cohort * strides[1]), strides[1]),
-        (rows(parameters, starts[2] + in_cohort * strides[2]), strides[2]),
-        (rows(parameters, starts[3] + in_cohort * strides[3]), strides[3]),
+        view(0.0, agents.places[index]),
     )
 
 
 @formula
 def _draw_heads(tile: Tile, now: Pass, work: Workspace) -> Row:
     first, skipped = tile.first_agent // HEADS_PER_BLOCK, tile.first_agent % HEADS_PER_BLOCK
-    agents = tile.blocks if now.packed else tile.agents
+    agents = tile.blocks if now.bundled else tile.agents
     needed = (skipped + agents + HEADS_PER_BLOCK - 1) // HEADS_PER_BLOCK
-    if now.packed:
-        fill_packed_heads(now.stream, first, needed, now.run_round, work.heads)
+    if now.bundled:
+        fill_bundled_heads(now.stream, first, needed, now.run_round, work.heads)
         return rows(work.heads, skipped * WIDTH)
     fill_heads(now.stream, first, needed, now.run_round, work.head_words)
     return rows(work.heads, skipped)
 
 
 @formula
-def _sums_in(span: Any, game: GameArrays) -> int:
-    cohort = game.cohorts[span.cohort]
+def _sums_in(chunk: Any, game: GameArrays) -> int:
+    cohort = game.cohorts[chunk.cohort]
     return SUMS_PER_STRATEGY * (cohort.stop_slot - cohort.first_slot) + 1
 
 
 @formula
 def _fold_sums(
-    partial: Floats, span: Any, game: GameArrays, lane_sums: Floats, played: bool
+    partial: Floats, chunk: Any, game: GameArrays, lane_sums: Floats, played: bool
 ) -> None:
-    for row in range(_sums_in(span, game) if played else 0):
+    for row in range(_sums_in(chunk, game) if played else 0):
         if game.agents > SMALL_POPULATION:
-            partial[span.sums + row] = total(rows(lane_sums, 0)[row])
+            partial[chunk.sums + row] = total(rows(lane_sums, 0)[row])
             continue
-        folded = 0.0  # lane by lane, which is the order that a pack adds in
-        for lane in range(min(WIDTH, span.agents)):
+        folded = 0.0  # lane by lane, which is the order that a bundle adds in
+        for lane in range(min(WIDTH, chunk.agents)):
             folded += lane_sums[row * WIDTH + lane]
-        partial[span.sums + row] = folded
+        partial[chunk.sums + row] = folded
 
 
 @formula
-def _copy_sums(partial: Row, span: Any, game: GameArrays, lane_sums: Floats, played: bool) -> None:
-    for row in range(_sums_in(span, game)):
-        partial[span.sums + row] = rows(lane_sums, 0)[row]
+def _copy_sums(partial: Row, chunk: Any, game: GameArrays, lane_sums: Floats, played: bool) -> None:
+    for row in range(_sums_in(chunk, game)):
+        partial[chunk.sums + row] = rows(lane_sums, 0)[row]
 
 
 @formula
@@ -321,26 +347,33 @@ _find_costs = either(_work_out_costs, _look_up_costs)
 
 
 @formula
-def _count_users(game: GameArrays, spans: Structs, partial: Row, round_costs: RoundCosts) -> None:
+def _count_users(
+    game: GameArrays, thread_chunks: Structs, partial: Row, round_costs: RoundCosts
+) -> None:
     for slot in range(len(game.slots)):
         round_costs.slot_users[slot] = 0.0
-    for span in spans:
-        cohort = game.cohorts[span.cohort]
+    for chunk in thread_chunks:
+        cohort = game.cohorts[chunk.cohort]
         for strategy in range(cohort.stop_slot - cohort.first_slot):
-            users = partial[span.sums + 1 + SUMS_PER_STRATEGY * strategy]
+            users = partial[chunk.sums + 1 + SUMS_PER_STRATEGY * strategy]
             round_costs.slot_users[cohort.first_slot + strategy] += users
 
 
 @formula
 def _record(
-    record: Row, now: Pass, game: GameArrays, spans: Structs, partial: Row, round_costs: RoundCosts
+    record: Row,
+    now: Pass,
+    game: GameArrays,
+    thread_chunks: Structs,
+    partial: Row,
+    round_costs: RoundCosts,
 ) -> None:
-    for span in spans:
-        cohort = game.cohorts[span.cohort]
+    for chunk in thread_chunks:
+        cohort = game.cohorts[chunk.cohort]
         if now.run_round > 0:
-            record[SWITCH_RATE] += partial[span.sums]
+            record[SWITCH_RATE] += partial[chunk.sums]
         for slot in range(cohort.first_slot, cohort.stop_slot if now.in_batch == 0 else 0):
-            first = span.sums + 1 + SUMS_PER_STRATEGY * (slot - cohort.first_slot)
+            first = chunk.sums + 1 + SUMS_PER_STRATEGY * (slot - cohort.first_slot)
             for column in range(1, SUMS_PER_STRATEGY):  # in the order of the record's columns
                 record[slot_place(game, slot) + column] += partial[first + column]
     add_round(record, game, round_costs)

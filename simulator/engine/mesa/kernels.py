@@ -1,8 +1,9 @@
-"""The shared formulas, compiled for one agent at a time, as Mesa agents call them."""
+"""The rules and the game, compiled for one agent or one round at a time, for Mesa to call."""
 
 from typing import Any
 
 from simulator.compiled.jit import Floats, Integers, kernel
+from simulator.compiled.lanes import view
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import (
     RoundCosts,
@@ -11,16 +12,20 @@ from simulator.games.round_costs import (
     strategy_costs,
     work_out_costs,
 )
-from simulator.learning.choice import last_open, logit, pick
+from simulator.learning.choice import last_open, pick
+from simulator.learning.compiling import RuleSet, agents_with
 from simulator.learning.draws import Stream, choice_draw
-from simulator.learning.rules import age_experience, finish_update, round_gain, updated
+from simulator.learning.rule import Outcome
 from simulator.recording.step_records import add_round, close_step, measure_potential
 
 
 @kernel
-def fill_probabilities(attractions: Floats, intensity: float, is_open: Any, out: Floats) -> None:
-    """The logit."""
-    logit(attractions, intensity, is_open, out)
+def fill_probabilities(
+    rule: RuleSet, values: Floats, attractions: Floats, is_open: Any, probabilities: Floats
+) -> None:
+    """The mixed strategy of an agent whose rule has these values."""
+    agent = agents_with(rule, attractions, len(attractions), view(0.0, values))
+    agent.choose(is_open, probabilities)
 
 
 @kernel
@@ -34,31 +39,28 @@ def draw_choice(
 
 @kernel
 def update(
-    rule: int,
+    rule: RuleSet,
+    values: Floats,
     attractions: Floats,
     choices: Integers,
     costs: Floats,
     is_open: Any,
     endowment: float,
-    rate: float,
-    eta: float,
-    delta: float,
-    kappa: float,
-    experience: float,
-) -> float:
-    """Update the attractions in place, and return the new experience."""
-    experience, memory, inverse_experience = age_experience(experience, eta, kappa)
-    for strategy in range(len(attractions)):
-        gain = 0.0
-        for round_, choice in enumerate(choices):
-            like = strategy if is_open[strategy] else choice
-            gain += round_gain(rule, endowment, costs[round_, like], like == choice, delta)
-        gain /= len(choices)
-        attractions[strategy] = updated(
-            rule, attractions[strategy], gain, rate, memory, inverse_experience
-        )
-    finish_update(rule, attractions, len(attractions))
-    return experience
+    gains: Floats,
+) -> None:
+    """Learn from a step's rounds, changing `values` and `attractions`. `gains` must be zeros."""
+    agent = agents_with(rule, attractions, len(attractions), view(0.0, values))
+    for round_, choice in enumerate(choices):
+        received = endowment - costs[round_, choice]
+        for strategy in range(agent.size):
+            seen = strategy if is_open[strategy] else choice  # a closed one counts as chosen
+            cost = costs[round_, seen]
+            gains[strategy] += agent.gain(Outcome(endowment - cost, cost, seen == choice, received))
+        agent.observe(float(choice), received)
+    for strategy in range(agent.size):
+        gains[strategy] /= len(choices)
+    agent.age()
+    agent.update(gains)
 
 
 @kernel
@@ -71,7 +73,7 @@ def settle_round(
     costs: Floats,
     record: Floats,
 ) -> None:
-    """Price a round of choices, fill in costs[agent, strategy], and add the round to the record."""
+    """Fill in costs[agent, strategy] for a round of choices, and add the round to the record."""
     for slot in range(len(game.slots)):
         round_costs.slot_users[slot] = 0.0
     agent = 0

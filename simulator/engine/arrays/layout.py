@@ -1,8 +1,8 @@
 """Where each agent's numbers lie in memory.
 
-Agents go WIDTH to a block, with a cohort's last block padded. A span is a run of one cohort's
-blocks: the unit of work for a thread, with partial sums of its own. Spans depend on the cohorts
-alone, so sums are added in the same order however many threads there are.
+Agents go WIDTH to a *block*, with a cohort's last block padded. A *thread chunk* is a run of one
+cohort's blocks: the work that a thread takes at once, with partial sums of its own. The chunks
+depend on the cohorts alone, so sums are added in the same order however many threads there are.
 """
 
 import functools
@@ -13,16 +13,16 @@ import numpy as np
 from simulator.compiled.jit import Integers, Structs
 from simulator.compiled.lanes import WIDTH
 
-SMALL_POPULATION = 256  # up to here, replicates may be packed
-_BLOCKS_IN_A_SPAN = 32
+SMALL_POPULATION = 256  # up to here, replicates may be bundled
+_BLOCKS_IN_A_CHUNK = 32
 _BLOCKS_IN_A_TILE, _ROWS_IN_A_TILE = 16, 48
-_MOST_SPANS = 256
+_MOST_CHUNKS = 256
 _CACHE_LINE = 8
 
-# A span's partial sums are its switches, then for each strategy its users, p, Q and p(1 - p).
+# A chunk's partial sums are its switches, then for each strategy its users, p, Q and p(1 - p).
 SUMS_PER_STRATEGY = 4
 
-_SPAN = np.dtype(
+_THREAD_CHUNK = np.dtype(
     [
         (name, "i8")
         for name in (
@@ -35,10 +35,8 @@ _SPAN = np.dtype(
             # Where its numbers start in each array:
             "attractions",
             "choices",
-            "experience",
             "sums",
             "panel",
-            "experience_stride",  # 0 where the span's agents share one row of experience
         )
     ]
 )
@@ -50,17 +48,15 @@ class CohortShape(NamedTuple):
     agents: int
     strategies: int
     watched: int
-    own_experience: bool
 
 
-class Layout(NamedTuple):
-    """The spans, and the length of each array for one replicate."""
+class AgentLayout(NamedTuple):
+    """The thread chunks, and the length of each array for one replicate."""
 
-    spans: Structs
-    first_spans: tuple[int, ...]  # of each cohort
+    thread_chunks: Structs
+    first_chunks: tuple[int, ...]  # of each cohort
     attractions: int
     choices: int
-    experience: int
     sums: int
     panel: int
     most_strategies: int
@@ -79,46 +75,48 @@ def tile_size(strategies: int) -> int:
 
 
 @functools.lru_cache(maxsize=32)
-def lay_out(cohorts: tuple[CohortShape, ...], width: int) -> Layout:
-    """The layout for cohorts of these shapes. In a pack of `width` replicates, each agent counts
-    that many times, and a cohort is one span and one tile."""
-    spans, first_spans = list[tuple[int, ...]](), []
-    first_agent = attractions = choices = experience = sums = panel = tile_blocks = tile_rows = 0
-    for index, (size, strategies, all_watched, own_experience) in enumerate(cohorts):
-        first_spans.append(len(spans))
+def lay_out(cohorts: tuple[CohortShape, ...], width: int) -> AgentLayout:
+    """The layout for cohorts of these shapes.
+
+    In a bundle of `width` replicates, each agent counts that many times, and a cohort is one thread
+    chunk and one tile.
+    """
+    thread_chunks, first_chunks = list[tuple[int, ...]](), []
+    first_agent = attractions = choices = sums = panel = tile_blocks = tile_rows = 0
+    for index, (size, strategies, all_watched) in enumerate(cohorts):
+        first_chunks.append(len(thread_chunks))
         blocks = blocks_for(size * width)
         tile = size * width if width > 1 else tile_size(strategies)
         tile_blocks = max(tile_blocks, tile // WIDTH)
         tile_rows = max(tile_rows, tile // WIDTH * strategies)
         pieces = min(
-            1 << max(blocks_for(size) // _BLOCKS_IN_A_SPAN, 1).bit_length() - 1, _MOST_SPANS
+            1 << max(blocks_for(size) // _BLOCKS_IN_A_CHUNK, 1).bit_length() - 1, _MOST_CHUNKS
         )
         for piece in range(pieces):
             first, stop = blocks * piece // pieces, blocks * (piece + 1) // pieces
             agents = min(stop * WIDTH, size * width) - first * WIDTH
             watched = min(max(all_watched - first * WIDTH, 0), agents)
-            offsets = attractions, choices, experience, sums, panel
-            spans.append(
-                (index, first_agent, agents, first, tile, watched, *offsets, own_experience)
-            )
+            offsets = attractions, choices, sums, panel
+            thread_chunks.append((index, first_agent, agents, first, tile, watched, *offsets))
             first_agent += agents
             attractions += (stop - first) * WIDTH * strategies
             choices += (stop - first) * WIDTH
-            experience += (stop - first if own_experience else 1) * WIDTH
             sums += (SUMS_PER_STRATEGY * strategies // _CACHE_LINE + 1) * _CACHE_LINE
             panel += blocks_for(watched) * WIDTH
     most = max(cohort.strategies for cohort in cohorts), tile_blocks, tile_rows
-    sizes = attractions, choices, experience, sums, panel
-    return Layout(np.array(spans, _SPAN), tuple(first_spans), *sizes, *most)
+    sizes = attractions, choices, sums, panel
+    return AgentLayout(np.array(thread_chunks, _THREAD_CHUNK), tuple(first_chunks), *sizes, *most)
 
 
-def share_out(layout: Layout, workers: int) -> Integers:
-    """The span at which each worker starts, then the number of spans, for about equal work."""
-    starts = np.append(layout.spans["attractions"], layout.attractions)
+def share_out(layout: AgentLayout, workers: int) -> Integers:
+    """The chunk at which each worker starts, then the number of chunks, for about equal work."""
+    starts = np.append(layout.thread_chunks["attractions"], layout.attractions)
     targets = np.linspace(0, layout.attractions, workers + 1)
     return np.abs(starts - targets[:, None]).argmin(axis=1)
 
 
-def panel_lanes(layout: Layout) -> Integers:
+def panel_lanes(layout: AgentLayout) -> Integers:
     """Where the watched agents stand in the panel's padded rows."""
-    return np.concatenate([np.arange(span["watched"]) + span["panel"] for span in layout.spans])
+    return np.concatenate(
+        [np.arange(chunk["watched"]) + chunk["panel"] for chunk in layout.thread_chunks]
+    )

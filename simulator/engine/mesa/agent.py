@@ -1,0 +1,164 @@
+"""The Mesa agent: the place to put a learning rule of your own."""
+
+import operator
+from typing import Any
+
+import mesa
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simulator.compiled.jit import Floats, Integers
+from simulator.engine.mesa import kernels
+from simulator.errors import InputError
+from simulator.learning.compiling import rule_set
+from simulator.learning.draws import OWN_RULE, uniform
+from simulator.learning.rule import Rule
+
+
+class EWAAgent(mesa.Agent):
+    """One learner. Subclass it, and override `choose`, `choice_probabilities` or `learn`.
+
+    The model makes its agents, so a subclass's `__init__` only passes its arguments on.
+
+    Parameters
+    ----------
+    model : EWAModel
+        The model that it belongs to.
+    index : int
+        Its number, from 0.
+    group : str
+        Its group's name.
+    strategies : tuple of str
+        The names of its strategies.
+    attractions : numpy.ndarray
+        One for each strategy.
+    experience : float
+        The experience weight E.
+
+    Attributes
+    ----------
+    index, group, strategies, attractions, experience
+        As above. The last two change as it learns.
+    lambda_, eta, delta, kappa, epsilon
+        Its parameters. `epsilon` is None unless it follows the linear rule. The parameters and the
+        state of any other rule are attributes too, under their own names.
+    is_open : numpy.ndarray
+        Whether each of its strategies is available.
+    probabilities : numpy.ndarray
+        What `choice_probabilities` gave at the start of this step.
+    choice, cost, payoff
+        Its last round's strategy, as a position in `strategies`, and the outcome. They are None
+        before the first round, and change only once every agent has chosen.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> class Loyal(simulator.EWAAgent):
+    ...     def choose(self):
+    ...         return super().choose() if self.choice is None else self.choice
+    >>> small = {"population.agents": 10, "run.steps": 5, "run.replicates": 1}
+    >>> run = simulator.run("stable", overrides=small, agent_class=Loyal)
+    >>> float(run.totals["switch_rate"].max())
+    0.0
+    """
+
+    # The model sets those that the agent's rule has.
+    lambda_: float = 1.0
+    eta: float = 1.0
+    delta: float = 1.0
+    kappa: float = 1.0
+    epsilon: float | None = None
+    is_open: Any
+    probabilities: Floats
+    _rule: type[Rule]
+
+    def __init__(
+        self,
+        model: Any,
+        index: int,
+        group: str,
+        strategies: tuple[str, ...],
+        attractions: Floats,
+        experience: float,
+    ) -> None:
+        super().__init__(model)
+        self.index, self.group, self.strategies = index, group, strategies
+        self.attractions, self.experience = attractions, experience
+        self.choice: int | None = None
+        self.cost: float | None = None
+        self.payoff: float | None = None
+
+    def choice_probabilities(self) -> ArrayLike:
+        """Work out the mixed strategy for this step: under EWA, the logit of the attractions.
+
+        Returns
+        -------
+        array_like
+            A probability for each strategy, with 0 for those that are closed.
+        """
+        probabilities, attractions = np.empty(len(self.strategies)), self._checked_attractions()
+        rule, values = rule_set(self._rule), self._rule_values()
+        kernels.fill_probabilities(rule, values, attractions, self.is_open, probabilities)
+        return probabilities
+
+    def choose(self) -> int:
+        """Pick this round's strategy: by default, a draw from `probabilities`.
+
+        Returns
+        -------
+        int
+            A position in `strategies`.
+        """
+        when = *self.model.stream, self.index, self.model.round
+        return kernels.draw_choice(self.probabilities, self.is_open, *when)
+
+    def learn(self, choices: Integers, costs: Floats) -> None:
+        """Update the agent at the end of a step.
+
+        Parameters
+        ----------
+        choices : numpy.ndarray
+            Its choice in each of the step's rounds.
+        costs : numpy.ndarray
+            What each strategy cost it, or would have, as [round, strategy].
+        """
+        attractions, rule, values = self._checked_attractions(), self._rule, self._rule_values()
+        if choices.shape != costs.shape[:1] or costs.shape[1:] != attractions.shape:
+            raise InputError(
+                "choices and costs do not fit", "pass on arrays of the shapes received"
+            )
+        played = choices, costs, self.is_open, self.model.game.endowment
+        kernels.update(rule_set(rule), values, attractions, *played, np.zeros(len(attractions)))
+        for position, name in enumerate(rule.state, len(rule.parameters)):
+            setattr(self, name, values.item(position))
+
+    def draw(self, number: int = 0) -> float:
+        """Get a random number that the seed, replicate, agent, round and `number` determine.
+
+        Parameters
+        ----------
+        number : int
+            From 0 to 255, for a rule that needs several in one round.
+
+        Returns
+        -------
+        float
+            Uniform between 0 and 1.
+        """
+        if not 0 <= number <= 255:
+            raise InputError(f"there is no draw {number}", "use a number from 0 to 255")
+        purpose = OWN_RULE + 256 * operator.index(number)  # a small NumPy integer would overflow
+        return uniform(self.model.stream, self.index, self.model.round, purpose)
+
+    def _rule_values(self) -> Floats:
+        """They are read afresh each time, since a subclass may change any of them."""
+        values = [getattr(self, name) for name in self._rule.attributes]
+        return np.array(values + [0.0] * len(self._rule.weights), float)
+
+    def _checked_attractions(self) -> Floats:
+        """A copy that compiled code can trust, and that leaves collected values as they were."""
+        self.attractions = np.array(self.attractions, float)
+        if self.attractions.shape != (len(self.strategies),):
+            cause = f"agent {self.index} has attractions of shape {self.attractions.shape}"
+            raise InputError(cause, "keep one for each of its strategies")
+        return self.attractions
