@@ -144,8 +144,6 @@ def _with_partial_attention(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     """Agents can reinforce their own leanings on the way to an attractor where they would not."""
     if rows["specialisation"].max() < _SPECIALISTS:
         return "delta" if row.limit_period > 0 else ""
-    if not all(behaviour.is_ewa for behaviour in setup.stretches[0].behaviours):
-        return "specialists"  # the factor below is EWA's
     limit = Limit(setup, "mean_field")
     steps = min(setup.stretches[0].stop_step, _EARLY_STEPS)
     if row.stretch or not row.limit_period > 0 or limit.steps_at_once < _EARLY_STEPS:

@@ -6,11 +6,12 @@ from simulator.errors import RuleError
 from simulator.learning.parameters import INTENSITY, MEMORY
 from simulator.learning.rule import Rule
 
-# A rule's values become columns of the tables and attributes of Mesa agents, beside these.
+# A rule's values become columns of tables, attributes of Mesa agents and arrays of checkpoints.
 _TAKEN = {
     *("cell", "replicate", "agent", "step", "round", "group", "pair", "rule", "demand"),
     *("choice", "cost", "payoff", "discounted_cost", "attractions", "probabilities", "size"),
     *("index", "strategies", "is_open", "model", "pos", "random", "rng", "draw", "learn"),
+    *("choices", "users", "shares", "sums", "discounted", "own_discounted"),
     *dir(Rule),
     *("name", "parameters", "state", "weights", "attributes"),
 }

@@ -44,6 +44,8 @@ class Rule:
     """What works besides the `arrays` and `mesa` engines. `support.py` checks these claims."""
     learns_alike_at: ClassVar[Mapping[str, float] | None] = None
     """The parameter values, if any, at which an agent's own choice does not affect its gains."""
+    is_released: ClassVar[bool] = False
+    """Until it is, a run folder remembers the rule's file, and is not reused after an edit."""
 
     # Collected from the class's attributes, in their order.
     parameters: ClassVar[dict[str, Parameter]]
@@ -66,8 +68,9 @@ class Rule:
         cls.attributes = [attribute(name) for name in (*cls.parameters, *cls.state)]
 
     def __init__(self, parameters: Mapping[str, Real]) -> None:
-        """Agents with these parameters, for the methods that run in Python."""
-        vars(self).update({attribute(name): values for name, values in parameters.items()})
+        """Agents with these parameters at step 0, for the methods that run in Python."""
+        known = {**parameters, **self.first_state(parameters)}
+        vars(self).update({attribute(name): values for name, values in known.items()})
 
     # Choosing.
 

@@ -47,6 +47,8 @@ def _faults(rule: type[Rule], feature: str) -> Iterator[str]:
         yield "it has no method `expected_gain`"
     if feature == "limits" and rule.overrides("choose"):
         yield "it does not choose by the logit"
+    if feature == "limits" and rule.state.keys() & {*rule.intensity.__code__.co_names}:
+        yield "its intensity changes with its state, so the limit would have no regime"
     if feature == "counts" and rule.learns_alike_at is None:
         yield "it has no `learns_alike_at`, so agents that choose differently grow apart"
     generator = np.random.default_rng(0)

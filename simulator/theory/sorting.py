@@ -75,6 +75,8 @@ def amplification(limit: Limit, orbit: Orbit, cohort: int) -> float:
 
     It is 1 if no step's noise outlasts the next. Agents stay alike only if B is far larger.
     """
+    if not limit.stretch.behaviours[cohort].is_ewa:
+        return float(len(orbit.shares))  # as if it forgot nothing, and reinforced nothing
     factors = _factors(limit, orbit, cohort)[0]
     variance, identity, largest = np.zeros(factors.shape[1:]), np.eye(factors.shape[-1]), 1.0
     for factor in factors:

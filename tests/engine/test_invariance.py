@@ -9,7 +9,7 @@ from assertions import assert_same_run
 from random_scenarios import random_scenario, two_route
 
 import simulator
-from simulator.engine import arrays
+from simulator.engine.arrays import engine as arrays
 from simulator.engine.arrays.pacing import Pacer
 from simulator.runs import job, plan, worker
 
@@ -130,7 +130,7 @@ def test_packed_replicates_have_the_bits_of_single_ones(seed, monkeypatch):
     )
     packed = simulator.run(scenario, overrides=changes, threads=1)
     assert 32 in widths
-    monkeypatch.setattr(arrays, "can_pack", lambda setup: False)
+    monkeypatch.setattr(arrays, "can_bundle", lambda setup: False)
     assert_same_run(packed, simulator.run(scenario, overrides=changes))
 
 

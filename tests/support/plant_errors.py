@@ -35,7 +35,7 @@ class Error(NamedTuple):
 
 ERRORS = {
     "the old experience weight as divisor": Error(
-        "learning.rules", "experience = 1.0 / aged", "experience = 1.0 / experience"
+        "learning.rules.ewa", "experience = 1.0 / aged", "experience = 1.0 / experience"
     ),
     "a missing own weight": Error(
         "games.round_costs",
@@ -47,7 +47,7 @@ ERRORS = {
         "learning.draws", "(c2 & _WORD) | (c3 << _HALF)", "(c0 & _WORD) | (c1 << _HALF)"
     ),
     "events one step late": Error("scenario.events", "State(step, ", "State(step + 1, "),
-    "learning one step late": Error("engine.array_kernel", "now.round > 0:", "now.round > 1:"),
+    "learning one step late": Error("engine.arrays.kernel", "now.round > 0:", "now.round > 1:"),
 }
 
 

@@ -16,7 +16,8 @@ import simulator
 from simulator.cli import verifying
 from simulator.compiled import jit
 from simulator.engine.arrays import ArrayEngine
-from simulator.engine.mesa import kernels as one_agent
+from simulator.engine.mesa import kernels
+from simulator.learning.compiling import rule_set
 from simulator.scenario import resolving
 from simulator.verification import FALSE_ALARM_RATE, sampling, suite, verify
 from simulator.verification.evidence import Evidence, identity
@@ -104,15 +105,18 @@ def module_from(source, name):
 
 
 def with_error_in_mesa(error, kernel, monkeypatch):
-    """Compile one small kernel from the edited source, and keep it out of the cache."""
+    """Compile one small kernel with the edited module, and keep it out of the cache."""
     with monkeypatch.context() as patch:
         patch.setattr(jit, "kernel", numba.njit)
         edited = module_from(error.planted(), error.module)
         patch.setitem(sys.modules, edited.__name__, edited)
-        caller = module_from(
-            (PACKAGE / "engine/mesa/kernels.py").read_text("utf-8"), "engine.one_agent"
-        )
-    monkeypatch.setattr(one_agent, kernel, getattr(caller, kernel))
+        source = (PACKAGE / "engine/mesa/kernels.py").read_text("utf-8")
+        compiled = getattr(module_from(source, "engine.mesa.kernels"), kernel)
+        if hasattr(edited, "EWA"):  # a kernel gets its rule as its first argument
+            edited.__file__, edited.EWA.name = __file__, "planted"
+            rule, unbound = rule_set(edited.EWA), compiled
+            compiled = lambda _, *rest: unbound(rule, *rest)  # noqa: E731
+    monkeypatch.setattr(kernels, kernel, compiled)
 
 
 def failed_checks(engine):

@@ -32,6 +32,7 @@ def _kappa_from_rho(rho: Real, eta: Real) -> Real:
 
 class EWA(Rule):
     name = "ewa"
+    is_released = True
     supports = ("limits", "counts", "likelihood")
     learns_alike_at: ClassVar = {"delta": 1.0}
 

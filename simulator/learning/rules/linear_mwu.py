@@ -16,6 +16,7 @@ from simulator.learning.rule import MeanOutcome, Outcome, Rule
 
 class LinearMWU(Rule):
     name = "linear_mwu"
+    is_released = True
     supports = ("limits", "counts")
     learns_alike_at: ClassVar = {}
 

@@ -1,0 +1,157 @@
+"""A rule that is declared wrongly, or claims what it cannot do, is refused with the reason."""
+
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from numba.core.errors import TypingError
+
+from simulator.compiled.jit import formula
+from simulator.compiled.lanes import where
+from simulator.engine.mesa import kernels
+from simulator.errors import RuleError
+from simulator.learning.compiling import rule_set
+from simulator.learning.declarations import check_declarations
+from simulator.learning.draws import parameter_draws
+from simulator.learning.parameters import INTENSITY, MEMORY, Parameter, State, Weight
+from simulator.learning.rule import Rule
+from simulator.learning.rules import RULES
+from simulator.learning.support import check_claim
+
+
+class Sums(Rule):
+    """Attractions are discounted sums of payoffs. It can do everything."""
+
+    name = "sums"
+    learns_alike_at: ClassVar = {}
+    lambda_ = INTENSITY
+    eta = MEMORY
+
+    def gain(self, outcome):
+        return outcome.payoff
+
+    def expected_gain(self, mean):
+        return mean.payoff
+
+    def update(self, gains):
+        for j in range(self.size):
+            self.attractions[j] = self.eta * self.attractions[j] + gains[j]
+
+
+def like_sums(name, **changes):
+    return type("Changed", (Sums,), {"name": name, "__module__": __name__, **changes})
+
+
+def squaring(self, gains):
+    for j in range(self.size):
+        self.attractions[j] = self.attractions[j] * self.attractions[j] + gains[j]
+
+
+def counting(self):
+    self.time += 1.0
+
+
+def evenly(self, is_open, probabilities):
+    for j in range(self.size):
+        probabilities[j] = 1.0 / self.size
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
+def test_the_shipped_rules_can_do_what_they_claim(rule):
+    for feature in rule.supports:
+        check_claim(rule_set(rule), feature)
+    with pytest.raises(RuleError, match="'likelihood', since its gain uses `outcome.cost`"):
+        check_claim(rule_set(RULES["linear_mwu"]), "likelihood")
+
+
+FALSE_CLAIMS = {
+    "depends on play": ("limits", {"mood": State("Mood")}),
+    "no method `expected_gain`": ("limits", {"expected_gain": Rule.expected_gain}),
+    "does not choose by the logit": ("limits", {"choose": evenly}),
+    "intensity changes": (
+        "limits",
+        {"time": State("Time"), "age": counting, "intensity": lambda self: self.time},
+    ),
+    "no `learns_alike_at`": ("counts", {"learns_alike_at": None}),
+    "not the mean of `gain`": ("limits", {"gain": lambda self, outcome: abs(outcome.payoff)}),
+    "attractions' level": ("limits", {"update": squaring}),
+    "own choice even at": (
+        "counts",
+        {
+            "gain": lambda self, outcome: where(outcome.chosen, outcome.payoff, 0.0),
+            "expected_gain": lambda self, mean: mean.probability * mean.payoff_if_chosen,
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", FALSE_CLAIMS)
+def test_a_false_claim_is_refused(reason):
+    feature, changes = FALSE_CLAIMS[reason]
+    rule = like_sums(f"claim{list(FALSE_CLAIMS).index(reason)}", **changes)
+    with pytest.raises(RuleError, match=f"cannot support '{feature}', since .*{reason}"):
+        check_claim(rule_set(rule), feature)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"name": "My rule"}, "lower-case"),
+        ({"name": "ewa"}, "same name"),
+        ({"update": Rule.update}, "needs a method `update`"),
+        ({"lambda_": None}, "INTENSITY"),
+        ({"eta": Parameter("Memory", default=1.0, high=1)}, "declare it as MEMORY"),
+        ({"delta": Parameter("Attention", default=0.5, high=1)}, "another default"),
+        ({"cost": State("Last cost")}, "`cost` is taken"),
+        ({"payoff_so_far": State("Total")}, "is taken"),
+        ({"kappa": State("Something")}, "state in new and a parameter in ewa"),
+        ({"speed": Parameter("Speed", default=2.0, high=1)}, "outside its range"),
+        ({"mood": State("Mood", start="first_mood")}, "not one of its parameters"),
+        ({"scale": Weight("Scale")}, "does not set the weight"),
+        ({"supports": ("limit",)}, "not 'limit'"),
+    ],
+)
+def test_a_faulty_declaration_is_refused(changes, reason):
+    check_declarations([*RULES.values(), like_sums("new")])
+    with pytest.raises(RuleError, match=reason):
+        check_declarations([*RULES.values(), like_sums(**{"name": "new", **changes})])
+
+
+@formula
+def _secretly_eta(agent):
+    return agent.eta
+
+
+def ageing_by_eta(self):
+    self.time += _secretly_eta(self)
+
+
+def resetting(self, choice, received):
+    self.time = 0.0
+
+
+def forgetting(self, choice, received):
+    self.eta = 0.0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "changes", "reason"),
+    [
+        ("hidden", {"age": ageing_by_eta}, "Unknown attribute 'eta'"),
+        ("resets", {"age": counting, "observe": resetting}, "no other method"),
+        ("forgets", {"observe": forgetting}, "only State and Weight can change"),
+    ],
+)
+def test_a_method_cannot_reach_values_that_agents_may_share(name, changes, reason):
+    rule = rule_set(like_sums(name, time=State("Time"), **changes))
+    played = np.zeros(1, np.int64), np.zeros((1, 2)), np.ones(2, bool), 0.0
+    with pytest.raises(TypingError, match=reason):
+        kernels.update(rule, np.ones(3), np.zeros(2), *played, np.zeros(2))
+
+
+def test_each_parameter_has_draws_of_its_own():
+    names = ["lambda", "eta", "delta", "kappa", "initial_experience", "speed", "patience"]
+    draws = np.array([parameter_draws(1, name, range(2), range(5000)).ravel() for name in names])
+    # Each of the 21 correlations has a standard error of 0.01, so this fails once in 10⁵ seeds.
+    assert np.abs(np.corrcoef(draws) - np.eye(len(names))).max() < 0.05
