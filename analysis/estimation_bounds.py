@@ -11,7 +11,7 @@ import pandas as pd
 from _study import report, save, study_parser
 from _subjects import FAR_APART, LIKE, NAMES, UNLIKE, lone_learners
 
-from simulator.estimation.fitting import estimate
+from simulator import estimate
 from simulator.views.style import GUIDE, finish, house_style, new_figure
 
 BOUNDS = [f"{name}={end}" for name, end in itertools.product(NAMES[1:], (0, 1))]

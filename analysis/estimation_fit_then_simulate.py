@@ -13,8 +13,7 @@ import pandas as pd
 from _study import save, study_parser
 
 import simulator
-from simulator.estimation.fitting import estimate
-from simulator.estimation.foregone import build_panel
+from simulator import build_panel, estimate
 from simulator.views.estimates import plot_endowments, plot_fitted_shares
 from simulator.views.style import LIMIT, finish, house_style, literal, new_figure
 

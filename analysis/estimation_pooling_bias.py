@@ -10,7 +10,7 @@ import seaborn as sns
 from _experiment import TRUTH, experiments
 from _study import save, study_parser
 
-from simulator.estimation.fitting import estimate
+from simulator import estimate
 from simulator.views.style import GUIDE, finish, house_style, new_figure
 
 ESTIMATORS = {

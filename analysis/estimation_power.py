@@ -12,7 +12,7 @@ from _experiment import TRUTH, experiments
 from _study import save, study_parser
 from scipy import stats
 
-from simulator.estimation.fitting import estimate
+from simulator import estimate
 from simulator.views.style import GUIDE, finish, house_style, new_figure
 
 

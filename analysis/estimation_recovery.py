@@ -8,7 +8,7 @@ import seaborn as sns
 from _experiment import TRUTH, experiments
 from _study import save, study_parser
 
-from simulator.estimation.fitting import estimate
+from simulator import estimate
 from simulator.views.style import GUIDE, POPULATION, THEORY, finish, house_style, new_figure
 
 LEARNING = TRUTH | {"kappa": 0.3, "lambda": 0.2}

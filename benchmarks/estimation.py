@@ -23,8 +23,8 @@ from performance_page import Row, table
 from scipy import optimize
 
 import simulator
-from simulator.estimation.fitting import estimate
-from simulator.estimation.search import first_guesses, search
+from simulator import estimate
+from simulator.estimation.likelihood.search import first_guesses, search
 
 jax.config.update("jax_enable_x64", True)
 KAPPA = 0.0

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from simulator.comparison.comparison import compare
     from simulator.engine.mesa_agent import EWAAgent
     from simulator.engine.mesa_model import EWAModel
-    from simulator.estimation.fitting import estimate
-    from simulator.estimation.foregone import build_panel
+    from simulator.estimation.estimate import estimate
+    from simulator.estimation.panel.build_panel import build_panel
     from simulator.loading import load_scenario
     from simulator.runs.export import export, long_panel
     from simulator.runs.launch import run
@@ -31,11 +31,11 @@ _HOMES = {
     "EWAModel": "engine.mesa_model",
     "Run": "storage.run",
     "SEWAMap": "theory.sewa",
-    "build_panel": "estimation.foregone",
+    "build_panel": "estimation.panel.build_panel",
     "chaotic_game": "theory.poster",
     "compare": "comparison.comparison",
     "equilibrium": "theory.equilibria",
-    "estimate": "estimation.fitting",
+    "estimate": "estimation.estimate",
     "export": "runs.export",
     "limit_trace": "theory.limit_tables",
     "load_scenario": "loading",

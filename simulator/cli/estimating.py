@@ -84,8 +84,8 @@ def estimate(
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate EWA parameters from a panel by maximum likelihood."""
-    from simulator.estimation.fitting import estimate as fit_panel
-    from simulator.estimation.foregone import build_panel
+    from simulator.estimation.estimate import estimate as fit_panel
+    from simulator.estimation.panel.build_panel import build_panel
     from simulator.estimation.summary import MOST_TABLES, as_text
     from simulator.readers.yaml_text import read_yaml
     from simulator.storage.run import open_run
@@ -149,7 +149,7 @@ def estimate(
 
 
 def _split(texts: Texts, flag: str) -> Iterator[tuple[str, str]]:
-    from simulator.estimation.pairs import read_pairs
+    from simulator.estimation.panel.option_pairs import read_pairs
 
     for text in texts or []:
         yield from read_pairs(text, flag.removeprefix("--"))

@@ -14,16 +14,16 @@ import yaml
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
-from simulator.estimation import intervals, nested_models
 from simulator.estimation import postestimation as way_back
-from simulator.estimation.heterogeneity import Heterogeneity, heterogeneity_test
-from simulator.estimation.inference import Inference
-from simulator.estimation.log import combine
-from simulator.estimation.model import CORE, START
-from simulator.estimation.objective import Data, Objective
-from simulator.estimation.panel import Panel
-from simulator.estimation.report import Report
-from simulator.estimation.search import search
+from simulator.estimation.inference import intervals, nested_models
+from simulator.estimation.inference.covariance import Inference
+from simulator.estimation.inference.heterogeneity import Heterogeneity, heterogeneity_test
+from simulator.estimation.inference.reported import Report
+from simulator.estimation.likelihood.objective import Data, Objective
+from simulator.estimation.likelihood.search import search
+from simulator.estimation.likelihood.specification import CORE, START
+from simulator.estimation.panel.choice_log import combine
+from simulator.estimation.panel.histories import Panel
 from simulator.estimation.summary import MOST_TABLES, Summary, findings, summarise
 from simulator.files import replacing
 from simulator.readers.user_table import plain

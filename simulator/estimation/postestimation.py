@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import special
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.kernel import ATTRACTIONS, LAMBDA, retrace
-from simulator.estimation.model import CORE
-from simulator.estimation.panel import Panel
-from simulator.estimation.search import Solution
+from simulator.estimation.likelihood.kernel import ATTRACTIONS, LAMBDA, retrace
+from simulator.estimation.likelihood.search import Solution
+from simulator.estimation.likelihood.specification import CORE
+from simulator.estimation.panel.histories import Panel
 
 
 def subject_parameters(solution: Solution) -> tuple[Floats, Floats]:

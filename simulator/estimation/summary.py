@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import special
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.model import SPREAD, family
-from simulator.estimation.nested_models import against_random_choice, random_choice
-from simulator.estimation.report import NOT_IDENTIFIED, ON_BOUND, WEAK, Report
-from simulator.estimation.start_check import start_warnings
+from simulator.estimation.inference.nested_models import against_random_choice, random_choice
+from simulator.estimation.inference.reported import NOT_IDENTIFIED, ON_BOUND, WEAK, Report
+from simulator.estimation.inference.start_check import start_warnings
+from simulator.estimation.likelihood.specification import SPREAD, family
 from simulator.printing import Text
 
 if TYPE_CHECKING:
