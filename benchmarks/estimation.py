@@ -120,9 +120,9 @@ def against_peers(row: Row) -> None:
         others, size = peers(panel), f"{subjects:,} agents, {steps} steps, {routes} routes"
         for starts in (8, 1):
             seconds, own = timed(fit, panel, starts)
-            objective = own.inference.solution.objective
-            begun = first_guesses(objective, starts)[:, 0]
-            searching, times = timed(search, objective, starts)[0], []
+            model, sample = own.model, own.solution.sample
+            begun = first_guesses(model, sample, starts)[:, 0]
+            searching, times = timed(search, model, sample, starts)[0], []
             for name, climb in others.items():
                 theirs, best = timed(best_of, climb, begun, repeats=3)
                 gap = own.log_likelihood + best.fun * len(panel)

@@ -12,7 +12,7 @@ from places import CHECKOUT
 from random_scenarios import two_route
 
 import simulator
-from simulator.estimation.summary import Summary
+from simulator.estimation.summary import FitSummary
 from simulator.printing import Text, printable
 
 SYMBOLS = "δ ≤ 1, λ₂ = 10¹⁰ ± 10⁻³, as 1/√(NB) in Ж and é"
@@ -39,7 +39,7 @@ def printed(monkeypatch):
         ("ascii", r"delta <= 1, lambda_2 = 10^10 +/- 10^-3, as 1/sqrt(NB) in \u0416 and \xe9"),
     ],
 )
-@pytest.mark.parametrize("kind", [Text, Summary, simulator.InputError, simulator.RunFolderError])
+@pytest.mark.parametrize("kind", [Text, FitSummary, simulator.InputError, simulator.RunFolderError])
 def test_only_what_the_output_lacks_is_spelled_out(kind, encoding, expected, printed):
     assert printed(lambda: kind(SYMBOLS), encoding) == expected
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from simulator.estimation.fit import Fit
 
-Texts = list[str] | None
+RepeatedFlag = list[str] | None
 
 
 def _option(metavar: str, text: str, *flags: str) -> Any:
@@ -30,13 +30,23 @@ def estimate(
             help="A run folder, or a table with agent, step, choice and payoff_<s> or cost_<s>.",
         ),
     ],
-    fix: Annotated[Texts, _option("NAME=VALUE", "Fix a parameter, like kappa=1.")] = None,
-    free: Annotated[Texts, _option("NAME", "initial_experience or initial_attractions.")] = None,
-    by: Annotated[Texts, _option("COLUMN", "Fit each agent, group or other value apart.")] = None,
-    prior: Annotated[Texts, _option("NAME=PRIOR", "Like 'lambda={normal: [1.2, 0.5]}'.")] = None,
+    fix: Annotated[RepeatedFlag, _option("NAME=VALUE", "Fix a parameter, like kappa=1.")] = None,
+    free: Annotated[
+        RepeatedFlag, _option("NAME", "initial_experience or initial_attractions.")
+    ] = None,
+    by: Annotated[
+        RepeatedFlag, _option("COLUMN", "Fit each agent, group or other value apart.")
+    ] = None,
+    prior: Annotated[
+        RepeatedFlag, _option("NAME=PRIOR", "Like 'lambda={normal: [1.2, 0.5]}'.")
+    ] = None,
     classes: Annotated[int, _option("N", "Latent classes of subjects.")] = 1,
-    common: Annotated[Texts, _option("NAME", "One value for all classes, or all of --by.")] = None,
-    random: Annotated[Texts, _option("lambda", "Let lambda be lognormal over subjects.")] = None,
+    common: Annotated[
+        RepeatedFlag, _option("NAME", "One value for all classes, or all of --by.")
+    ] = None,
+    random: Annotated[
+        RepeatedFlag, _option("lambda", "Let lambda be lognormal over subjects.")
+    ] = None,
     cluster: Annotated[str, _option("COLUMN", "agent, session or other columns.")] = "agent",
     endowment: Annotated[float | None, _option("X", "For costs: payoff is X - cost.")] = None,
     starts: Annotated[int, _option("N", "Starting points of the search.")] = 8,
@@ -54,15 +64,15 @@ def estimate(
         typer.Option("--no-check", help="With --scenario: allow other head counts and payoffs."),
     ] = False,
     columns: Annotated[
-        Texts, _option("ROLE=NAME", "Like agent=group,person or 'payoff_*=earn_*'.")
+        RepeatedFlag, _option("ROLE=NAME", "Like agent=group,person or 'payoff_*=earn_*'.")
     ] = None,
     choices: Annotated[
-        Texts,
+        RepeatedFlag,
         _option("VALUE=STRATEGY", """What a choice means, like 0=main or '{"x=0": "main"}'."""),
     ] = None,
-    strategies: Annotated[Texts, _option("NAMES", "Only these are strategies.")] = None,
+    strategies: Annotated[RepeatedFlag, _option("NAMES", "Only these are strategies.")] = None,
     where: Annotated[
-        Texts, _option("COLUMN=VALUE", "Use only these rows; repeat for more values.")
+        RepeatedFlag, _option("COLUMN=VALUE", "Use only these rows; repeat for more values.")
     ] = None,
     repeated: Annotated[
         str | None, _option("RULE", "For a repeated step: order (renumber), first or last.")
@@ -148,14 +158,14 @@ def estimate(
         tell(f"Wrote {fitted_to}")
 
 
-def _split(texts: Texts, flag: str) -> Iterator[tuple[str, str]]:
+def _split(texts: RepeatedFlag, flag: str) -> Iterator[tuple[str, str]]:
     from simulator.estimation.panel.option_pairs import read_pairs
 
     for text in texts or []:
         yield from read_pairs(text, flag.removeprefix("--"))
 
 
-def _pairs(texts: Texts, flag: str) -> dict[str, str]:
+def _pairs(texts: RepeatedFlag, flag: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for name, value in _split(texts, flag):
         if pairs.setdefault(name, value) != value:
@@ -163,7 +173,7 @@ def _pairs(texts: Texts, flag: str) -> dict[str, str]:
     return pairs
 
 
-def _selection(texts: Texts) -> dict[str, str | list[str]]:
+def _selection(texts: RepeatedFlag) -> dict[str, str | list[str]]:
     """A column that is named several times may have any of those values."""
     values: dict[str, list[str]] = {}
     for name, value in _split(texts, "--where"):
@@ -185,8 +195,8 @@ def _result(fit: "Fit", table: "pd.DataFrame", models: "pd.DataFrame | None") ->
         "standard_errors": by_parameter(fit.standard_errors),
         "flags": by_parameter(fit.flags),
         "intervals": records(table),
-        "choices": int(fit.panel.steps.counts.sum()),
-        "subjects": len(fit.panel.steps.lengths),
+        "choices": int(fit.histories.counts.sum()),
+        "subjects": len(fit.histories.lengths),
         "converged": fit.converged,
         "heterogeneity": fit.heterogeneity and fit.heterogeneity._asdict(),
         "endowments": records(fit.endowments),

@@ -1,4 +1,4 @@
-"""From a fit back to the simulator: attractions, a scenario's keys, and each agent's parameters."""
+"""What follows from the estimates: fitted attractions, subjects' parameters, scenario keys."""
 
 import math
 from collections.abc import Sequence
@@ -9,55 +9,65 @@ import pandas as pd
 from scipy import special
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.likelihood.kernel import ATTRACTIONS, LAMBDA, retrace
+from simulator.estimation.likelihood.ewa import ATTRACTIONS, LAMBDA, PARAMETERS
+from simulator.estimation.likelihood.kernel import fitted_attractions
 from simulator.estimation.likelihood.search import Solution
-from simulator.estimation.likelihood.specification import CORE
-from simulator.estimation.panel.histories import Panel
+from simulator.estimation.panel.choice_log import ChoiceLog
 
 
 def subject_parameters(solution: Solution) -> tuple[Floats, Floats]:
-    """[subject, the kernel's parameter], and [subject, class]: the chance of each class.
+    """Each subject's parameters in the kernel's order, and its chance of being in each class.
 
-    In a mixture a subject has its likeliest class's, with a random λ at its posterior mean.
+    In a mixture a subject has its likeliest class's parameters, with a random λ at its posterior
+    mean.
     """
-    objective = solution.objective
-    values = objective.model.values(solution.x)[objective.data.unit]
-    if not objective.model.is_mixture:
+    model = solution.model
+    values = model.values(solution.x)[solution.sample.unit]
+    if not model.is_mixture:
         return values[:, 0, :-1].copy(), np.ones((len(values), 1))
-    posterior = objective.posterior(solution.x).transpose(2, 0, 1)
+    posterior = solution.objective.posterior(solution.x).transpose(2, 0, 1)
     chances = posterior.sum(axis=2)
     likeliest = np.arange(len(values)), chances.argmax(axis=1)
     own, weights = values[likeliest], posterior[likeliest]
-    own[:, LAMBDA] *= np.average(np.exp(own[:, -1:] * objective.model.grid[0]), 1, weights)
+    own[:, LAMBDA] *= np.average(np.exp(own[:, -1:] * model.grid[0]), 1, weights)
     return own[:, :-1].copy(), chances
 
 
-def fitted_rows(panel: Panel, solution: Solution) -> pd.DataFrame:
+def fitted_rows(log: ChoiceLog, solution: Solution) -> pd.DataFrame:
     """The panel's keys and choices, with attractions and probabilities, by the rows' numbers."""
-    steps, sheet, parameters = panel.steps, panel.log.sheet, subject_parameters(solution)[0]
-    attractions = np.empty(steps.payoffs.shape)
-    retrace(steps.starts, steps.payoffs, steps.earned, parameters, attractions)
-    scores = np.repeat(parameters[:, LAMBDA], steps.lengths)[:, None] * attractions
-    probabilities = special.softmax(np.where(steps.is_open, scores, -np.inf), axis=1)
-    never = np.repeat(~np.logical_or.reduceat(steps.is_open, steps.starts[:-1]), steps.lengths, 0)
+    histories, table, parameters = (
+        solution.sample.histories,
+        log.table,
+        subject_parameters(solution)[0],
+    )
+    attractions = np.empty(histories.payoffs.shape)
+    fitted_attractions(
+        histories.starts, histories.payoffs, histories.earned, parameters, attractions
+    )
+    scores = np.repeat(parameters[:, LAMBDA], histories.lengths)[:, None] * attractions
+    probabilities = special.softmax(np.where(histories.is_open, scores, -np.inf), axis=1)
+    never = np.repeat(
+        ~np.logical_or.reduceat(histories.is_open, histories.starts[:-1]), histories.lengths, 0
+    )
     attractions[never] = probabilities[never] = np.nan
-    keys = [*panel.log.keys, *sheet.role("step"), *sheet.role("round"), *sheet.role("choice")]
+    keys = [*log.keys, *table.role("step"), *table.role("round"), *table.role("choice")]
+    step_of_row = log.step_of_row
     added = {
-        f"{prefix}_{name}": values[panel.step_of_row, index]
+        f"{prefix}_{name}": values[step_of_row, index]
         for prefix, values in (("attraction", attractions), ("probability", probabilities))
-        for index, name in enumerate(panel.strategies)
+        for index, name in enumerate(histories.strategies)
     }
-    return sheet.table.frame[list(dict.fromkeys(keys))].assign(**added).sort_index(kind="stable")
+    return table.frame[list(dict.fromkeys(keys))].assign(**added).sort_index(kind="stable")
 
 
 def population_keys(solution: Solution, unit_names: Sequence[str]) -> dict[str, Any]:
     """What stands under a scenario's `population`: one `learning` block, or a group for each."""
-    model, unit = solution.objective.model, solution.objective.data.unit
+    model, unit = solution.model, solution.sample.unit
     values = model.values(solution.x)
     shares = model.shares(solution.x) * np.bincount(unit)[:, None] / len(unit)
 
     def traits(own: list[float]) -> dict[str, Any]:
-        learning: dict[str, Any] = dict(zip(CORE, own, strict=False))
+        learning: dict[str, Any] = dict(zip(PARAMETERS, own, strict=False))
         if own[-1] > 0 and own[LAMBDA] > 0:
             learning["lambda"] = {"lognormal": [math.log(own[LAMBDA]), own[-1]]}
         starts = dict(zip(model.strategies, own[ATTRACTIONS:-1], strict=True))
@@ -67,9 +77,14 @@ def population_keys(solution: Solution, unit_names: Sequence[str]) -> dict[str, 
 
     if shares.size == 1:
         return traits(values[0, 0].tolist())
+
+    def name(unit: int, index: int) -> str:
+        parts = [unit_names[unit], f"class{index + 1}" if model.classes > 1 else ""]
+        return "_".join(filter(None, parts))
+
     groups = [
         {
-            "name": "_".join(filter(None, [unit_names[u], f"class{c + 1}" * (model.classes > 1)])),
+            "name": name(u, c),
             "share": float(shares[u, c]),
             **traits(values[u, c].tolist()),
         }

@@ -1,4 +1,4 @@
-"""A fit in words and columns."""
+"""A fit as text: its heading, its table of estimates and its notes."""
 
 import html
 import textwrap
@@ -11,9 +11,14 @@ from scipy import special
 
 from simulator.compiled.jit import Floats
 from simulator.estimation.inference.nested_models import against_random_choice, random_choice
-from simulator.estimation.inference.reported import NOT_IDENTIFIED, ON_BOUND, WEAK, Report
+from simulator.estimation.inference.reported import (
+    NOT_IDENTIFIED,
+    ON_BOUND,
+    WEAK,
+    ReportedParameters,
+)
 from simulator.estimation.inference.start_check import start_warnings
-from simulator.estimation.likelihood.specification import SPREAD, family
+from simulator.estimation.likelihood.specification import SPREAD, base_name
 from simulator.printing import Text
 
 if TYPE_CHECKING:
@@ -32,8 +37,19 @@ _ADVICE = {
 }
 
 
-class Summary(Text):
-    """Text that shows as itself at a prompt and in a notebook."""
+class FitSummary(Text):
+    """The text of `Fit.summary`. It is a `str` that shows without quotes at a prompt.
+
+    In a notebook it keeps its columns aligned. It has no attributes beyond a string's.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> run = simulator.run("two-road-experiment", overrides={"run.replicates": 4})
+    >>> fit = simulator.estimate(run.panel, fix={"kappa": 0})
+    >>> fit.summary().splitlines()[0].strip()
+    'EWA learning: maximum likelihood'
+    """
 
     __repr__ = Text.__str__
 
@@ -41,15 +57,15 @@ class Summary(Text):
         return f"<pre>{html.escape(self)}</pre>"
 
 
-def findings(fit: "Fit", report: Report) -> Iterator[str]:
-    """What a reader of the estimates must know."""
-    inference, solution, units = fit.inference, fit.inference.solution, len(fit.units)
-    model, names, flags = solution.objective.model, report.names, report.flags
+def findings(fit: "Fit", reported: ReportedParameters) -> Iterator[str]:
+    """The notes on a fit: warnings, and what a reader needs to interpret the estimates."""
+    inference, solution, units = fit.inference, fit.solution, len(fit.units)
+    model, names, flags = solution.model, reported.names, reported.flags
 
     def among(count: int) -> str:
         return f" in {count:,} of {units:,} {_units(fit)}" if units > 1 else ""
 
-    yield from start_warnings(fit.panel, model, inference.cluster_of_subject)
+    yield from start_warnings(fit.log, fit.histories, model, inference.cluster_of_subject)
     if not fit.converged:
         yield f"The search did not converge{among((~solution.converged).sum())}. Fix a parameter."
     if solution.starts > 2 and (lone := int((solution.agreeing == 1).sum())):
@@ -66,7 +82,7 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         if flagged := [name + among(n) for name, n in zip(names, counts, strict=True) if n]:
             yield f"{flag.capitalize()}: {', '.join(flagged)}. {advice}"
     is_loose = np.strings.find(flags.astype(str), WEAK) >= 0
-    if "lambda" not in model.fixed and is_loose[:, [family(n) == "kappa" for n in names]].any():
+    if "lambda" not in model.fixed and is_loose[:, [base_name(n) == "kappa" for n in names]].any():
         yield (
             "Lambda moves with a weakly identified kappa, so its standard error can be far off. "
             "Report its interval, or fix kappa."
@@ -97,18 +113,17 @@ def findings(fit: "Fit", report: Report) -> Iterator[str]:
         yield "A parameter with no [class] is the mean over the classes, or common to them."
     if model.priors:
         yield f"These are posterior modes, with priors on {', '.join(model.priors)}."
-    if fit.panel.endowment is not None and model.fixed.get("delta") != 1:
-        yield f"Payoffs are {fit.panel.endowment:g} - cost. The estimates depend on that endowment."
+    endowment = fit.histories.endowment
+    if endowment is not None and model.fixed.get("delta") != 1:
+        yield f"Payoffs are {endowment:g} - cost. The estimates depend on that endowment."
 
 
 def summarise(
-    fit: "Fit", report: Report, table: pd.DataFrame, method: str | None, level: float
-) -> Summary:
+    fit: "Fit", reported: ReportedParameters, table: pd.DataFrame, method: str | None, level: float
+) -> FitSummary:
     """A heading, the estimates with the intervals in `table`, and the notes."""
-    rule, size = "=" * _WIDTH, len(report.names)
-    kind = (
-        "posterior mode" if fit.inference.solution.objective.model.priors else "maximum likelihood"
-    )
+    rule, size = "=" * _WIDTH, len(reported.names)
+    kind = "posterior mode" if fit.model.priors else "maximum likelihood"
     lines = [
         f"EWA learning: {kind}".center(_WIDTH).rstrip(),
         rule,
@@ -116,29 +131,30 @@ def summarise(
         rule,
     ]
     if len(fit.units) > MOST_TABLES:
-        lines += [*_over_units(fit, report), rule]
-    for unit in range(len(fit.units) * (len(fit.units) <= MOST_TABLES)):
-        if fit.units.shape[1]:
-            lines.append(", ".join(f"{key} = {fit.units[key][unit]}" for key in fit.units))
-        own = table.iloc[unit * size : (unit + 1) * size]
-        lines += [*_estimates(own, report.freedom[unit], level), rule]
+        lines += [*_over_units(fit, reported), rule]
+    else:
+        for unit in range(len(fit.units)):
+            if fit.units.shape[1]:
+                lines.append(", ".join(f"{key} = {fit.units[key][unit]}" for key in fit.units))
+            own = table.iloc[unit * size : (unit + 1) * size]
+            lines += [*_estimates(own, reported.freedom[unit], level), rule]
     if fit.endowments is not None:
         shown = fit.endowments[["delta", "delta_standard_error", "lambda", "eta", "log_likelihood"]]
         shown = shown.rename(columns={"delta_standard_error": "std err"}).reset_index()
         lines += ["How delta depends on the endowment:", as_text(shown, index=False), rule]
     lines += [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in fit.notes]
-    return Summary("\n".join(lines))
+    return FitSummary("\n".join(lines))
 
 
 def _units(fit: "Fit") -> str:
     return "groups" if fit.inference.problem.is_joint else "fits"
 
 
-def _over_units(fit: "Fit", report: Report) -> list[str]:
-    """How the estimates are distributed. A value that is not identified is arbitrary."""
-    spread = fit.estimates.mask(report.is_flat).describe().T.rename_axis(None)
+def _over_units(fit: "Fit", reported: ReportedParameters) -> list[str]:
+    """How the estimates of many fits are distributed, without those that are not identified."""
+    spread = fit.estimates.mask(reported.is_flat).describe().T.rename_axis(None)
     spread["count"] = spread["count"].astype(int)
-    spread.insert(1, "left out", report.is_flat.sum(axis=0))
+    spread.insert(1, "left out", reported.is_flat.sum(axis=0))
     title = f"Over {len(fit.units):,} {_units(fit)}, leaving out values that are not identified:"
     return [title, as_text(spread)]
 
@@ -157,19 +173,22 @@ def _number(value: float) -> str:
 
 
 def _heading(fit: "Fit", method: str | None) -> list[str]:
-    solution, steps = fit.inference.solution, fit.panel.steps
-    model, clusters = solution.objective.model, fit.inference.clustering.counts
-    kinds = [f"{model.classes} classes"] * (model.classes > 1) + ["random lambda"] * (
-        model.nodes > 1
-    )
-    kinds += [f"by {', '.join(fit.units)}"] * bool(fit.units.shape[1])
-    chance = random_choice(steps).sum()
+    solution, histories = fit.solution, fit.histories
+    model, clusters = solution.model, fit.inference.clustering.counts
+    kinds = []
+    if model.classes > 1:
+        kinds.append(f"{model.classes} classes")
+    if model.nodes > 1:
+        kinds.append("random lambda")
+    if fit.units.shape[1]:
+        kinds.append(f"by {', '.join(fit.units)}")
+    chance = random_choice(histories).sum()
     left = {
         "Model": ", ".join(kinds) or "pooled",
-        "No. choices": f"{solution.objective.data.choices.sum():,.0f}",
-        "No. subjects": f"{len(steps.lengths):,}",
+        "No. choices": f"{solution.sample.choices.sum():,.0f}",
+        "No. subjects": f"{len(histories.lengths):,}",
         "Free parameters": f"{fit.criteria['parameters']:,}",
-        "Covariance": f"{fit.inference.cluster_of_subject.max() + 1:,} clusters by {fit.cluster}"
+        "Covariance": f"{fit.clusters.of_subject.max() + 1:,} clusters by {fit.clusters.name}"
         if clusters.max() > 1
         else "Hessian",
         "Intervals": method or fit.default_intervals,

@@ -5,7 +5,6 @@ import runpy
 import numpy as np
 import pytest
 from places import CHECKOUT, SHARED_DATA
-from scipy import special
 
 import simulator
 
@@ -101,7 +100,8 @@ def plain_likelihood(history, rate, eta, delta, kappa, experience, *start):
     attractions, total = np.array(start, float), 0.0
     for choices, payoffs in history:
         is_open = ~np.isnan(payoffs[0])
-        logs = special.log_softmax(np.where(is_open, rate * attractions, -np.inf))
+        scores = np.where(is_open, rate * attractions, -np.inf)
+        logs = scores - np.logaddexp.reduce(scores)
         total += logs[choices].sum()
         gains = [
             [

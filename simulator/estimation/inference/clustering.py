@@ -20,8 +20,11 @@ class Clustering:
 
     @functools.cached_property
     def membership(self) -> tuple[Integers, Integers, Integers]:
-        """Clusters cut along units: each subject's piece, and each piece's unit and cluster."""
-        unit, size = self.problem.objective.data.unit, self.of_subject.max() + 1
+        """Each subject's piece, and each piece's unit and cluster.
+
+        A piece is the part of a cluster that lies in one unit.
+        """
+        unit, size = self.problem.sample.unit, self.of_subject.max() + 1
         pairs, piece = np.unique(unit * size + self.of_subject, return_inverse=True)
         return piece, pairs // size, pairs % size
 
@@ -55,11 +58,11 @@ class Clustering:
 
     @functools.cached_property
     def size(self) -> Floats:
-        """The design effect if the subjects of a cluster told no more than one of them does."""
-        sizes = np.bincount(self.problem.objective.data.unit) / self.counts
+        """The mean number of subjects in a cluster: the design effect if they were all copies."""
+        sizes = np.bincount(self.problem.sample.unit) / self.counts
         return np.where(self.is_clustered, sizes.mean() if self.problem.is_joint else sizes, 1.0)
 
 
-def critical(freedom: Floats, level: float) -> Floats:
+def critical_t(freedom: Floats, level: float) -> Floats:
     """How many standard errors an interval reaches to each side."""
     return special.stdtrit(np.minimum(freedom, 1e9), (1 + level) / 2)

@@ -6,15 +6,35 @@ import numpy as np
 from scipy import special
 
 from simulator.estimation.inference.covariance import Inference
-from simulator.estimation.likelihood.objective import summed
+from simulator.estimation.likelihood.sample import sum_by_group
 
 LEAST_SUBJECTS = 10
 
 
-class Heterogeneity(NamedTuple):
-    """`dispersion` is the variance of the subjects' scores over what like subjects would give.
+class HeterogeneityTest(NamedTuple):
+    """A test of whether the subjects of a pooled fit differ, as `Fit.heterogeneity` gives it.
 
-    `most` names the parameter whose own ratio is highest.
+    A subject's score is the slope of its own log-likelihood at the pooled estimates. If subjects
+    differ, their scores vary more than chance allows.
+
+    Attributes
+    ----------
+    statistic : float
+        The t statistic, clustered as the fit's standard errors are.
+    p_value : float
+        One-sided. A small value says that subjects differ, or that the model is otherwise wrong.
+    dispersion : float
+        The variance of the scores over what like subjects would give: about 1 if they are alike.
+    most : str
+        The parameter for which that ratio is highest.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> run = simulator.run("two-road-experiment", overrides={"run.replicates": 4})
+    >>> fit = simulator.estimate(run.panel, fix={"kappa": 0})
+    >>> fit.heterogeneity.p_value > 0.05
+    True
     """
 
     statistic: float
@@ -23,7 +43,7 @@ class Heterogeneity(NamedTuple):
     most: str
 
 
-def heterogeneity_test(inference: Inference) -> Heterogeneity | None:
+def heterogeneity_test(inference: Inference) -> HeterogeneityTest | None:
     """Test a fit of one unit, or give None if it has too few subjects or no parameter to test.
 
     For like subjects, a score s has E[ss′] = E[I], with I its information, however the subjects
@@ -44,13 +64,17 @@ def heterogeneity_test(inference: Inference) -> Heterogeneity | None:
     squares = ((scores @ weight) * scores).sum(axis=1)
     excess = squares - np.einsum("ij,nij->n", weight, information)
     residuals = excess - excess.mean() - scores @ np.linalg.lstsq(scores, excess)[0]
-    residuals = summed(residuals, inference.clustering.membership[0], clusters)
+    residuals = sum_by_group(residuals, inference.clustering.membership[0], clusters)
     # Few clusters hold many subjects each, so the regression uses up next to none of them.
-    freedom = clusters - 1 - size * (clusters >= max(LEAST_SUBJECTS, 2 * size))
+    freedom = clusters - 1
+    if clusters >= max(LEAST_SUBJECTS, 2 * size):
+        freedom -= size
     variance = (residuals @ residuals) * clusters / freedom / subjects**2
     if not variance > 1e-12 * excess.mean() ** 2 / clusters:
         return None
     statistic = excess.mean() / np.sqrt(variance)
-    most = np.array(inference.solution.objective.model.names)[usable][scores.var(axis=0).argmax()]
+    most = np.array(inference.model.names)[usable][scores.var(axis=0).argmax()]
     p_value = special.stdtr(freedom, -statistic)
-    return Heterogeneity(float(statistic), float(p_value), float(squares.mean() / size), str(most))
+    return HeterogeneityTest(
+        float(statistic), float(p_value), float(squares.mean() / size), str(most)
+    )

@@ -8,14 +8,15 @@ import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.estimation.inference.clustering import Clustering
-from simulator.estimation.likelihood.objective import Local, summed
+from simulator.estimation.likelihood.objective import Evaluation
 from simulator.estimation.likelihood.problem import Problem
+from simulator.estimation.likelihood.sample import sum_by_group
 
 _SINGULAR = 1e-9
 _REGULAR_KAPPA = 0.9
 
 
-class Moments(NamedTuple):
+class ScoreMoments(NamedTuple):
     """The score at some x, the Fisher information, and the score's variance over clusters.
 
     `scale` gives the information a unit diagonal, and is 0 for an entry that has no effect.
@@ -29,16 +30,19 @@ class Moments(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Information:
-    """`subjects` has each subject's log-likelihood, score and information at x[problem, entry]."""
+    """The likelihood's derivatives at the maximum x[problem, entry].
+
+    `subjects` has each subject's own log-likelihood, score and information there.
+    """
 
     problem: Problem
     clustering: Clustering
     x: Floats
-    subjects: Local
+    subjects: Evaluation
 
     @functools.cached_property
-    def moments(self) -> Moments:
-        """At x."""
+    def moments(self) -> ScoreMoments:
+        """The score's moments at x."""
         return self._moments_at(self.x, self.subjects)
 
     @functools.cached_property
@@ -53,8 +57,8 @@ class Information:
         return x
 
     @functools.cached_property
-    def regular(self) -> Moments:
-        """At `regular_x`."""
+    def regular(self) -> ScoreMoments:
+        """The score's moments at `regular_x`."""
         if np.array_equal(x := self.regular_x, self.x):
             return self.moments
         return self._moments_at(x, self.problem.objective.by_subject(self.problem.by_unit(x)))
@@ -65,22 +69,22 @@ class Information:
         x, scale = self.x, self.moments.scale
         if not x.size:
             return np.zeros((len(x), 0, 0))
-        reach = self.problem.box.reach(x)
-        steps = 1e-4 * np.where(scale > 0, np.minimum(reach, 10 * scale), reach)
+        long_step = self.problem.bounds.long_step(x)
+        steps = 1e-4 * np.where(scale > 0, np.minimum(long_step, 10 * scale), long_step)
         moves = np.eye(x.shape[1])[:, None, :] * steps
         down, up = np.split(self.problem(np.concatenate([x - moves, x + moves]), True).gradient, 2)
         hessian = (down - up).swapaxes(0, 1) / (2 * steps[:, :, None])
         return (hessian + hessian.mT) / 2
 
-    def _moments_at(self, x: Floats, subjects: Local) -> Moments:
-        """A mixture has no Fisher information, and the outer product of its scores stands in."""
+    def _moments_at(self, x: Floats, subjects: Evaluation) -> ScoreMoments:
+        """The moments at any x. For a mixture, the scores' outer product is the information."""
         problem, objective = self.problem, self.problem.objective
         piece, unit, cluster = self.clustering.membership
-        count, units = self.clustering.counts, objective.data.units
+        count, units = self.clustering.counts, problem.sample.units
         prior = problem.total(objective.penalty(problem.by_unit(x)))
-        sums = Local(*(summed(each, objective.data.unit, units) for each in subjects))
+        sums = Evaluation(*(sum_by_group(each, problem.sample.unit, units) for each in subjects))
         _, score, expected = map(np.add, problem.total(sums), prior)
-        scores = summed(subjects.gradient, piece, len(unit))
+        scores = sum_by_group(subjects.gradient, piece, len(unit))
         scores -= (sums.gradient / count[:, None])[unit]  # not 0 on a bound
         scores *= np.sqrt(count / np.maximum(count - 1, 1))[unit, None]
         if problem.is_joint:  # a cluster that spans units counts once
@@ -88,14 +92,14 @@ class Information:
             np.add.at(whole, (cluster[:, None], problem.places[unit]), scores)
             scatter = (whole.T @ whole)[None]
         else:
-            scatter = summed(scores[:, :, None] * scores[:, None, :], unit, units)
-        informed = diagonal(expected) * problem.box.reach(x) ** 2 > 1e-7
+            scatter = sum_by_group(scores[:, :, None] * scores[:, None, :], unit, units)
+        informed = diagonal(expected) * problem.bounds.long_step(x) ** 2 > 1e-7
         scale = informed / np.sqrt(np.where(informed, diagonal(expected), 1.0))
-        return Moments(score, expected, scatter + prior.curvature, scale)
+        return ScoreMoments(score, expected, scatter + prior.curvature, scale)
 
 
 def diagonal(matrices: Floats) -> Floats:
-    """Of each problem's matrix."""
+    """The diagonal of each problem's matrix."""
     return np.einsum("nii->ni", matrices)
 
 

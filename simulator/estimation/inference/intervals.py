@@ -12,31 +12,31 @@ from scipy import optimize, special
 
 from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError
-from simulator.estimation.inference.clustering import critical
+from simulator.estimation.inference.clustering import critical_t
 from simulator.estimation.inference.covariance import Inference
 from simulator.estimation.inference.profiles import critical_root, profile_ends
-from simulator.estimation.inference.reported import Report
-from simulator.estimation.likelihood.specification import family
+from simulator.estimation.inference.reported import ReportedParameters
+from simulator.estimation.likelihood.specification import base_name
 
 _WEIGHTS_AT_ONCE = 2**21
 _SIDES = np.array([-1.0, 1.0])[:, None, None]
 
 
-def wald(report: Report, level: float) -> Floats:
+def wald(reported: ReportedParameters, level: float) -> Floats:
     """The estimate ± t standard errors, widened near a bound and cut to the parameter's range.
 
     The standard errors hold an entry on its bound, but its true value may lie some way in. So each
     interval also reaches as far as that would drag the estimate. An entry on a bound takes its
     profile interval, and so does κ, whose likelihood is too lopsided for any other.
     """
-    inference, estimates = report.inference, report.estimates
-    margin = critical(report.freedom, level) * report.held_errors
+    inference, estimates = reported.inference, reported.estimates
+    margin = critical_t(reported.freedom, level) * reported.held_errors
     squares, own = np.array([margin, margin]) ** 2, np.full((2, *inference.x.shape), np.nan)
-    for entry, far in report.departures(level).items():
-        beyond = inference.pressure[:, entry] / critical(
+    for entry, far in reported.bound_profiles(level).items():
+        beyond = inference.pressure[:, entry] / critical_t(
             inference.clustering.freedom[:, entry], level
         )
-        for shift, used in zip(report.values(far.x) - estimates, far.used, strict=True):
+        for shift, used in zip(reported.values(far.x) - estimates, far.used, strict=True):
             reach = _dragged(margin, _SIDES * shift, used[:, None], beyond[:, None])
             squares += reach**2 - margin**2
         own[..., entry] = np.where(inference.on_bound[:, entry], far.values, np.nan)
@@ -44,10 +44,10 @@ def wald(report: Report, level: float) -> Floats:
     for entry in inference.problem.kappas:
         inside = ~inference.on_bound[:, entry]
         own[:, inside, entry] = profile_ends(inference, entry, level, inside).values[:, inside]
-    ends = _with_kappa_one(ends, report, level)
-    own = report.placed(own, np.nan)
-    ends = np.clip(np.where(np.isnan(own), ends, own), *report.ranges)
-    return np.where(report.is_fixed | report.is_flat, np.nan, ends)
+    ends = _with_kappa_one(ends, reported, level)
+    own = reported.placed(own, np.nan)
+    ends = np.clip(np.where(np.isnan(own), ends, own), *reported.ranges)
+    return np.where(reported.is_fixed | reported.is_flat, np.nan, ends)
 
 
 def _dragged(margin: Floats, shift: Floats, used: Floats, beyond: Floats) -> Floats:
@@ -62,19 +62,24 @@ def _dragged(margin: Floats, shift: Floats, used: Floats, beyond: Floats) -> Flo
     return np.maximum(np.where(distance <= 1, reach, 0).max(axis=0), margin)
 
 
-def _with_kappa_one(ends: Floats, report: Report, level: float) -> Floats:
+def _with_kappa_one(ends: Floats, reported: ReportedParameters, level: float) -> Floats:
     """Take in the intervals of the fit with κ = 1, shrunk by its likelihood ratio.
 
     The likelihood levels off toward κ = 1, and clustering inflates λ's variance there by another
     factor than along the ridge. So what is measured at the maximum does not hold there.
     """
-    inference, problem, x = report.inference, report.inference.problem, report.inference.x[None]
+    inference, problem, x = (
+        reported.inference,
+        reported.inference.problem,
+        reported.inference.x[None],
+    )
     for entry in problem.kappas:
         error = np.sqrt(np.abs(inference.covariance[:, entry, entry]))
         near = (
-            x[..., entry] + 3 * critical(inference.clustering.freedom[:, entry], level) * error > 1
+            x[..., entry] + 3 * critical_t(inference.clustering.freedom[:, entry], level) * error
+            > 1
         )
-        if not (near := near & (x[..., entry] < 1) & (problem.box.upper[entry] == 1)).any():
+        if not (near := near & (x[..., entry] < 1) & (problem.bounds.upper[entry] == 1)).any():
             continue
         found = problem.climb(x, problem.holding(entry, 1.0, x.shape), near)
         ratio = 2 * np.maximum(problem(x, True).value - found.value, 0)
@@ -82,12 +87,12 @@ def _with_kappa_one(ends: Floats, report: Report, level: float) -> Floats:
         left = np.where(near, np.minimum(_corner_allowance(level) - used, 1), 0)[0]
         if (left > 0).any():
             at = problem.by_unit(np.where(near[..., None], found.x, x)[0])
-            held = Report(
+            held = ReportedParameters(
                 dataclasses.replace(inference, solution=inference.solution._replace(x=at))
             )
             share = np.sqrt(np.where(left > 0, left, np.nan))[:, None]
-            margin = share * critical(held.freedom, level) * held.held_errors
-            low, high = np.clip(held.estimates + _SIDES * margin, *report.ranges)
+            margin = share * critical_t(held.freedom, level) * held.held_errors
+            low, high = np.clip(held.estimates + _SIDES * margin, *reported.ranges)
             ends = np.array([np.fmin(ends[0], low), np.fmax(ends[1], high)])
     return ends
 
@@ -106,25 +111,25 @@ def _corner_allowance(level: float) -> float:
     return optimize.brentq(excess, usual, usual + 10) / usual if excess(usual) > 0 else 1.0
 
 
-def profile(report: Report, level: float) -> Floats:
+def profile(reported: ReportedParameters, level: float) -> Floats:
     """The values that a likelihood-ratio test, scaled for clustering, does not reject.
 
     Shares and means over classes are no entries of x, and keep their Wald intervals.
     """
-    inference = report.inference
+    inference = reported.inference
     ends = np.full((2, *inference.x.shape), np.nan)
     for entry, name in enumerate(inference.problem.names):
-        if name in report.names:
+        if name in reported.names:
             ends[..., entry] = profile_ends(inference, entry, level).values
-    has_classes = inference.solution.objective.model.classes > 1
-    ends = report.placed(ends, wald(report, level) if has_classes else np.nan)
-    rates = np.array([family(name) == "lambda" for name in report.names]) & ~np.isnan(ends)
-    return np.where(rates, _with_kappa_one(ends, report, level), ends)
+    has_classes = inference.model.classes > 1
+    ends = reported.placed(ends, wald(reported, level) if has_classes else np.nan)
+    rates = np.array([base_name(name) == "lambda" for name in reported.names]) & ~np.isnan(ends)
+    return np.where(rates, _with_kappa_one(ends, reported, level), ends)
 
 
-def bootstrap(report: Report, level: float, draws: int, seed: int) -> Floats:
+def bootstrap(reported: ReportedParameters, level: float, draws: int, seed: int) -> Floats:
     """Percentiles of the fits to resampled clusters, widened as t is wider than the normal."""
-    inference = report.inference
+    inference = reported.inference
     if (inference.clustering.counts < 2).any():
         raise InputError("a fit to one cluster has none to resample", "use profile intervals")
     if draws < 20:
@@ -139,13 +144,13 @@ def bootstrap(report: Report, level: float, draws: int, seed: int) -> Floats:
         picks = first + generator.integers(count[stratum], size=size)
         weights = np.array([np.bincount(row, minlength=size[1])[cluster] for row in picks], float)
         fits.append(_refit(inference, starts, weights))
-    values, freedom = report.values(np.concatenate(fits)), report.freedom
+    values, freedom = reported.values(np.concatenate(fits)), reported.freedom
     # Hesterberg's (2015) expanded percentiles: plain ones are too narrow with few clusters.
-    tails = special.ndtr(-critical(freedom, level) * np.sqrt((freedom + 1) / freedom))
+    tails = special.ndtr(-critical_t(freedom, level) * np.sqrt((freedom + 1) / freedom))
     ends = np.empty((2, *tails.shape))
     for (unit, name), tail in np.ndenumerate(tails):
         ends[:, unit, name] = np.quantile(values[:, unit, name], [tail, 1 - tail])
-    return np.where(report.is_fixed | report.is_flat, np.nan, ends)
+    return np.where(reported.is_fixed | reported.is_flat, np.nan, ends)
 
 
 def _starts(inference: Inference) -> list[tuple[Floats, Any]]:
@@ -156,12 +161,12 @@ def _starts(inference: Inference) -> list[tuple[Floats, Any]]:
     problem, x = inference.problem, inference.x[None]
     starts: list[tuple[Floats, Any]] = [(x, True)]
     for entry, end in itertools.product(problem.kappas, (0, 1)):
-        held = problem.holding(entry, problem.box[end][entry], x.shape)
+        held = problem.holding(entry, problem.bounds[end][entry], x.shape)
         found = problem.climb(x, held)
         ratio = 2 * (problem(x, True).value - found.value)
-        is_rival = ratio < critical_root(inference, entry, 0.95) ** 2
-        if (is_rival := is_rival & (found.x != x)[..., entry]).any():
-            starts.append((found.x, is_rival))
+        is_plausible = ratio < critical_root(inference, entry, 0.95) ** 2
+        if (is_plausible := is_plausible & (found.x != x)[..., entry]).any():
+            starts.append((found.x, is_plausible))
     return starts
 
 

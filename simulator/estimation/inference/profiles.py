@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.inference.clustering import critical
+from simulator.estimation.inference.clustering import critical_t
 from simulator.estimation.inference.covariance import Inference
-from simulator.estimation.likelihood.optimiser import Optimum
-from simulator.estimation.likelihood.specification import limits
+from simulator.estimation.likelihood.optimiser import LocalMaxima
+from simulator.estimation.likelihood.specification import allowed_range
 
 
-class Ends(NamedTuple):
+class ProfileEnds(NamedTuple):
     """The low and the high end of an interval, as [side, problem].
 
     `x` is the best fit at each. `used` is the root of its likelihood ratio over the critical one:
@@ -25,23 +25,26 @@ class Ends(NamedTuple):
 
 def critical_root(inference: Inference, entry: int, level: float) -> Floats:
     """The root of the likelihood ratio at which a test, scaled for clustering, rejects."""
-    return critical(inference.clustering.freedom[:, entry], level) * np.sqrt(
+    return critical_t(inference.clustering.freedom[:, entry], level) * np.sqrt(
         inference.design_effects[:, entry]
     )
 
 
-def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = True) -> Ends:
-    """For the `wanted` problems. The root of the ratio is nearly linear, so secants are quick."""
+def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = True) -> ProfileEnds:
+    """An entry's profile interval in each of the `wanted` problems.
+
+    The root of the likelihood ratio is nearly linear in the entry, so the secant method is quick.
+    """
     problem, best = inference.problem, inference.x
-    box, side, centre = problem.box, np.array([[-1.0], [1.0]]), best[:, entry]
+    bounds, side, centre = problem.bounds, np.array([[-1.0], [1.0]]), best[:, entry]
     top, target = problem(best[None], True).value, critical_root(inference, entry, level)
-    room = np.array([centre - box.lower[entry], box.upper[entry] - centre])
+    room = np.array([centre - bounds.lower[entry], bounds.upper[entry] - centre])
     error = np.sqrt(np.abs(inference.covariance[:, entry, entry]))
-    guess, reach = (
-        critical(inference.clustering.freedom[:, entry], level) * error,
-        box.reach(best)[:, entry],
+    guess, long_step = (
+        critical_t(inference.clustering.freedom[:, entry], level) * error,
+        bounds.long_step(best)[:, entry],
     )
-    distance = np.minimum(np.where(guess > 0, np.minimum(guess, reach), reach), room)
+    distance = np.minimum(np.where(guess > 0, np.minimum(guess, long_step), long_step), room)
     inside, outside = np.zeros_like(room), np.full_like(room, np.inf)
     root_inside, root_outside = np.zeros_like(room), np.full_like(room, np.inf)
     live, start = (room > 0) & wanted, np.array([best, best])
@@ -66,11 +69,11 @@ def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = T
             further = inside * np.minimum(1.02 * target / root_inside, 4)
             step = np.where(np.isinf(outside), further, inside + share * (outside - inside))
         distance = np.where(live, np.minimum(step, room), distance)
-    open_ends = np.array(limits(problem.names[entry]))[:, None]
-    return Ends(np.where(inside >= room, open_ends, centre + side * distance), last, used)
+    open_ends = np.array(allowed_range(problem.names[entry]))[:, None]
+    return ProfileEnds(np.where(inside >= room, open_ends, centre + side * distance), last, used)
 
 
-def _fall(inference: Inference, entry: int, top: Floats, found: Optimum, live: Any) -> Floats:
+def _fall(inference: Inference, entry: int, top: Floats, found: LocalMaxima, live: Any) -> Floats:
     """The fall in log-likelihood, on the scale of the entry's design effect.
 
     That effect holds others on their bounds. If they leave, that part of the fall has their own
@@ -82,9 +85,11 @@ def _fall(inference: Inference, entry: int, top: Floats, found: Optimum, live: A
     if (some := moved.any(axis=2)).any():
 
         def fall_with(fixed: Any, values: Floats) -> Floats:
-            lower, upper = (np.where(fixed, values, end) for end in problem.box[:2])
-            box = problem.box._replace(lower=lower, upper=upper)
-            return top - problem.climb(found.x, box, some).value
+            lower, upper = (
+                np.where(fixed, values, end) for end in (problem.bounds.lower, problem.bounds.upper)
+            )
+            bounds = problem.bounds._replace(lower=lower, upper=upper)
+            return top - problem.climb(found.x, bounds, some).value
 
         theirs = np.clip(fall_with(moved, found.x), 0, np.maximum(fall, 0))
         beyond = effects[:, entry] * (moved * inference.pressure**2).sum(axis=2) / 2

@@ -1,7 +1,8 @@
-"""The log-likelihood with its exact gradient and Fisher information, for lanes of subjects.
+"""EWA's log-likelihood with its exact gradient and Fisher information, compiled.
 
-With R = E·Q the update is R′ = ηR + gain. So ∂R/∂η and ∂R/∂δ, divided by E, obey the attractions'
-own rule with other gains, and κ and the initial experience act only through E and the start.
+Each lane of a vector follows one subject through its steps. The derivatives are carried along. With
+R = E·Q the update is R′ = ηR + gain. So ∂R/∂η and ∂R/∂δ, divided by E, obey the attractions' own
+rule with other gains, and κ and the initial experience act only through E and the start.
 """
 
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 from simulator.compiled.elementary import exp, log, maximum
 from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, where
+from simulator.estimation.likelihood.ewa import ATTRACTIONS, DELTA, ETA, EXPERIENCE, KAPPA, LAMBDA
 from simulator.learning.rules import age_experience, expected_reinforcement, next_attraction
 
-LAMBDA, ETA, DELTA, KAPPA, EXPERIENCE, ATTRACTIONS = range(6)
 COUNT, PAYOFF, EARNED, FIELDS = range(4)  # a closed strategy has a negative count
 
 
@@ -51,7 +52,7 @@ def accumulate(
             own = unit[subjects[min(lane, tile.width - 1)]]
             for index in range(size):
                 scratch[index * WIDTH + lane] = parameters[own, index]
-        _play(data, tile, size - ATTRACTIONS, free, outputs, rows(scratch, 0))
+        _tile_likelihood(data, tile, size - ATTRACTIONS, free, outputs, rows(scratch, 0))
         for lane, subject in enumerate(subjects):
             for index in range(outputs if weights[subject] != 0 else 0):
                 out[slot[subject], index] += (
@@ -60,7 +61,14 @@ def accumulate(
 
 
 @formula
-def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, theta: Row) -> None:
+def _tile_likelihood(
+    data: Floats, tile: Any, size: int, free: Integers, outputs: int, theta: Row
+) -> None:
+    """Follow a tile's subjects through their steps, for `size` strategies.
+
+    `theta` is the scratch space. It starts with the parameters, and the results are summed just
+    after them. A name like `e_by_eta` is a derivative: that of the experience E by η.
+    """
     intensity, eta, delta, kappa = theta[LAMBDA], theta[ETA], theta[DELTA], theta[KAPPA]
     initial = theta + ATTRACTIONS
     sums = initial + size
@@ -78,14 +86,14 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
         base = tile.offset + step * size * FIELDS * tile.width
         for j in range(size):
             counts[j] = rows(data, base + (j * FIELDS + COUNT) * tile.width)[0]
-        rounds = _choose(attractions, intensity, counts, size, chances, sums)
+        rounds = _add_log_likelihood(attractions, intensity, counts, size, chances, sums)
         # The derivatives of λQ. Before the first update, Q does not depend on E.
         for position, index in enumerate(free):
             slope = slopes + position * size
             if index == LAMBDA:
-                _blend(slope, attractions, lanes(1.0), attractions, lanes(0.0), size)
+                _weighted_difference(slope, attractions, lanes(1.0), attractions, lanes(0.0), size)
             elif index == ETA:
-                _blend(
+                _weighted_difference(
                     slope,
                     by_eta,
                     intensity,
@@ -94,9 +102,9 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
                     size,
                 )
             elif index == DELTA:
-                _blend(slope, by_delta, intensity, attractions, lanes(0.0), size)
+                _weighted_difference(slope, by_delta, intensity, attractions, lanes(0.0), size)
             elif index == KAPPA:
-                _blend(
+                _weighted_difference(
                     slope,
                     initial,
                     lanes(0.0),
@@ -106,13 +114,15 @@ def _play(data: Floats, tile: Any, size: int, free: Integers, outputs: int, thet
                 )
             elif index == EXPERIENCE:
                 scale = intensity * inverse_experience
-                _blend(slope, initial, scale * decay, attractions, scale * e_by_start, size)
+                _weighted_difference(
+                    slope, initial, scale * decay, attractions, scale * e_by_start, size
+                )
             else:
                 for j in range(size):
                     slope[j] = where(j == index - ATTRACTIONS, intensity * start_weight, 0.0)
-        _score(slopes, len(free), counts, chances, size, sums + 1)
+        _add_scores(slopes, len(free), counts, chances, size, sums + 1)
         if outputs > 1 + len(free):
-            _inform(slopes, len(free), rounds, chances, size, sums + (1 + len(free)))
+            _add_information(slopes, len(free), rounds, chances, size, sums + (1 + len(free)))
         aged, memory, inverse_experience = age_experience(experience, eta, kappa)
         for j in range(size):
             payoff = rows(data, base + (j * FIELDS + PAYOFF) * tile.width)[0]
@@ -138,13 +148,15 @@ def _faded(value: Real, factor: Real) -> Real:
 
 
 @formula
-def _blend(out: Row, first: Row, plus: Real, second: Row, minus: Real, size: int) -> None:
+def _weighted_difference(
+    out: Row, first: Row, plus: Real, second: Row, minus: Real, size: int
+) -> None:
     for j in range(size):
         out[j] = first[j] * plus - second[j] * minus
 
 
 @formula
-def _choose(
+def _add_log_likelihood(
     attractions: Row, intensity: Real, counts: Row, size: int, chances: Row, sums: Row
 ) -> Real:
     """Add the step's log-likelihood, which is taken in logs and so never underflows."""
@@ -167,7 +179,7 @@ def _choose(
 
 
 @formula
-def _score(slopes: Row, free: int, counts: Row, chances: Row, size: int, sums: Row) -> None:
+def _add_scores(slopes: Row, free: int, counts: Row, chances: Row, size: int, sums: Row) -> None:
     """Centre the slopes on their means under the logit, and add those of the choices made."""
     for position in range(free):
         slope, mean, score = slopes + position * size, lanes(0.0), lanes(0.0)
@@ -180,7 +192,10 @@ def _score(slopes: Row, free: int, counts: Row, chances: Row, size: int, sums: R
 
 
 @formula
-def _inform(slopes: Row, free: int, rounds: Real, chances: Row, size: int, sums: Row) -> None:
+def _add_information(
+    slopes: Row, free: int, rounds: Real, chances: Row, size: int, sums: Row
+) -> None:
+    """Add the covariance of the centred slopes under the logit, as a lower triangle."""
     index = 0
     for row in range(free):
         for column in range(row + 1):
@@ -193,7 +208,7 @@ def _inform(slopes: Row, free: int, rounds: Real, chances: Row, size: int, sums:
 
 
 @kernel
-def retrace(
+def fitted_attractions(
     starts: Integers, payoffs: Floats, earned: Floats, parameters: Floats, out: Floats
 ) -> None:
     """The attractions that each step was played with, given each subject's parameters."""

@@ -1,7 +1,7 @@
-"""What is maximised: a model's log-likelihood on some steps, plus its priors.
+"""What is maximised: a model's log-likelihood on a sample, plus its log priors.
 
-Subjects fall into units, each with parameters of its own: one unit in a pooled fit. Everything is
-computed for many tries at once, so x is [try, unit, entry].
+Subjects fall into units, each with parameters of its own: one unit in a pooled fit. Many tries
+(starting points, say, or resamples) are computed at once, so x is [try, unit, entry].
 """
 
 import dataclasses
@@ -12,164 +12,143 @@ import numpy as np
 from scipy import special
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.estimation.likelihood.sample import Tiles
-from simulator.estimation.likelihood.specification import SPREAD, START, Model, family, limits
-from simulator.estimation.panel.histories import Steps
+from simulator.estimation.likelihood import ewa
+from simulator.estimation.likelihood.sample import EstimationSample, sum_by_group
+from simulator.estimation.likelihood.specification import (
+    INITIAL_ATTRACTION,
+    SPREAD,
+    Specification,
+    allowed_range,
+    base_name,
+)
 
 
-class Local(NamedTuple):
-    """A value, its gradient, and a positive semidefinite stand-in for minus its Hessian."""
+class Evaluation(NamedTuple):
+    """A function's value and gradient at a point, and its curvature there.
+
+    The curvature is a positive semidefinite approximation to minus the Hessian.
+    """
 
     value: Floats
     gradient: Floats
     curvature: Floats
 
 
-class Box(NamedTuple):
-    """The range searched. A long step in an entry is `stride` + `growth`·|x|."""
+class Bounds(NamedTuple):
+    """The range in which each entry is searched for, and the size of a long step within it."""
 
     lower: Floats
     upper: Floats
-    stride: Floats
-    growth: Floats
+    absolute_step: Floats
+    relative_step: Floats
 
-    def reach(self, x: Floats) -> Floats:
-        """A long step from x."""
-        return self.stride + self.growth * np.abs(x)
-
-
-def summed(values: Floats, group: Integers, groups: int) -> Floats:
-    """Sums over the first axis, by group."""
-    out = np.zeros((groups, *values.shape[1:]))
-    if groups == 1:
-        return out + values.sum(axis=0)
-    np.add.at(out, group, values)
-    return out
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Data:
-    """Steps, and the unit of each subject."""
-
-    steps: Steps
-    unit: Integers
-
-    @functools.cached_property
-    def units(self) -> int:
-        """How many units there are."""
-        return int(self.unit.max()) + 1
-
-    @functools.cached_property
-    def tiles(self) -> Tiles:
-        """The steps as the kernel reads them."""
-        return Tiles(self.steps)
-
-    @functools.cached_property
-    def choices(self) -> Floats:
-        """Each unit's number of choices."""
-        by_subject = np.add.reduceat(self.steps.counts, self.steps.starts[:-1]).sum(axis=1)
-        return summed(by_subject, self.unit, self.units)
-
-    @functools.cached_property
-    def scale(self) -> float:
-        """A typical difference between payoffs, which frees the search from their unit."""
-        payoffs = self.steps.payoffs
-        return float((payoffs - payoffs[:, :1]).std() or np.abs(payoffs).mean() or 1.0)
+    def long_step(self, x: Floats) -> Floats:
+        """The longest step that the optimiser takes from x, and so each entry's natural scale."""
+        return self.absolute_step + self.relative_step * np.abs(x)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Objective:
-    """A model on some data."""
+    """The log-likelihood plus log priors of a model on a sample, as a function of x."""
 
-    model: Model
-    data: Data
+    model: Specification
+    sample: EstimationSample
 
     @functools.cached_property
-    def box(self) -> Box:
-        """Where the model sets no limit, one far beyond any estimate that means something."""
-        scale, longest = self.data.scale, self.data.steps.lengths.max()
+    def bounds(self) -> Bounds:
+        """Each entry's bounds. An endless range is cut far beyond any meaningful estimate."""
+        scale = self.sample.scale
         special_cases = {
-            "lambda": (0, 1e6 / scale, 0.1 / (scale * longest), 1),
-            "initial_experience": (0, 1e4, 1, 1),
+            **ewa.search_bounds(scale, self.sample.longest),
             SPREAD: (0.01, 3, 0.3, 0),  # the slope vanishes at 0, where a search would stick
             "log_odds": (-20, 20, 1, 0),
-            START: (-1e6 * scale, 1e6 * scale, scale, 1),
+            INITIAL_ATTRACTION: (-1e6 * scale, 1e6 * scale, scale, 1),
         }
         entries = []
         for name in self.model.names:
-            kind = START if name.startswith(START) else family(name)
-            low, high, *steps = special_cases.get(kind, (*limits(name), 0.25, 0))
-            if prior := self.model.priors.get(family(name)):
+            kind = INITIAL_ATTRACTION if name.startswith(INITIAL_ATTRACTION) else base_name(name)
+            low, high, step, relative = special_cases.get(kind, (*allowed_range(name), 0.25, 0))
+            if prior := self.model.priors.get(base_name(name)):
                 low, high = max(low, prior.support[0]), min(high, prior.support[1])
-            entries.append((low, high, *steps))
-        return Box(*np.array(entries, float).reshape(-1, 4).T)
+            entries.append((low, high, step, relative))
+        return Bounds(*np.array(entries, float).reshape(-1, 4).T)
 
-    def __call__(self, x: Floats, live: np.ndarray, weights: Floats | None = None) -> Local:
+    def __call__(self, x: Floats, live: np.ndarray, weights: Floats | None = None) -> Evaluation:
         """The objective for each try and unit that is `live`, with weights[try, subject]."""
-        unit, units = self.data.unit, self.data.units
+        unit, units = self.sample.unit, self.sample.units
         weights = np.ascontiguousarray(live[:, unit] * (1.0 if weights is None else weights))
         if not self.model.is_mixture:
-            local = self._plain(x, weights, unit)
+            evaluation = self._homogeneous(x, weights, unit)
         else:
-            local = Local(
+            evaluation = Evaluation(
                 np.zeros(x.shape[:2]), np.zeros(x.shape), np.zeros((*x.shape, x.shape[2]))
             )
             for index in np.flatnonzero(live.any(axis=1)):
                 for total, each in zip(
-                    local, self._mixed(x[index], weights[index])[0], strict=True
+                    evaluation, self._mixture(x[index], weights[index])[0], strict=True
                 ):
-                    total[index] = summed((each.T * weights[index]).T, unit, units)
-        return Local(*map(np.add, local, self.penalty(x))) if self.model.priors else local
+                    total[index] = sum_by_group((each.T * weights[index]).T, unit, units)
+        return (
+            Evaluation(*map(np.add, evaluation, self.penalty(x)))
+            if self.model.priors
+            else evaluation
+        )
 
-    def penalty(self, x: Floats) -> Local:
-        """The priors' part."""
-        local = Local(np.zeros(x.shape[:-1]), np.zeros(x.shape), np.zeros((*x.shape, x.shape[-1])))
+    def penalty(self, x: Floats) -> Evaluation:
+        """The log priors at x."""
+        evaluation = Evaluation(
+            np.zeros(x.shape[:-1]), np.zeros(x.shape), np.zeros((*x.shape, x.shape[-1]))
+        )
         for index, name in enumerate(self.model.names):
-            if prior := self.model.priors.get(family(name)):
+            if prior := self.model.priors.get(base_name(name)):
                 # A parameter that units share has its prior once in all.
-                parts = self.data.units if name in self.model.across_units else 1
+                parts = self.sample.units if name in self.model.across_units else 1
                 value, slope, curvature = (each / parts for each in prior.evaluate(x[..., index]))
-                local.value[...] += value
-                local.gradient[..., index], local.curvature[..., index, index] = slope, curvature
-        return local
+                evaluation.value[...] += value
+                evaluation.gradient[..., index], evaluation.curvature[..., index, index] = (
+                    slope,
+                    curvature,
+                )
+        return evaluation
 
-    def by_subject(self, x: Floats) -> Local:
+    def by_subject(self, x: Floats) -> Evaluation:
         """Each subject's log-likelihood at x[unit, entry], with no prior."""
-        everyone = np.ones(len(self.data.unit))
+        everyone = np.ones(len(self.sample.unit))
         if self.model.is_mixture:
-            return self._mixed(x, everyone)[0]
-        local = self._plain(x[None], everyone[None], np.arange(len(everyone)))
-        return Local(*(each[0] for each in local))
+            return self._mixture(x, everyone)[0]
+        evaluation = self._homogeneous(x[None], everyone[None], np.arange(len(everyone)))
+        return Evaluation(*(each[0] for each in evaluation))
 
     def log_likelihood(self, x: Floats) -> Floats:
-        """Each unit's, at x[unit, entry]."""
-        return summed(self.by_subject(x).value, self.data.unit, self.data.units)
+        """Each unit's log-likelihood at x[unit, entry], with no prior."""
+        return sum_by_group(self.by_subject(x).value, self.sample.unit, self.sample.units)
 
     def posterior(self, x: Floats) -> Floats:
         """[class, node, subject]: the chance of each type, given the subject's choices."""
-        return self._mixed(x, np.ones(len(self.data.unit)))[1]
+        return self._mixture(x, np.ones(len(self.sample.unit)))[1]
 
-    def _plain(self, x: Floats, weights: Floats, slot: Integers) -> Local:
-        """The curvature is the Fisher information."""
+    def _homogeneous(self, x: Floats, weights: Floats, slot: Integers) -> Evaluation:
+        """The log-likelihood of like subjects by `slot`. The curvature is the information."""
         parameters, size = self.model.values(x)[:, :, 0, :-1], x.shape[-1]
-        out = self.data.tiles.evaluate(
-            parameters, self.data.unit, weights, self.model.free, slot, True
-        )
+        out = self.sample.evaluate(parameters, weights, self.model.free, slot, information=True)
         row = np.maximum.outer(range(size), range(size))
         column = np.minimum.outer(range(size), range(size))
         triangle = (1 + size + row * (row + 1) // 2 + column).astype(int)
-        return Local(out[..., 0], out[..., 1 : 1 + size], out[..., triangle])
+        return Evaluation(out[..., 0], out[..., 1 : 1 + size], out[..., triangle])
 
-    def _mixed(self, x: Floats, weights: Floats) -> tuple[Local, Floats]:
-        """By subject. The curvature is the outer product of the scores (BHHH)."""
-        model, unit, subjects = self.model, self.data.unit, len(self.data.unit)
+    def _mixture(self, x: Floats, weights: Floats) -> tuple[Evaluation, Floats]:
+        """Each subject's log-likelihood in a mixture, and the `posterior`.
+
+        The curvature is the outer product of the scores (BHHH).
+        """
+        model, unit, subjects = self.model, self.sample.unit, len(self.sample.unit)
         (nodes, log_weights), values = model.grid, model.values(x).swapaxes(0, 1)
         factor = np.exp(values[:, None, :, -1] * nodes[:, None])  # [class, node, unit]
         parameters = np.repeat(values[:, None, :, :-1], model.nodes, axis=1)
-        parameters[..., 0] *= factor
+        parameters[..., ewa.LAMBDA] *= factor
         flat = parameters.reshape(-1, *parameters.shape[2:])
         needed = np.tile(np.sign(weights), (len(flat), 1))
-        out = self.data.tiles.evaluate(flat, unit, needed, model.free, np.arange(subjects), False)
+        out = self.sample.evaluate(flat, needed, model.free, np.arange(subjects), information=False)
         out = out.reshape(model.classes, model.nodes, subjects, -1)
         shares = model.shares(x)[unit].T
         joint = out[..., 0] + log_weights[:, None] + np.log(shares)[:, None]
@@ -178,11 +157,11 @@ class Objective:
         scores = np.zeros((len(model.names) + 1, subjects))  # the last row takes what is fixed
         for position, index in enumerate(model.free):
             slope = posterior * out[..., 1 + position]
-            if index == 0:
+            if index == ewa.LAMBDA:
                 slope = slope * factor[..., unit]
-                by_spread = (slope * nodes[:, None]).sum(axis=1) * values[:, unit, 0]
+                by_spread = (slope * nodes[:, None]).sum(axis=1) * values[:, unit, ewa.LAMBDA]
                 np.add.at(scores, model.positions[:, -1], by_spread)
             np.add.at(scores, model.positions[:, index], slope.sum(axis=1))
         scores[-model.classes : -1] = (posterior.sum(axis=1) - shares)[1:]
         gradient = scores[:-1].T
-        return Local(value, gradient, gradient[:, :, None] * gradient[:, None, :]), posterior
+        return Evaluation(value, gradient, gradient[:, :, None] * gradient[:, None, :]), posterior

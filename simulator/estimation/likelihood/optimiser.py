@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.likelihood.objective import Box, Local
+from simulator.estimation.likelihood.objective import Bounds, Evaluation
 
 _MOST_STEPS = 500
 _NEAR = 0.2  # a gain in log-likelihood below which the maximum is taken to be near
 
 
-class Optimum(NamedTuple):
-    """x is [..., entry], and the others are [...]."""
+class LocalMaxima(NamedTuple):
+    """Where each climb ended, its value there, and whether it converged. x is [..., entry]."""
 
     x: Floats
     value: Floats
@@ -26,44 +26,49 @@ class Optimum(NamedTuple):
 
 
 def maximise(
-    objective: Callable[[Floats, Any], Local],
+    objective: Callable[[Floats, Any], Evaluation],
     start: Floats,
-    box: Box,
+    bounds: Bounds,
     live: Any = True,
-) -> Optimum:
-    """Climb from start[try, unit, entry]. The box's limits may differ by try and unit."""
+) -> LocalMaxima:
+    """Climb from each start[try, unit] that is `live`. The bounds may differ by try and unit."""
     shape, size = start.shape[:2], start.shape[2]
     count = shape[0] * shape[1]
-    lower, upper = (np.broadcast_to(end, start.shape).reshape(count, size) for end in box[:2])
+    lower, upper = (
+        np.broadcast_to(end, start.shape).reshape(count, size)
+        for end in (bounds.lower, bounds.upper)
+    )
     x, live = np.clip(start.reshape(count, size), lower, upper), np.full(shape, live).ravel()
 
-    def evaluate(points: Floats) -> Local:
-        local = objective(points.reshape(start.shape), live.reshape(shape))
-        return Local(*(each.reshape(count, *each.shape[2:]) for each in local))
+    def evaluate(points: Floats) -> Evaluation:
+        evaluation = objective(points.reshape(start.shape), live.reshape(shape))
+        return Evaluation(*(each.reshape(count, *each.shape[2:]) for each in evaluation))
 
     (value, gradient, curvature), radius = evaluate(x), np.ones(count)
     live &= size > 0
     for _ in range(_MOST_STEPS):
         at = np.flatnonzero(live)
-        reach = box.reach(x[at])
-        limit = radius[at, None] * reach
-        low, high = np.maximum(lower[at] - x[at], -limit), np.minimum(upper[at] - x[at], limit)
-        step = _step(gradient[at], curvature[at], low, high, reach)
+        long_step = bounds.long_step(x[at])
+        longest = radius[at, None] * long_step
+        low, high = np.maximum(lower[at] - x[at], -longest), np.minimum(upper[at] - x[at], longest)
+        step = _step(gradient[at], curvature[at], low, high, long_step)
         bent = np.einsum("nij,nj->ni", curvature[at], step)
         promised = ((gradient[at] - bent / 2) * step).sum(axis=1)
         going = promised > 1e-10 + 1e-14 * np.abs(value[at])
         live[at[~going]] = False
         if not going.any():
             break
-        at, step, bent, promised, reach = (a[going] for a in (at, step, bent, promised, reach))
+        at, step, bent, promised, long_step = (
+            a[going] for a in (at, step, bent, promised, long_step)
+        )
         trial = x.copy()
         trial[at] += step
-        # Land exactly on a limit, whatever the rounding.
+        # Land exactly on a bound, whatever the rounding.
         trial[at] = np.where(step <= lower[at] - x[at], lower[at], trial[at])
         trial[at] = np.where(step >= upper[at] - x[at], upper[at], trial[at])
         new = evaluate(trial)
         gain = np.nan_to_num(new.value[at] - value[at], nan=-1.0)
-        taken = np.abs(step / reach).max(axis=1)
+        taken = np.abs(step / long_step).max(axis=1)
         wider = np.where(gain > 0.7 * promised, np.minimum(2.5 * radius[at], 1.0), radius[at])
         radius[at] = np.where(gain < 0.1 * promised, taken / 3, wider)
         turn = gradient[at] - new.gradient[at]
@@ -78,17 +83,19 @@ def maximise(
         )
         at = at[gain > 0]
         x[at], value[at], gradient[at], curvature[at] = trial[at], *(each[at] for each in new)
-    return Optimum(x.reshape(start.shape), value.reshape(shape), ~live.reshape(shape))
+    return LocalMaxima(x.reshape(start.shape), value.reshape(shape), ~live.reshape(shape))
 
 
 def _outer(vector: Floats, step: Floats) -> Floats:
     return vector[:, :, None] * vector[:, None, :] / (vector * step).sum(axis=1)[:, None, None]
 
 
-def _step(gradient: Floats, curvature: Floats, low: Floats, high: Floats, reach: Floats) -> Floats:
+def _step(
+    gradient: Floats, curvature: Floats, low: Floats, high: Floats, long_step: Floats
+) -> Floats:
     """Head for the top of the quadratic model, and hold each entry that meets a wall there."""
     identity = np.eye(gradient.shape[1])
-    scale = np.sqrt(np.abs(np.einsum("nii->ni", curvature)) + 1e-9 / reach**2)
+    scale = np.sqrt(np.abs(np.einsum("nii->ni", curvature)) + 1e-9 / long_step**2)
     matrix = curvature / (scale[:, :, None] * scale[:, None, :])
     matrix = np.where(identity, 1 + 1e-10, matrix)
     slope, floor, ceiling = gradient / scale, low * scale, high * scale

@@ -28,7 +28,7 @@ class Prior:
     second: float
 
     @classmethod
-    def parse(cls, name: str, stated: Any, limits: tuple[float, float]) -> "Prior":
+    def parse(cls, name: str, stated: Any, allowed_range: tuple[float, float]) -> "Prior":
         """Read a mapping such as {normal: [1.2, 0.5]}."""
         pair = [*stated.values()] if isinstance(stated, Mapping) else []
         if len(pair) != 1 or not isinstance(pair[0], list | tuple) or len(pair[0]) != 2:
@@ -41,7 +41,7 @@ class Prior:
         if prior.second <= 0 or (prior.kind == "beta" and min(prior.first, prior.second) < 1):
             fix = "give a standard deviation above 0, or beta shapes of at least 1"
             raise InputError(f"{prior.kind} cannot be {list(pair[0])}", fix, name)
-        if prior.kind in ("probit_normal", "beta") and limits != (0, 1):
+        if prior.kind in ("probit_normal", "beta") and allowed_range != (0, 1):
             raise InputError(f"{prior.kind} is for eta, delta and kappa", "use another", name)
         return prior
 

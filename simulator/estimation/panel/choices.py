@@ -11,10 +11,10 @@ import pandas as pd
 
 from simulator.compiled.jit import Integers
 from simulator.errors import InputError
-from simulator.estimation.panel.choice_log import Log
+from simulator.estimation.panel.choice_log import ChoiceLog
 from simulator.estimation.panel.name_matching import EXACT, NEAR, loose, number, positions
 from simulator.estimation.panel.option_pairs import pairs_option
-from simulator.estimation.panel.table import Sheet
+from simulator.estimation.panel.table import PanelTable
 from simulator.readers.option_text import option
 from simulator.readers.spreadsheet_text import unescaped
 from simulator.readers.user_table import BLANKS, Table
@@ -22,18 +22,23 @@ from simulator.readers.user_table import BLANKS, Table
 _MOST_PAIRED = 20  # values in a message's `choices`
 
 
-def read_choices(log: Log, strategies: Sequence[str], kind: str = "") -> tuple[Log, Integers]:
-    """Each row's position among the strategies, which are a game's or have a column of `kind`."""
-    sheet, column = log.sheet, log.sheet.required("choice")[0]
-    codes, texts = sheet.table.texts(column)
-    meant = _meanings(sheet, sheet.table, texts, strategies, kind)
+def read_choices(
+    log: ChoiceLog, strategies: Sequence[str], kind: str = ""
+) -> tuple[ChoiceLog, Integers]:
+    """The log without any skipped rows, and each row's choice as a position among `strategies`.
+
+    `kind` is `payoff` or `cost` if the strategies come from such columns, and empty if from a game.
+    """
+    table, column = log.table, log.table.required("choice")[0]
+    codes, texts = table.texts(column)
+    meant = _meanings(table, table, texts, strategies, kind)
     choice = np.array([*meant, -1])[codes]
-    if sheet.table.codes is not None and (choice < 0).all():
-        choice = _by_stata_codes(sheet, column, strategies)
+    if table.codes is not None and (choice < 0).all():
+        choice = _by_stata_codes(table, column, strategies)
     if not (bad := choice < 0).any():
         return log, choice
     unknown = [texts[code] for code in pd.unique(codes[bad]) if code >= 0]
-    if sheet.options.get("unknown") == "skip" and not bad.all():
+    if table.options.get("unknown") == "skip" and not bad.all():
         shown = f" ({', '.join(map(repr, unknown[:5]))})" if unknown else ""
         note = f"{bad.sum():,} row(s) with no known choice{shown} were left out, and teach nothing."
         return log.take(~bad, note), choice[~bad]
@@ -41,28 +46,30 @@ def read_choices(log: Log, strategies: Sequence[str], kind: str = "") -> tuple[L
     # A name comes before a blank: skipping the blanks would take its rows along.
     if not (named := [text for text in unknown if text.strip().casefold() not in BLANKS]):
         fix = "fill in the choices" if bad.all() else skip
-        raise sheet.table.error("the choice is blank", fix, column, bad.argmax())
-    pairs = _likely_pairs(sheet, codes, choice, texts, named, strategies, kind)
-    stated = {str(key): str(name) for key, name in (sheet.options.get("choices") or {}).items()}
+        raise table.error("the choice is blank", fix, column, bad.argmax())
+    pairs = _likely_pairs(table, codes, choice, texts, named, strategies, kind)
+    stated = {str(key): str(name) for key, name in (table.options.get("choices") or {}).items()}
     mapped = pairs_option("choices", stated | (pairs or {named[0]: "STRATEGY"}))
     if pairs:
         reading = " and ".join(f"'{text}' means {name}" for text, name in pairs.items())
         fixes = [f"if {reading}, use {mapped}, or else pair them as they are meant"]
-        fixes += [skip] * (len({*choice[~bad]}) == len(strategies))
+        if len({*choice[~bad]}) == len(strategies):
+            fixes.append(skip)
     else:
-        fixes = [skip] * (not bad.all()) + [f"if it means a strategy, say which with {mapped}"]
+        fixes = [] if bad.all() else [skip]
+        fixes.append(f"if it means a strategy, say which with {mapped}")
     lack = f"has no {kind} column" if kind else "is no strategy of the game"
     cause = f"the choice {named[0]!r} {lack}; the strategies are {', '.join(strategies)[:200]}"
     at = (codes == texts.index(named[0])).argmax()
-    raise sheet.table.error(cause, "; ".join(fixes), column, at)
+    raise table.error(cause, "; ".join(fixes), column, at)
 
 
 def _meanings(
-    sheet: Sheet, table: Table, texts: list[str], strategies: Sequence[str], kind: str = ""
+    table: PanelTable, cells: Table, texts: list[str], strategies: Sequence[str], kind: str = ""
 ) -> list[int]:
     """Each text's position among the strategies, or -1."""
-    stated = {str(key): str(name) for key, name in (sheet.options.get("choices") or {}).items()}
-    keys, labels = list(stated), [table.shared_labels.get(text, text) for text in texts]
+    stated = {str(key): str(name) for key, name in (table.options.get("choices") or {}).items()}
+    keys, labels = list(stated), [cells.shared_labels.get(text, text) for text in texts]
     given = {}
     for text, label, *places in zip(
         texts, labels, positions(texts, keys), positions(labels, keys), strict=True
@@ -72,12 +79,12 @@ def _meanings(
         if key is not None and not is_twin:
             given[text] = stated[key]
     own = [label for text, label in zip(texts, labels, strict=True) if text not in given]
-    spelt = iter(_without_escapes(table, own, strategies))
+    spelt = iter(_without_escapes(cells, own, strategies))
     names = [given[text] if text in given else next(spelt) for text in texts]
     found = _match(names, strategies, {*given.values()})
-    left_out = {*sheet.family(kind)} - {*strategies} if kind else set()
+    left_out = {*table.columns_of_kind(kind)} - {*strategies} if kind else set()
     # A column of numbers has lost whatever told the strategies 1 and 01 apart.
-    is_numeric = pd.api.types.is_numeric_dtype(table.frame[sheet.required("choice")[0]])
+    is_numeric = pd.api.types.is_numeric_dtype(cells.frame[table.required("choice")[0]])
     values = collections.Counter(map(number, strategies if is_numeric else ()))
     for index, (text, name) in enumerate(zip(texts, names, strict=True)):
         is_lost = text not in given and number(name) is not None and values[number(name)] > 1
@@ -87,7 +94,10 @@ def _meanings(
 
 
 def _without_escapes(table: Table, texts: list[str], strategies: Sequence[str]) -> list[str]:
-    """A CSV export writes the choice =a as '=a. But '=a may be a strategy too."""
+    """The texts without the apostrophe that a CSV export puts before a choice like =a.
+
+    It stays if it is part of a strategy's name.
+    """
     readings = [[*map(unescaped, texts)], [unescaped(t, only_first=True) for t in texts], texts]
     found = [positions(reading, strategies, EXACT) for reading in readings]
     counts = [len({*places} - {-1}) for places in found]
@@ -104,7 +114,7 @@ def _without_escapes(table: Table, texts: list[str], strategies: Sequence[str]) 
 
 
 def _match(texts: list[str], strategies: Sequence[str], stated: set[str]) -> list[int]:
-    """By name, then as the number that ends just one strategy's name, then without accents."""
+    """Each text's strategy or -1: by name, or by the number ending a name, or without accents."""
     found, exact = positions(texts, strategies), positions(texts, strategies, EXACT)
     near = {form(name) for name in strategies for form in NEAR} - {None, ""}
     by_number = positions(texts, strategies, [_last_number])
@@ -139,20 +149,20 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
 
 
-def _by_stata_codes(sheet: Sheet, column: str, strategies: Sequence[str]) -> Integers:
-    """Where no label is a strategy, the numbers under the labels may be."""
-    assert sheet.table.codes is not None
-    numbers = Table(sheet.table.codes)
-    (codes, texts), (rows, labels) = numbers.texts(column), sheet.table.texts(column)
-    choice = np.array([*_meanings(sheet, numbers, texts, strategies), -1])[codes]
+def _by_stata_codes(table: PanelTable, column: str, strategies: Sequence[str]) -> Integers:
+    """Each row's strategy by the number under its Stata label, for when no label names one."""
+    assert table.codes is not None
+    numbers = Table(table.codes)
+    (codes, texts), (rows, labels) = numbers.texts(column), table.texts(column)
+    choice = np.array([*_meanings(table, numbers, texts, strategies), -1])[codes]
     # Unless the user pairs them, the code 1 under a label "Weg 2" need not mean route1.
     pairs = {*zip(rows[rows >= 0].tolist(), codes[rows >= 0].tolist(), strict=True)}
     agree = all(_last_number(labels[row]) in (None, number(texts[code])) for row, code in pairs)
-    return choice if agree or sheet.options.get("choices") else np.full_like(choice, -1)
+    return choice if agree or table.options.get("choices") else np.full_like(choice, -1)
 
 
 def _likely_pairs(
-    sheet: Sheet,
+    table: PanelTable,
     codes: Integers,
     choice: Integers,
     texts: list[str],
@@ -164,7 +174,7 @@ def _likely_pairs(
     values = [text for text in texts if text.strip().casefold() not in BLANKS]
     if len(values) > _MOST_PAIRED:
         return {}
-    paid = _by_own_outcome(sheet, codes, texts, strategies, kind)
+    paid = _by_own_outcome(table, codes, texts, strategies, kind)
     if len({*choice[choice >= 0]}) == len(strategies):  # so these are slips, or no choices at all
         close = {t: difflib.get_close_matches(t, strategies, 1, 0.7) for t in unknown}
         return {t: names[0] for t, names in close.items() if names and number(t) is None}
@@ -173,7 +183,7 @@ def _likely_pairs(
         return {text: paid[text] for text in values}
     if len(values) != len(strategies):
         return {}
-    is_labelled = sheet.table.frame[sheet.required("choice")[0]].dtype == "category"
+    is_labelled = table.frame[table.required("choice")[0]].dtype == "category"
     if None not in map(number, values) and not is_labelled:
         return dict(zip(sorted(values, key=lambda t: number(t) or 0), strategies, strict=True))
     free = [name for place, name in enumerate(strategies) if place not in choice]
@@ -185,15 +195,15 @@ def _likely_pairs(
 
 
 def _by_own_outcome(
-    sheet: Sheet, codes: Integers, texts: list[str], strategies: Sequence[str], kind: str
+    table: PanelTable, codes: Integers, texts: list[str], strategies: Sequence[str], kind: str
 ) -> dict[str, str]:
     """The values in whose rows the subject's own payoff is always that of just one strategy."""
-    if not kind or not (own := sheet.outcome(kind)):
+    if not kind or not (own := table.outcome(kind)):
         return {}
-    columns = sheet.family(kind)
+    columns = table.columns_of_kind(kind)
     try:
         paid, *values = (
-            sheet.table.numbers(column, allow_blank=True)
+            table.numbers(column, allow_blank=True)
             for column in (own, *(columns[name] for name in strategies))
         )
     except InputError:

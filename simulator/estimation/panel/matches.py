@@ -4,20 +4,20 @@ import numpy as np
 import pandas as pd
 
 from simulator.compiled.jit import Integers
-from simulator.estimation.panel.choice_log import Log, changes
-from simulator.estimation.panel.subjects import candidates, combine
-from simulator.estimation.panel.table import OUTER
+from simulator.estimation.panel.choice_log import ChoiceLog, changes
+from simulator.estimation.panel.options import OUTER_ROLES
+from simulator.estimation.panel.subjects import candidates, number_combinations
 from simulator.model.setup import Setup
 
 NO_CHECK = "check=False (--no-check)"
 
 
-def matches(log: Log, setup: Setup) -> Integers:
+def matches(log: ChoiceLog, setup: Setup) -> Integers:
     """A number for each row: the same for those who played one round together."""
-    sheet = log.sheet
+    table = log.table
     whole = _numbered(log, [])
     # Where the scenario has groups, the log's `group` names those, and all of them play together.
-    columns = sheet.role("match") or (sheet.role("group") if len(setup.groups) == 1 else [])
+    columns = table.role("match") or (table.role("group") if len(setup.groups) == 1 else [])
     if not columns:
         return whole
     parted = _numbered(log, columns)
@@ -25,17 +25,17 @@ def matches(log: Log, setup: Setup) -> Integers:
         abs(np.log(np.median(np.bincount(each)) / setup.agents)) for each in (whole, parted)
     )
     # A column that was only found by its name gives way to the head count.
-    is_meant = whole_gap > 0 and (sheet.role("match") or sheet.states("group"))
-    return parted if sheet.states("match") or is_meant or parted_gap <= whole_gap else whole
+    is_meant = whole_gap > 0 and (table.role("match") or table.is_named("group"))
+    return parted if table.is_named("match") or is_meant or parted_gap <= whole_gap else whole
 
 
-def _numbered(log: Log, columns: list[str]) -> Integers:
-    outer = [column for role in (*OUTER, "block") for column in log.sheet.role(role)]
-    keys = combine(log.sheet.table, [*outer, *columns])[0], log.step, log.round
+def _numbered(log: ChoiceLog, columns: list[str]) -> Integers:
+    outer = [column for role in (*OUTER_ROLES, "block") for column in log.table.role(role)]
+    keys = number_combinations(log.table, [*outer, *columns])[0], log.step, log.round
     return pd.Series(0, [*keys]).groupby(level=[0, 1, 2]).ngroup().to_numpy()
 
 
-def check_head_count(log: Log, rows: Integers, match: Integers, agents: int) -> None:
+def check_head_count(log: ChoiceLog, rows: Integers, match: Integers, agents: int) -> None:
     """Refuse a round with other than `agents` players. The rows come sorted by `match`."""
     firsts = np.flatnonzero(changes(match))
     sizes = np.diff(firsts, append=len(match))
@@ -54,22 +54,25 @@ def check_head_count(log: Log, rows: Integers, match: Integers, agents: int) -> 
         )
     if (sizes == size).all():
         fix += f"; if the game has {size} players, correct population.agents in the scenario"
-    raise log.sheet.table.error(cause, fix, at=rows[firsts[wrong.argmax()]])
+    raise log.table.error(cause, fix, at=rows[firsts[wrong.argmax()]])
 
 
-def _fix_for_crowds(log: Log, agents: int) -> str:
-    """Leaving the check out is no remedy here: it would price several games as one."""
-    sheet, whole = log.sheet, _numbered(log, [])
+def _fix_for_crowds(log: ChoiceLog, agents: int) -> str:
+    """The advice for rounds with too many players: name the column that parts them into games.
+
+    Leaving out the check is no remedy here, as it would treat several games as one.
+    """
+    table, whole = log.table, _numbered(log, [])
     fitting: list[list[str]] = []
-    for columns, codes in candidates(sheet.table, sheet.spare()):
+    for columns, codes in candidates(table, table.spare()):
         sizes = pd.Series(0, [whole, codes]).groupby(level=[0, 1]).size()
         is_new = not any({*each} <= {*columns} for each in fitting)
         if is_new and (sizes == agents).mean() > 0.8:
             fitting.append(columns)
     fixes = [
         f"if those with the same {' and '.join(columns)} play together, "
-        f"use {sheet.with_columns({'match': ','.join(columns)})}"
+        f"use {table.columns_option({'match': ','.join(columns)})}"
         for columns in fitting[:3]
     ]
-    unknown = sheet.with_columns({"match": "NAME"})
+    unknown = table.columns_option({"match": "NAME"})
     return "; ".join(fixes) or f"name the column that says who plays together, with {unknown}"

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from simulator.readers.user_table import plain
 
-Form = Callable[[str], Hashable]
+Normaliser = Callable[[str], Hashable]
 _NUMERAL = re.compile(r"[-+]?(?:\d{1,30}[.,]?\d{0,30}|[.,]\d{1,30})", re.ASCII)
 
 
@@ -23,18 +23,20 @@ def caseless(text: str) -> str:
 
 
 def loose(text: str) -> str:
-    """Also without spaces and punctuation, apart from a minus sign and a decimal point."""
+    """The text without letter case, spaces or punctuation, but for a minus or a decimal point."""
     text = text.strip() if (value := number(text)) is None else f"{value.normalize():f}"
     core = re.sub(r"(?<!\d)_|_(?!\d)", "", plain(text))
-    return core and "-" * text.startswith("-") + core + "-" * text.endswith("-")
+    before = "-" if text.startswith("-") else ""
+    after = "-" if text.endswith("-") else ""
+    return before + core + after if core else ""
 
 
-EXACT: tuple[Form, ...] = (str, str.strip)
-NEAR: tuple[Form, ...] = (*EXACT, number, caseless, loose)
+EXACT: tuple[Normaliser, ...] = (str, str.strip)
+NEAR: tuple[Normaliser, ...] = (*EXACT, number, caseless, loose)
 
 
 def positions(
-    texts: Sequence[str], names: Sequence[str], forms: Sequence[Form] = NEAR
+    texts: Sequence[str], names: Sequence[str], forms: Sequence[Normaliser] = NEAR
 ) -> list[int]:
     """Each text's position among the names, or -1.
 
@@ -52,7 +54,7 @@ def positions(
 
 
 def paired(names: Sequence[str], columns: dict[str, str]) -> dict[str, str]:
-    """The column of each name that has one. `columns` are by the names that end them."""
+    """The column of each name that has one. The keys of `columns` are the columns' endings."""
     endings = list(columns)
     exact = positions(endings, names, EXACT)
     taken = {*exact}

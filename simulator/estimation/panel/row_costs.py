@@ -4,7 +4,7 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, kernel
 from simulator.errors import did_you_mean
-from simulator.estimation.panel.choice_log import Log, changes
+from simulator.estimation.panel.choice_log import ChoiceLog, changes
 from simulator.estimation.panel.name_matching import paired, positions
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import (
@@ -20,13 +20,13 @@ from simulator.readers.spreadsheet_text import unescaped
 _ROUNDS_AT_ONCE = 1024
 
 
-def _slots(log: Log, setup: Setup, rows: Integers, choice: Integers) -> Integers:
+def _slots(log: ChoiceLog, setup: Setup, rows: Integers, choice: Integers) -> Integers:
     """Each row's slot: its choice, within its group."""
-    table, names = log.sheet.table, list(setup.stretches[0].game.strategies)
+    table, names = log.table, list(setup.stretches[0].game.strategies)
     kinds = {(cohort.strategies, cohort.counterfactual) for cohort in setup.cohorts}
     codes, groups = np.zeros(len(rows), int), [setup.cohorts[0].group]
     if len(kinds) > 1 and len(setup.groups) > 1:
-        codes, groups = table.take(rows).texts(log.sheet.required("group")[0])
+        codes, groups = table.take(rows).texts(log.table.required("group")[0])
     known = list(dict.fromkeys(cohort.group for cohort in setup.cohorts))
     meant = positions([group if group in known else unescaped(group) for group in groups], known)
     found = {
@@ -43,10 +43,10 @@ def _slots(log: Log, setup: Setup, rows: Integers, choice: Integers) -> Integers
     return slots
 
 
-def _extras(log: Log, stretch: Stretch, rows: Integers, firsts: Integers) -> Floats:
-    """[round, resource]: the toll, and the shock where it struck."""
-    resources, table = stretch.game.resources, log.sheet.table
-    columns = paired([resource.name for resource in resources], log.sheet.family("shock"))
+def _extras(log: ChoiceLog, stretch: Stretch, rows: Integers, firsts: Integers) -> Floats:
+    """What is added to each resource's cost, as [round, resource]: its toll and any shock."""
+    resources, table = stretch.game.resources, log.table
+    columns = paired([resource.name for resource in resources], log.table.columns_of_kind("shock"))
     extras = np.tile([float(resource.toll) for resource in resources], (len(firsts), 1))
     for index, resource in enumerate(resources):
         if column := columns.get(resource.name):
@@ -59,31 +59,41 @@ def _extras(log: Log, stretch: Stretch, rows: Integers, firsts: Integers) -> Flo
         elif resource.shock and resource.shock_probability == 1:
             extras[:, index] += resource.shock
         elif resource.shock and resource.shock_probability:
-            named = log.sheet.with_columns({f"shock_{resource.name}": "NAME"})
+            named = log.table.columns_option({f"shock_{resource.name}": "NAME"})
             fix = f"add a column shock_{resource.name} of 0 and 1, or name one with {named}"
             raise table.error(f"the log does not say when the shock struck {resource.name}", fix)
     return extras
 
 
-def price_rows(
-    log: Log, setup: Setup, stretch: Stretch, rows: Integers, play: Integers, choice: Integers
+def row_costs(
+    log: ChoiceLog,
+    setup: Setup,
+    stretch: Stretch,
+    rows: Integers,
+    match: Integers,
+    choice: Integers,
 ) -> Floats:
-    """[row, strategy], NaN where it cannot be chosen. The rows come sorted by `play`."""
+    """Each strategy's cost as [row, strategy], or NaN where it cannot be chosen.
+
+    `match` numbers the rounds that were played together, and the rows come sorted by it.
+    """
     game, names = stretch.game_arrays, {name: j for j, name in enumerate(stretch.game.strategies)}
-    firsts, slots = np.flatnonzero(changes(play)), _slots(log, setup, rows, choice)
+    firsts, slots = np.flatnonzero(changes(match)), _slots(log, setup, rows, choice)
     extras, edges = _extras(log, stretch, rows, firsts), np.r_[firsts, len(rows)]
     sizes = game.cohorts["stop_slot"] - game.cohorts["first_slot"]
     cohort_of = np.repeat(np.arange(len(sizes)), sizes)
     strategy_of = np.array([names[name] for _, name in setup.slots])
     costs, round_costs = np.full((len(rows), len(names)), np.nan), new_round_costs(game)
     for first in range(0, len(firsts), _ROUNDS_AT_ONCE):
-        some = edges[first : first + _ROUNDS_AT_ONCE + 1], extras[first:]
-        _price_rounds(game, round_costs, *some, slots, cohort_of, strategy_of, costs)
+        own_edges = edges[first : first + _ROUNDS_AT_ONCE + 1]
+        _fill_costs(
+            game, round_costs, own_edges, extras[first:], slots, cohort_of, strategy_of, costs
+        )
     return costs
 
 
 @kernel
-def _price_rounds(
+def _fill_costs(
     game: GameArrays,
     round_costs: RoundCosts,
     edges: Integers,
@@ -93,15 +103,15 @@ def _price_rounds(
     strategy_of: Integers,
     costs: Floats,
 ) -> None:
-    for play in range(len(edges) - 1):
+    for match in range(len(edges) - 1):
         for slot in range(len(game.slots)):
             round_costs.slot_users[slot] = 0.0
-        for row in range(edges[play], edges[play + 1]):
+        for row in range(edges[match], edges[match + 1]):
             round_costs.slot_users[slots[row]] += 1
         for index in range(len(round_costs.extras)):
-            round_costs.extras[index] = extras[play, index]
+            round_costs.extras[index] = extras[match, index]
         work_out_costs(game, round_costs)
-        for row in range(edges[play], edges[play + 1]):
+        for row in range(edges[match], edges[match + 1]):
             cohort = game.cohorts[cohort_of[slots[row]]]
             choice = float(slots[row] - cohort.first_slot)
             for slot in range(cohort.first_slot, cohort.stop_slot):

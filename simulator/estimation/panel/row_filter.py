@@ -14,7 +14,7 @@ from simulator.readers.user_table import Table, composed
 
 
 def rows_with(table: Table, column: str, wanted: Any) -> NDArray[np.bool_]:
-    """Whether each row has this value, or one of these. Each must occur, as it may be a slip."""
+    """Whether each row has this value, or one of these. A value that never occurs is an error."""
     if getattr(wanted, "ndim", 1) == 0 or isinstance(wanted, str | bytes):
         values = [wanted]
     else:
@@ -57,7 +57,7 @@ def _rows(table: Table, column: str, value: Any) -> NDArray[np.bool_]:
 
 
 def _folded(text: str) -> Any:
-    """Files write a truth value as 1 or TRUE, and a small number as 1e-05 or 0.00001."""
+    """A form in which 1 and TRUE are equal, as are 1e-05 and 0.00001."""
     text = {"true": "1", "false": "0"}.get(caseless(text), caseless(text))
     try:
         return float(text) if len(text) < 16 and text != "nan" else text

@@ -8,19 +8,20 @@ import pandas as pd
 
 from simulator.compiled.jit import Integers
 from simulator.errors import InputError
-from simulator.estimation.panel.table import OUTER, Sheet
+from simulator.estimation.panel.options import OUTER_ROLES
+from simulator.estimation.panel.table import PanelTable
 from simulator.readers.user_table import Table
 
 _MOST_TRIED = 8  # columns, alone and in pairs, when a message looks for the missing one
 
 
-def subject_keys(sheet: Sheet) -> list[str]:
+def subject_keys(table: PanelTable) -> list[str]:
     """The agent's columns, after those within which its name is unique."""
-    outer = [column for role in OUTER for column in sheet.role(role)]
-    return list(dict.fromkeys([*outer, *sheet.required("agent")]))
+    outer = [column for role in OUTER_ROLES for column in table.role(role)]
+    return list(dict.fromkeys([*outer, *table.required("agent")]))
 
 
-def combine(table: Table, columns: Sequence[str]) -> tuple[Integers, pd.DataFrame]:
+def number_combinations(table: Table, columns: Sequence[str]) -> tuple[Integers, pd.DataFrame]:
     """Number the distinct combinations of some columns in sorted order, and list them."""
     codes, found = np.zeros(len(table.frame), np.int64), {}
     for column in columns:
@@ -36,7 +37,7 @@ def combine(table: Table, columns: Sequence[str]) -> tuple[Integers, pd.DataFram
 
 
 def check_split_subjects(
-    sheet: Sheet, subject: Integers, subjects: pd.DataFrame, step: Integers
+    table: PanelTable, subject: Integers, subjects: pd.DataFrame, step: Integers
 ) -> None:
     """Refuse where a `session`, say, may be a block of one subject's rounds.
 
@@ -45,7 +46,7 @@ def check_split_subjects(
     spans = pd.Series(step).groupby(subject).agg(["min", "max"])
     if spans["min"].nunique() == 1:
         return
-    agent = sheet.required("agent")
+    agent = table.required("agent")
     outer = [column for column in subjects if column not in agent]
     sizes = range(1, min(len(outer), 3) + 1)
     for dropped in (each for size in sizes for each in itertools.combinations(outer[::-1], size)):
@@ -58,26 +59,26 @@ def check_split_subjects(
         is_later = spans["min"] > spans["min"].groupby(person).transform("min")
         if (split := follows | (is_later.to_numpy() & ~overlaps)).any():
             rows = np.flatnonzero(subject == split.argmax())
-            raise _split_error(sheet, list(dropped[::-1]), rows[step[rows].argmin()], step)
+            raise _split_error(table, list(dropped[::-1]), rows[step[rows].argmin()], step)
 
 
-def _split_error(sheet: Sheet, dropped: list[str], at: int, step: Integers) -> InputError:
-    agent, what = sheet.required("agent"), " and ".join(dropped)
-    who = ", ".join(f"{column} {sheet.table.frame[column].iloc[at]}" for column in agent)
+def _split_error(table: PanelTable, dropped: list[str], at: int, step: Integers) -> InputError:
+    agent, what = table.required("agent"), " and ".join(dropped)
+    who = ", ".join(f"{column} {table.frame[column].iloc[at]}" for column in agent)
     cause = (
         f"{who} goes on under another {what} at step {step[at]}, "
         "so it is ambiguous whether that is one subject or two"
     )
-    same = sheet.with_columns({"block": ",".join([*sheet.role("block"), *dropped])})
-    different = sheet.with_columns({"agent": ",".join([*dropped, *agent])})
+    same = table.columns_option({"block": ",".join([*table.role("block"), *dropped])})
+    different = table.columns_option({"agent": ",".join([*dropped, *agent])})
     fix = f"if it is one subject, use {same}; if each {what} has its own subjects, {different}"
-    return sheet.table.error(cause, fix, at=at)
+    return table.error(cause, fix, at=at)
 
 
-def recurring_names(sheet: Sheet, subjects: pd.DataFrame) -> str:
-    """A note where sessions reuse names. No data can tell new subjects from the same ones again."""
-    session = [c for c in sheet.role("session") if c not in sheet.required("agent")]
-    if not session or sheet.states("session"):
+def recurring_names(table: PanelTable, subjects: pd.DataFrame) -> str:
+    """A note if sessions reuse subjects' names, as the data cannot show if those are new people."""
+    session = [c for c in table.role("session") if c not in table.required("agent")]
+    if not session or table.is_named("session"):
         return ""
     if not subjects.drop(columns=session).duplicated().any():
         return ""
@@ -100,14 +101,14 @@ def candidates(table: Table, columns: list[str]) -> Iterator[tuple[list[str], In
     likely = sorted(counts, key=counts.__getitem__)
     pairs = itertools.combinations(likely[:_MOST_TRIED], 2)
     for tried in [*([column] for column in likely), *map(list, pairs)]:
-        yield tried, combine(table, tried)[0]
+        yield tried, number_combinations(table, tried)[0]
 
 
 def distinguishing_columns(
-    sheet: Sheet, subject: Integers, step: Integers, rounds: Integers
+    table: PanelTable, subject: Integers, step: Integers, rounds: Integers
 ) -> list[str]:
     """Columns that would part the rows into histories from the first step with none twice."""
-    for columns, codes in candidates(sheet.table, sheet.spare()):
+    for columns, codes in candidates(table, table.spare()):
         keys = pd.DataFrame({"subject": subject, "part": codes, "step": step, "round": rounds})
         starts = keys.groupby(["subject", "part"])["step"].min()
         if starts.median() == step.min() and not keys.duplicated().any():

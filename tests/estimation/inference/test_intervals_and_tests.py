@@ -1,17 +1,15 @@
-"""Intervals, flags, tests of models and of heterogeneity, and the way back to the simulator."""
+"""Intervals, flags, and tests of models and of heterogeneity."""
 
 import math
 
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from estimation_cases import TRUTH, bare, road_panel, roads
 from scipy import stats
 
 import simulator
 from simulator import estimate
-from simulator.errors import InputError
 
 FIX = {"kappa": 0}
 UNLIKE = {"lambda": {"lognormal": [math.log(0.3), 1]}}
@@ -27,8 +25,9 @@ def unlike():
     return road_panel(20, 100, **UNLIKE)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
-    """True coverage of 95% leaves these limits about 2 times in 1,000; of 88%, nearly always."""
+    """True coverage of 95% leaves this range about 2 times in 1,000; of 88%, nearly always."""
     panel = bare(road_panel(3 * 600, 40))
     fits = estimate(panel.assign(trial_=panel["replicate"] // 3), FIX, by="trial_", starts=1)
     for method in ("wald", "profile"):
@@ -93,6 +92,7 @@ def test_a_start_that_the_panel_contradicts_is_pointed_out(fit):
     assert "--free" not in " ".join(freed.notes + fit.notes)
 
 
+@pytest.mark.slow
 def test_the_heterogeneity_test_holds_its_level():
     """At a true level of 5%, over 12 of 100 reject about once in 700."""
     panel = bare(road_panel(300, 30))
@@ -118,8 +118,8 @@ def test_heterogeneous_fits_remove_the_pooled_bias(unlike):
     assert stats.spearmanr(random.subjects()["lambda"], drawn).statistic > 0.85
 
 
-def test_rivals():
-    """The true rival is rejected at the 0.1% level at most once in 1,000."""
+def test_the_special_cases_are_compared():
+    """The true special case is rejected at the 0.1% level at most once in 1,000."""
     panel = road_panel(6, 60, delta=1)
     table = estimate(panel).compare()
     assert table["df"].tolist()[1:] == [2, 1, 2]
@@ -131,68 +131,3 @@ def test_rivals():
     later = estimate(panel, trained.estimates.to_dict()).log_likelihood - trained.log_likelihood
     assert table["held_out"]["belief"] == pytest.approx(later / (len(panel) - len(early)))
     assert np.isnan(estimate(panel, {"kappa": 1}).compare()["p_value"]["belief"])
-
-
-def test_costs_need_an_endowment_and_show_its_effect():
-    panel = bare(road_panel())
-    costs = panel.assign(
-        cost_main=40 - panel.pop("payoff_main"), cost_side=40 - panel.pop("payoff_side")
-    )
-    costs = costs.drop(columns=["payoff_main", "payoff_side"], errors="ignore")
-    with pytest.raises(InputError, match="--endowment"):
-        estimate(costs, FIX)
-    fit = estimate(costs, FIX, endowment=40)
-    assert fit.log_likelihood == pytest.approx(estimate(road_panel(), FIX).log_likelihood)
-    other = estimate(costs, FIX, endowment=60).estimates["delta"]
-    assert fit.by_endowment([60])["delta"][60] == pytest.approx(other, abs=1e-5)
-    assert "How delta depends on the endowment" in fit.summary()
-    assert estimate(costs, FIX | {"delta": 1}).converged
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"free": "initial_attractions"}, {"random": "lambda"}, {"classes": 2}, {"by": "replicate"}],
-)
-def test_the_yaml_block_runs(options):
-    fit, scenario = estimate(road_panel(2, 60, **UNLIKE), FIX, **options), roads(30, 2)
-    scenario["population"] = {"agents": 200, **yaml.safe_load(fit.to_yaml())}
-    agents = simulator.run(scenario).agents
-    assert agents["delta"].mean() == pytest.approx(np.mean(fit.estimates["delta"]), abs=0.005)
-    if "random" in options:
-        logs = np.log(agents["lambda"])  # 6,000 draws: 5% is over five standard errors
-        assert logs.std() == pytest.approx(fit.estimates["lambda_spread"], rel=0.05)
-
-
-def test_subjects_become_agents(tmp_path):
-    priors = {"lambda": {"lognormal": [-1, 1]}, "initial_attractions": {"normal": [0, 2]}}
-    fit = estimate(road_panel(1, 60), FIX, by="agent", priors=priors, free="initial_attractions")
-    scenario = roads(1, 2)
-    scenario["population"] = {
-        "agents": 18,
-        "agents_from": str(fit.write_agents(tmp_path / "a.csv")),
-    }
-    run = simulator.run(scenario)
-    np.testing.assert_allclose(run.agents[list(TRUTH)], fit.estimates[list(TRUTH)], rtol=1e-15)
-    np.testing.assert_allclose(
-        run.panel["attraction_side"][:18], fit.estimates["initial_attraction_side"]
-    )
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ({"fix": {"lamda": 1}}, "did you mean 'lambda'"),
-        ({"fix": {"eta": 2}}, "from 0 to 1"),
-        ({"fix": {"eta": 0.5, "sigma": 0.5}}, "fixed twice"),
-        ({"priors": {"eta": {"normal": [1, 0]}}}, "standard deviation"),
-        ({"priors": {"initial_experience": {"normal": [1, 1]}}}, "would do nothing"),
-        ({"by": "agent", "classes": 2}, "too few"),
-        ({"by": "choice"}, "changes within"),
-        ({"cluster": "session"}, "one cluster"),
-        ({"gap": "skip"}, "did you mean 'gaps'"),
-        ({"endowment": 3}, "need no endowment"),
-    ],
-)
-def test_bad_options(options, words):
-    with pytest.raises(InputError, match=words):
-        estimate(road_panel(1, 5), **options)

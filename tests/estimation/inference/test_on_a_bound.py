@@ -1,5 +1,7 @@
 """Inference on a bound, for unlike subjects, and for subjects who are copies of each other."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,7 @@ def coverage(table, name, target):
     return ((own["low"] <= target) & (target <= own["high"])).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kinds", "kappa"), [(FAR_APART, 0), (LIKE, 1)])
 def test_the_other_intervals_cover_when_kappa_is_on_a_bound(kinds, kappa):
     """With true coverage of 95%, one of all 12 checks is under 89% about 2 times in 1,000.
@@ -54,6 +57,7 @@ def test_the_other_intervals_cover_when_kappa_is_on_a_bound(kinds, kappa):
         assert 0.8 < ratios["lambda"] < 1.2
 
 
+@pytest.mark.slow
 def test_a_wald_interval_allows_for_a_truth_just_inside_the_bound():
     """Taking κ̂ = 0 as known covers λ in about 80%; 95% is under 89% 2 times in 10,000."""
     fits = samples(LIKE, 200, 80, 2, kappa=0.12)
@@ -61,7 +65,9 @@ def test_a_wald_interval_allows_for_a_truth_just_inside_the_bound():
     assert coverage(fits.intervals("wald"), "lambda", 1) >= 0.89
 
 
-def first_on_bound(kinds, name, end):
+@functools.cache
+def first_on_bound(name, end):
+    kinds = FAR_APART if name == "kappa" else LIKE
     for seed in range(40):
         panel = panel_of(kinds, 40, seed, **{name: end})
         fix = {} if name == "kappa" else {"kappa": 0.3}
@@ -72,16 +78,19 @@ def first_on_bound(kinds, name, end):
 
 @pytest.mark.parametrize(("name", "end"), ENDS)
 def test_on_a_bound_the_other_errors_are_those_of_the_fixed_fit(name, end):
-    panel, fix, fit = first_on_bound(FAR_APART if name == "kappa" else LIKE, name, end)
+    panel, fix, fit = first_on_bound(name, end)
     fixed = estimate(panel, fix | {name: end}).standard_errors.dropna()
     assert fit.flags[name].startswith("on bound")
     np.testing.assert_allclose(fit.standard_errors[fixed.index], fixed, rtol=1e-3)
     assert fit.standard_errors[name] > 0
 
 
-@pytest.mark.parametrize(("name", "end"), ENDS)
+@pytest.mark.parametrize(
+    ("name", "end"),
+    [end if end == ("kappa", 0) else pytest.param(*end, marks=pytest.mark.slow) for end in ENDS],
+)
 def test_copies_within_a_cluster_change_nothing(name, end):
-    panel, fix, once = first_on_bound(FAR_APART if name == "kappa" else LIKE, name, end)
+    panel, fix, once = first_on_bound(name, end)
     often = estimate(copied(panel, 9), fix, cluster="person")
     for method in ("wald", "profile", "bootstrap"):
         tables = (fit.intervals(method, draws=20) for fit in (once, often))
@@ -128,12 +137,6 @@ def test_arbitrary_values_are_left_out_of_the_summary_and_counted():
     assert mean == pytest.approx(fit.estimates["lambda"].iloc[:10].mean(), abs=1e-4)
 
 
-def test_the_study_runs(study):
-    printed, figures = study("estimation_bounds", "--at", "delta=1", "--subjects", 30)
-    assert "error_over_spread" in printed
-    assert len(figures) == 1
-
-
 def test_subjects_who_choose_at_random_are_not_said_to_learn():
     """λ's interval leaves out 0 in about 15%. A rate of 3% is over 8% about 2 times in 10,000."""
     fits = samples(LIKE, 200, 30, 1, {"kappa": 0}, **{"lambda": 0})
@@ -143,7 +146,7 @@ def test_subjects_who_choose_at_random_are_not_said_to_learn():
 
 
 def test_a_note_warns_of_lambdas_error_where_kappa_could_be_anything():
-    panel, _, fit = first_on_bound(FAR_APART, "kappa", 1)
+    panel, _, fit = first_on_bound("kappa", 1)
     assert fit.flags["kappa"] == "on bound, weakly identified"
     assert "Report its interval" in " ".join(fit.notes)
     assert "Report its interval" not in " ".join(estimate(panel, {"kappa": 1}).notes)

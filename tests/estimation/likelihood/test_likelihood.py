@@ -32,17 +32,17 @@ def test_the_true_parameters_give_back_the_simulators_own_attractions(town):
 )
 def test_value_and_gradient_on_an_unbalanced_panel(town, x):
     panel = town[town["step"] <= 2 + town["agent"] + 2 * town["replicate"]]
-    objective = estimate(panel, free=EVERYTHING, starts=1).inference.solution.objective
+    objective = estimate(panel, free=EVERYTHING, starts=1).solution.objective
     people = histories(panel)
 
     def oracle(x):
         return np.array([plain_likelihood(each, *x[:5], 0, *x[5:]) for each in people])
 
     x = np.array(x, float)
-    local = objective.by_subject(x[None])
+    evaluation = objective.by_subject(x[None])
     slopes = [(oracle(x + step) - oracle(x - step)) / 2e-6 for step in 1e-6 * np.eye(7)]
-    np.testing.assert_allclose(local.value, oracle(x), atol=1e-11)
-    np.testing.assert_allclose(local.gradient, np.transpose(slopes), rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(evaluation.value, oracle(x), atol=1e-11)
+    np.testing.assert_allclose(evaluation.gradient, np.transpose(slopes), rtol=1e-6, atol=1e-6)
 
 
 def test_a_very_unlikely_choice_does_not_underflow():
@@ -144,7 +144,7 @@ def test_a_mixtures_gradient_with_priors_matches_its_differences():
         "delta": {"beta": [2, 3]},
     }
     options = {"classes": 2, "random": "lambda", "common": "delta", "priors": priors, "starts": 1}
-    objective = estimate(road_panel(2, 15), {"kappa": 0}, **options).inference.solution.objective
+    objective = estimate(road_panel(2, 15), {"kappa": 0}, **options).solution.objective
     x = np.random.default_rng(0).uniform(0.2, 0.8, (1, 1, len(objective.model.names)))
     moves = 1e-6 * np.eye(x.shape[2])[:, None]
     up, down = (objective(x + m, np.ones((len(m), 1), bool)).value[:, 0] for m in (moves, -moves))

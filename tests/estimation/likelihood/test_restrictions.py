@@ -8,7 +8,6 @@ from estimation_cases import LIKE, lone_learners
 from scipy import optimize, stats
 
 from simulator import estimate
-from simulator.cli.estimating import _selection
 from simulator.errors import InputError
 
 FIX = {"kappa": 0}
@@ -116,7 +115,3 @@ def test_rho_fixes_what_it_implies(arms, stated, meant):
 def test_what_cannot_be_done_is_explained(arms, options, words):
     with pytest.raises(InputError, match=words):
         estimate(arms, **options)
-
-
-def test_a_repeated_where_keeps_every_value():
-    assert _selection(["arm=0", "arm=1,site=x", "arm=0"]) == {"arm": ["0", "1"], "site": "x"}

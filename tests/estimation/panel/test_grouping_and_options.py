@@ -93,7 +93,7 @@ def test_a_swept_key_is_no_strategy(resource):
     plain = panel.drop(columns=f"{resource}_polynomial").rename(
         columns={f"{resource}_toll": "toll"}
     )
-    assert fit.panel.strategies == ("main", "side")
+    assert fit.histories.strategies == ("main", "side")
     assert fit.log_likelihood == estimate(plain, FIX, by="toll", starts=1).log_likelihood
 
 

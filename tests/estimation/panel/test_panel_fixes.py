@@ -322,7 +322,7 @@ def test_the_fix_for_copies_within_batches():
         assert fit(copied, None, {keyword: value}).log_likelihood == likelihood(panel)
 
 
-def test_the_fix_for_an_absent_player_prices_the_smaller_game():
+def test_the_fix_for_an_absent_player_gives_the_smaller_games_costs():
     log = pd.DataFrame({"agent": [1, 2, 3], "step": 1, "choice": ["main", "main", "side"]})
     with pytest.raises(InputError) as caught:
         build_panel(log, GAME)

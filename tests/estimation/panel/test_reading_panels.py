@@ -1,14 +1,14 @@
-"""Reading panels, deriving payoffs, the command, outside data and the studies."""
+"""Reading panels from the files that users have, and the errors and notes that they get."""
 
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from estimation_cases import TOWN, bare, outside, road_panel, roads
+from estimation_cases import TOWN, bare, road_panel, roads
 
 import simulator
-from simulator import build_panel, estimate
+from simulator import estimate
 from simulator.errors import InputError
 
 FIX = {"kappa": 0}
@@ -160,108 +160,6 @@ def test_cells_are_subjects_of_their_own_but_share_clusters():
     assert "72 clusters" in estimate(panel, FIX).summary()
     table = estimate(panel, FIX, by="cell").intervals(level=0.999).xs("lambda", level=1)
     assert ((table["low"] < [0.1, 0.6]) & (table["high"] > [0.1, 0.6])).all()
-
-
-def test_derived_payoffs_are_the_simulators():
-    panel = simulator.run(TOWN).panel.sort_values(["replicate", "agent", "step", "round"])
-    log = panel[["replicate", "agent", "step", "round", "group", "choice", "cost"]]
-    built = build_panel(log.assign(step=log["step"] + 1).sample(frac=1, random_state=0), TOWN)
-    columns = [*panel.filter(like="payoff")]
-    np.testing.assert_allclose(built[columns], panel[columns], rtol=1e-14)
-    assert estimate(built).log_likelihood == pytest.approx(estimate(panel).log_likelihood)
-    with pytest.raises(InputError, match="6 play in this round"):
-        build_panel(log[log["agent"] > 0], TOWN)
-    with pytest.raises(InputError, match="the scenario gives"):
-        build_panel(log.assign(cost=log["cost"] + 1), TOWN)
-
-
-def test_shocks_come_from_the_log():
-    log = pd.DataFrame({"agent": [1, 2], "step": 1, "choice": ["main", "side"]})
-    shock = {"game.resources.side.shock": {"add": 19, "probability": 0.2}, "population.agents": 2}
-    scenario = simulator.load_scenario(roads(), shock)
-    with pytest.raises(InputError, match="shock_side"):
-        build_panel(log, scenario)
-    payoffs = build_panel(log.assign(shock_side=1), scenario).filter(like="payoff_")
-    assert payoffs.to_numpy().tolist() == [[40 - 8, 40 - 18 - 19], [40 - 10, 40 - 15 - 19]]
-
-
-def test_the_command(tmp_path, ewasim):
-    run = simulator.run(roads(), "run")
-
-    def command(line):
-        return ewasim("estimate", *line.split()).out
-
-    assert ewasim("estimate", "run", "--fix", "kappa").code == 2
-    expected, printed = estimate(run.panel, FIX), json.loads(command("run --fix kappa=0 --json"))
-    assert printed["log_likelihood"] == expected.log_likelihood
-    assert printed["estimates"] == expected.estimates.to_dict()
-    assert printed["standard_errors"]["delta"] == expected.standard_errors["delta"]
-    assert printed["standard_errors"]["kappa"] is None
-    run.panel[["replicate", "agent", "step", "choice"]].to_csv("log.csv")
-    (tmp_path / "game.yaml").write_text(run.scenario.to_yaml())
-    text = command("log.csv --scenario game.yaml --fix kappa=0 --compare --fitted-to f.csv")
-    assert f"{expected.log_likelihood:.4f}" in text
-    assert "reinforcement" in text
-    written = pd.read_csv("f.csv").set_index("row")["attraction_main"]
-    np.testing.assert_allclose(written[run.panel.index + 2], expected.fitted()["attraction_main"])
-
-
-def test_the_patent_race():
-    """Hunter, Meer, Gillan, Hsu and Daw (2022), experiment 1."""
-    rows = pd.read_csv(outside("patent-race/choices.csv"))
-    rows = rows.assign(**{f"payoff_{k}": 5 - k + 10 * (k > rows["s2"]) for k in range(1, 6)})
-    options = {"columns": {"agent": "sub", "choice": "s1"}, "repeated": "order"}
-    fix = {"kappa": 0, "initial_experience": 0}
-    pooled = estimate(rows, fix, **options)
-    assert pooled.log_likelihood == pytest.approx(-31553.1171, abs=0.001)
-    np.testing.assert_allclose(pooled.estimates.iloc[:3], [1.02127, 0.90843, 0.00355], atol=2e-5)
-    priors = {
-        "lambda": {"normal": [1.23, 0.23**0.5]},
-        "eta": {"probit_normal": [1.2, 0.61**0.5]},
-        "delta": {"probit_normal": [-0.95, 0.8**0.5]},
-    }
-    own = estimate(rows, fix, by="agent", priors=priors, **options).estimates
-    theirs = pd.read_csv(outside("patent-race/published_estimates.csv"), index_col="sub")
-    gaps = (
-        own["lambda"] - theirs["beta"],
-        own["eta"] - 1 + theirs["alpha"],
-        own["delta"] - theirs["w"],
-    )
-    assert all(gap.abs().median(skipna=False) < 0.01 for gap in gaps)
-
-
-def test_the_route_choice_experiment(study):
-    """Wijayaratna, Dixit, Denant-Boemont and Waller (2017)."""
-    path = outside("route-choice/panel.csv")
-    rows = pd.read_csv(path)
-    for route, extra in ((1, rows["n1"] + 10), (3, rows["n3"] + 10)):
-        joins = ~rows["route"].isin([route, 2])
-        rows[f"cost_{route}"] = extra + rows["n2"] + joins
-    rows["cost_2"] = 13 + rows["n2"] + (rows["route"] != 2) + 19 * rows["incident"]
-    reading = {"columns": {"agent": "group,person", "choice": "route"}, "where": {"info": 0}}
-    with pytest.raises(InputError, match="cost_formula: nobody chose it"):
-        estimate(rows, endowment=30, **reading)
-    fit = estimate(rows, {"kappa": 1}, endowment=30, strategies="1,2,3", **reading)
-    deltas = fit.by_endowment([0, 20, 30, 100])["delta"]
-    np.testing.assert_allclose(deltas, [1.0, 0.23, 0.53, 0.90], atol=0.006)
-    printed, _ = study("estimation_fit_then_simulate", path)
-    assert f"{fit.log_likelihood:.4f}" in printed
-    assert all(figure in printed for figure in ("5.083", "1.788", "5.129", "1.320", "0.495"))
-
-
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("recovery", "profile"),
-        ("pooling_bias", "random λ"),
-        ("power", "sessions an arm"),
-        ("fit_then_simulate", "switch rate"),
-    ],
-)
-def test_the_studies_run(study, name, words):
-    printed, figures = study(f"estimation_{name}")
-    assert words in printed
-    assert [figure.stem for figure in figures] == [f"estimation_{name}"]
 
 
 def test_swapped_payoff_columns_are_pointed_out():

@@ -79,10 +79,7 @@ def with_examples(test):
     return functools.reduce(lambda test, names: example(list(names))(test), LOOKALIKES, test)
 
 
-@settings(max_examples=15 * SCALE, derandomize=SCALE == 1, deadline=None, database=None)
-@with_examples
-@given(st.lists(NAME, min_size=4, max_size=4, unique=True))
-def test_a_name_never_changes_an_estimate(names):
+def check_every_format(names):
     with tempfile.TemporaryDirectory() as folder:
         run = simulator.run(scenario(names), Path(folder, "run"))
         assert result(simulator.run(scenario(names)).panel) == expected()
@@ -94,6 +91,18 @@ def test_a_name_never_changes_an_estimate(names):
             assert result(path) == expected(), ending
             path = simulator.export(run, "panel", path, columns=["choice", "agent", "step"])
             assert result(build_panel(path, scenario(names))) == expected(), ending
+
+
+@pytest.mark.slow
+@settings(max_examples=15 * SCALE, derandomize=SCALE == 1, deadline=None, database=None)
+@with_examples
+@given(st.lists(NAME, min_size=4, max_size=4, unique=True))
+def test_a_name_never_changes_an_estimate(names):
+    check_every_format(names)
+
+
+def test_awkward_names_survive_every_format():
+    check_every_format(["+1", "1", "=Straße", 'say, "a"'])
 
 
 def relabelled(names, choices=None):
@@ -155,7 +164,7 @@ def test_an_apostrophe_that_may_belong_to_the_name_is_ambiguous(tmp_path):
 def test_a_stata_file_that_lost_its_characteristics_is_not_misread(tmp_path):
     run = simulator.run(scenario(("a", "A", "Straße", "b")))
     path = simulator.export(run, "panel", tmp_path / "p.dta")
-    assert estimate(path, FIX).panel.strategies == ("a", "A", "Straße", "b")
+    assert estimate(path, FIX).histories.strategies == ("a", "A", "Straße", "b")
     pd.read_stata(path).to_stata(path, version=118)
     with pytest.raises(InputError, match="--choices A=A_2 --choices 'Straße=Stra_e'"):
         result(path)
