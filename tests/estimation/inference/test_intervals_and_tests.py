@@ -103,6 +103,12 @@ def test_the_heterogeneity_test_holds_its_level():
     assert np.mean([test.dispersion for test in tests]) == pytest.approx(1, abs=0.1)
 
 
+def test_a_note_says_whether_subjects_differ(fit):
+    assert "No sign that subjects differ" in " ".join(fit.notes)
+    assert "Subjects differ" in " ".join(estimate(road_panel(4, 80, **UNLIKE), FIX).notes)
+
+
+@pytest.mark.slow
 def test_heterogeneous_fits_remove_the_pooled_bias(unlike):
     """Each margin is over three standard errors, so a false alarm is under 1 in 100."""
     pooled, random = estimate(unlike, FIX), estimate(unlike, FIX, random="lambda")

@@ -137,11 +137,17 @@ def test_arbitrary_values_are_left_out_of_the_summary_and_counted():
     assert mean == pytest.approx(fit.estimates["lambda"].iloc[:10].mean(), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_subjects_who_choose_at_random_are_not_said_to_learn():
     """λ's interval leaves out 0 in about 15%. A rate of 3% is over 8% about 2 times in 10,000."""
     fits = samples(LIKE, 200, 30, 1, {"kappa": 0}, **{"lambda": 0})
     assert (against_random_choice(fits.inference) < 0.05).mean() <= 0.08
     assert "Random choice is not rejected" in " ".join(fits.notes)
+
+
+def test_a_note_says_whether_random_choice_is_rejected():
+    aimless = panel_of(LIKE, 20, 1, **{"lambda": 0})
+    assert "Random choice is not rejected" in " ".join(estimate(aimless, {"kappa": 0}).notes)
     assert "Random choice" not in " ".join(estimate(panel_of(LIKE, 20, 1)).notes)
 
 

@@ -274,23 +274,50 @@ def likelihood(panel, **options):
     return pytest.approx(fit(panel, None, options).log_likelihood, abs=1e-6)
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_a_fix_leads_to_the_right_likelihood(case, ewasim, tmp_path):
+@functools.cache
+def right_likelihood(expected):
+    return likelihood(expected(clean()))
+
+
+def follow_fixes(case, tmp_path):
+    """Write the damaged panel, and return the game, keywords and flags that its errors lead to."""
     case.damage(clean()).to_csv("p.csv", index=False, sep=";")
-    command = ["estimate", "p.csv", "--fix=kappa=0,eta=0.8", "--starts=1", "--intervals=wald"]
     if case.game:
         text = case.game if isinstance(case.game, str) else yaml.safe_dump(case.game)
         (tmp_path / "game.yaml").write_text(text)
-        command += ["--scenario", "game.yaml"]
     game, options, flags = case.game and "game.yaml", {}, []
     for truth in case.truth:
         with pytest.raises(InputError) as caught:
             fit("p.csv", game, options)
         keyword, options[keyword], more = advised(caught.value.fix, truth, case.name)
         flags += more
-    expected = likelihood(case.expected(clean()))
-    assert fit("p.csv", game, options).log_likelihood == expected
-    assert ewasim(*command, *flags, "--json").json["log_likelihood"] == expected
+    return game, options, flags
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_the_advised_keyword_leads_to_the_right_likelihood(case, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    game, options, _ = follow_fixes(case, tmp_path)
+    assert fit("p.csv", game, options).log_likelihood == right_likelihood(case.expected)
+
+
+QUICK = ("choices with = in them", "a blank among codes", "a log with tables")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, id=name, marks=() if name in QUICK else pytest.mark.slow)
+        for name, case in CASES.items()
+    ],
+)
+def test_the_advised_flag_leads_to_the_right_likelihood(case, ewasim, tmp_path):
+    game, _, flags = follow_fixes(case, tmp_path)
+    command = ["estimate", "p.csv", "--fix=kappa=0,eta=0.8", "--starts=1", "--intervals=wald"]
+    if game:
+        command += ["--scenario", game]
+    printed = ewasim(*command, *flags, "--json")
+    assert printed.json["log_likelihood"] == right_likelihood(case.expected)
 
 
 def test_the_fix_for_several_sheets(ewasim):
