@@ -2,14 +2,16 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        pytest.param("recovery", "profile", marks=pytest.mark.slow),
-        pytest.param("pooling_bias", "random λ", marks=pytest.mark.slow),
+        ("recovery", "profile"),
+        ("pooling_bias", "random λ"),
         ("power", "sessions an arm"),
-        pytest.param("fit_then_simulate", "switch rate", marks=pytest.mark.slow),
+        ("fit_then_simulate", "switch rate"),
     ],
 )
 def test_the_studies_run(study, name, words):
@@ -18,7 +20,6 @@ def test_the_studies_run(study, name, words):
     assert [figure.stem for figure in figures] == [f"estimation_{name}"]
 
 
-@pytest.mark.slow
 def test_the_study_of_bounds_runs(study):
     printed, figures = study("estimation_bounds", "--at", "delta=1", "--subjects", 30)
     assert "error_over_spread" in printed

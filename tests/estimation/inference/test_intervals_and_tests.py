@@ -70,7 +70,7 @@ def test_flags():
     assert flags["eta"] == "fixed"
 
 
-@pytest.mark.parametrize("payoffs", [(1, 1), (0, 0), (2, 1)])
+@pytest.mark.parametrize("payoffs", [(1, 1), (0, 0), pytest.param((2, 1), marks=pytest.mark.slow)])
 def test_choices_that_never_vary_are_flagged(payoffs):
     rows = [(agent, step, "a", *payoffs) for agent in range(12) for step in range(9)]
     fit = estimate(pd.DataFrame(rows, columns=["agent", "step", "choice", "payoff_a", "payoff_b"]))

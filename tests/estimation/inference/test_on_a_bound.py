@@ -87,7 +87,7 @@ def test_on_a_bound_the_other_errors_are_those_of_the_fixed_fit(name, end):
 
 @pytest.mark.parametrize(
     ("name", "end"),
-    [end if end == ("kappa", 0) else pytest.param(*end, marks=pytest.mark.slow) for end in ENDS],
+    [end if end == ("eta", 0) else pytest.param(*end, marks=pytest.mark.slow) for end in ENDS],
 )
 def test_copies_within_a_cluster_change_nothing(name, end):
     panel, fix, once = first_on_bound(name, end)

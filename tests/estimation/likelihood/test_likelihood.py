@@ -28,7 +28,12 @@ def test_the_true_parameters_give_back_the_simulators_own_attractions(town):
 
 
 @pytest.mark.parametrize(
-    "x", [(2, 0.8, 0.6, 0.3, 2, 0.4, -0.3), (1, 1, 0, 0, 0, 1, 2), (3, 0, 1, 1, 1, 0, 1)]
+    "x",
+    [
+        (2, 0.8, 0.6, 0.3, 2, 0.4, -0.3),
+        pytest.param((1, 1, 0, 0, 0, 1, 2), marks=pytest.mark.slow),
+        pytest.param((3, 0, 1, 1, 1, 0, 1), marks=pytest.mark.slow),
+    ],
 )
 def test_value_and_gradient_on_an_unbalanced_panel(town, x):
     panel = town[town["step"] <= 2 + town["agent"] + 2 * town["replicate"]]
@@ -52,6 +57,7 @@ def test_a_very_unlikely_choice_does_not_underflow():
     assert estimate(panel, values).log_likelihood == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_the_maximum_is_the_oracles():
     panel = road_panel(1, 25, seed=2)
     people, fit = histories(panel), estimate(panel, {"kappa": 0})
