@@ -31,6 +31,7 @@ def estimate(
         ),
     ],
     fix: Annotated[RepeatedFlag, _option("NAME=VALUE", "Fix a parameter, like kappa=1.")] = None,
+    rule: Annotated[str, _option("NAME", "The learning rule to fit.")] = "ewa",
     free: Annotated[
         RepeatedFlag, _option("NAME", "initial_experience or initial_attractions.")
     ] = None,
@@ -123,6 +124,7 @@ def estimate(
     fit = fit_panel(
         source,
         _pairs(fix, "--fix"),
+        rule=rule,
         free=free,
         by=by,
         priors={name: read_yaml(text)[0] for name, text in priors.items()},

@@ -9,8 +9,7 @@ import pandas as pd
 from simulator.compiled.jit import Integers
 from simulator.errors import InputError
 from simulator.estimation.fit import Fit
-from simulator.estimation.likelihood.ewa import payoff_level_matters
-from simulator.estimation.likelihood.model_options import build_specification
+from simulator.estimation.likelihood.model_options import build_specification, likelihood_of
 from simulator.estimation.likelihood.problem import Problem
 from simulator.estimation.likelihood.sample import EstimationSample
 from simulator.estimation.likelihood.search import search
@@ -28,6 +27,7 @@ def estimate(
     panel: PanelSource,
     fix: Mapping[str, float | str] | None = None,
     *,
+    rule: str = "ewa",
     free: NameList | None = None,
     by: NameList | None = None,
     priors: Mapping[str, Any] | None = None,
@@ -55,6 +55,9 @@ def estimate(
         Values for any of lambda, eta, delta, kappa, initial_experience and
         `initial_attraction_<s>`. phi is another name for eta, and sigma is 1 - eta. rho = η(1 - κ)
         can be fixed at 0 or 1, or at any value together with eta or kappa.
+    rule : str, default "ewa"
+        The learning rule to fit, as a scenario names it. Another rule's parameters take the place
+        of EWA's in all options.
     free : str or list of str, optional
         What else to estimate: `initial_experience` (otherwise 1) and `initial_attractions`
         (otherwise equal).
@@ -135,9 +138,12 @@ def estimate(
         raise InputError(f"it cannot be {starts}", f"give 1 to {MAX_STARTS}", "starts")
     if endowment is not None and not abs(endowment) < 1e30:
         raise InputError(f"it cannot be {endowment}", "give a finite number", "endowment")
+    likelihood = likelihood_of(rule)
     table = open_table(panel, reading)
-    log, histories = read_histories(table, endowment, payoff_level_matters(fix or {}))
+    log, histories = read_histories(table, endowment, likelihood.payoff_level_matters(fix or {}))
+    likelihood.check(histories)
     model = build_specification(
+        likelihood,
         histories.strategies,
         fix or {},
         as_list(free),

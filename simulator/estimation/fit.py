@@ -18,7 +18,6 @@ from simulator.estimation.inference import intervals, nested_models
 from simulator.estimation.inference.covariance import Inference
 from simulator.estimation.inference.heterogeneity import HeterogeneityTest, heterogeneity_test
 from simulator.estimation.inference.reported import ReportedParameters
-from simulator.estimation.likelihood.ewa import PARAMETERS
 from simulator.estimation.likelihood.sample import EstimationSample
 from simulator.estimation.likelihood.search import Solution, search
 from simulator.estimation.likelihood.specification import INITIAL_ATTRACTION
@@ -27,13 +26,14 @@ from simulator.estimation.panel.grouping import Grouping
 from simulator.estimation.panel.subjects import number_combinations
 from simulator.estimation.summary import MOST_TABLES, FitSummary, findings, summarise
 from simulator.files import replacing
+from simulator.learning.rules.ewa import EWA
 from simulator.readers.user_table import plain
 
 METHODS = ("wald", "profile", "bootstrap")
 
 
 class Fit:
-    """An EWA model fitted to a panel, as `estimate` returns it. Start with `summary()`.
+    """A learning rule fitted to a panel, as `estimate` returns it. Start with `summary()`.
 
     Attributes
     ----------
@@ -207,7 +207,7 @@ class Fit:
         """Set this model beside three special cases of EWA, each fitted to the same panel.
 
         They are sEWA (δ = κ = 1), reinforcement learning (δ = 0) and belief learning (δ = 1, κ =
-        0).
+        0). A fit of another rule has no special cases, and gets its own row alone.
 
         Parameters
         ----------
@@ -267,6 +267,9 @@ class Fit:
         {40: 0.5, 60: 0.8}
         """
         own, histories, solution = self.histories.endowment, self.histories, self.solution
+        if self.model.rule is not EWA:
+            cause = f"this shows how EWA's delta moves, and the rule is {self.model.rule.name}"
+            raise InputError(cause, "call estimate again with each endowment")
         if own is None:
             raise InputError("this panel gives payoffs, not costs", "give it cost_<s> columns")
         paid = own - (histories.earned * histories.is_open).sum(axis=1).mean()
@@ -290,7 +293,11 @@ class Fit:
     def endowments(self) -> pd.DataFrame | None:
         """`by_endowment()`, for one fit to costs with δ free."""
         matters = self.histories.endowment is not None and "delta" not in self.model.fixed
-        return self.by_endowment() if matters and len(self.units) == 1 else None
+        return (
+            self.by_endowment()
+            if matters and self.model.rule is EWA and len(self.units) == 1
+            else None
+        )
 
     def fitted(self) -> pd.DataFrame:
         """The attractions and choice probabilities that the model gives before each choice.
@@ -373,7 +380,7 @@ class Fit:
         table = self.subjects().reset_index(drop=True).rename_axis("agent")
         starts = [name for name in table if name.startswith(INITIAL_ATTRACTION)]
         has_starts = table[starts].any(axis=None)
-        table = table[[*PARAMETERS, *starts] if has_starts else list(PARAMETERS)]
+        table = table[[*self.model.rule.parameters, *(starts if has_starts else ())]]
         loose = [" ".join(np.array(self._reported.names)[own]) for own in self._reported.is_flat]
         if any(loose):
             unit = self.solution.sample.unit

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.likelihood.ewa import ATTRACTIONS, LAMBDA, PARAMETERS
-from simulator.estimation.likelihood.kernel import fitted_attractions
+from simulator.estimation.likelihood.any_rule import LAMBDA
 from simulator.estimation.likelihood.search import Solution
 from simulator.estimation.panel.choice_log import ChoiceLog
+from simulator.learning.rules import DEFAULT_RULE
 
 
 def subject_parameters(solution: Solution) -> tuple[Floats, Floats]:
-    """Each subject's parameters in the kernel's order, and its chance of being in each class.
+    """Each subject's parameters in the likelihood's order, and its chance of being in each class.
 
     In a mixture a subject has its likeliest class's parameters, with a random λ at its posterior
     mean.
@@ -35,17 +34,9 @@ def subject_parameters(solution: Solution) -> tuple[Floats, Floats]:
 
 def fitted_rows(log: ChoiceLog, solution: Solution) -> pd.DataFrame:
     """The panel's keys and choices, with attractions and probabilities, by the rows' numbers."""
-    histories, table, parameters = (
-        solution.sample.histories,
-        log.table,
-        subject_parameters(solution)[0],
-    )
-    attractions = np.empty(histories.payoffs.shape)
-    fitted_attractions(
-        histories.starts, histories.payoffs, histories.earned, parameters, attractions
-    )
-    scores = np.repeat(parameters[:, LAMBDA], histories.lengths)[:, None] * attractions
-    probabilities = special.softmax(np.where(histories.is_open, scores, -np.inf), axis=1)
+    histories, table = solution.sample.histories, log.table
+    parameters, _ = subject_parameters(solution)
+    attractions, probabilities = solution.model.likelihood.replay(histories, parameters)
     never = np.repeat(
         ~np.logical_or.reduceat(histories.is_open, histories.starts[:-1]), histories.lengths, 0
     )
@@ -67,10 +58,11 @@ def population_keys(solution: Solution, unit_names: Sequence[str]) -> dict[str, 
     shares = model.shares(solution.x) * np.bincount(unit)[:, None] / len(unit)
 
     def traits(own: list[float]) -> dict[str, Any]:
-        learning: dict[str, Any] = dict(zip(PARAMETERS, own, strict=False))
+        learning: dict[str, Any] = {} if model.rule is DEFAULT_RULE else {"rule": model.rule.name}
+        learning |= dict(zip(model.rule.parameters, own, strict=False))
         if own[-1] > 0 and own[LAMBDA] > 0:
             learning["lambda"] = {"lognormal": [math.log(own[LAMBDA]), own[-1]]}
-        starts = dict(zip(model.strategies, own[ATTRACTIONS:-1], strict=True))
+        starts = dict(zip(model.strategies, own[len(model.rule.parameters) : -1], strict=True))
         return {"learning": learning} | (
             {"initial_attractions": starts} if any(starts.values()) else {}
         )

@@ -100,9 +100,10 @@ def findings(fit: "Fit", reported: ReportedParameters) -> Iterator[str]:
     if test := fit.heterogeneity:
         found = f"scores vary {test.dispersion:.2f} times as much as by chance"
         found += f", p = {test.p_value:.2g}"
+        bias = "delta toward 0" if "delta" in model.rule.parameters else "the estimates"
         yield (
             f"Subjects differ, most in {test.most} ({found}), or the model is otherwise wrong. "
-            "Pooling unlike subjects can bias delta toward 0: use random lambda, classes or by."
+            f"Pooling unlike subjects can bias {bias}: use random lambda, classes or by."
             if test.p_value < 0.05
             else f"No sign that subjects differ ({found})."
         )
@@ -114,7 +115,7 @@ def findings(fit: "Fit", reported: ReportedParameters) -> Iterator[str]:
     if model.priors:
         yield f"These are posterior modes, with priors on {', '.join(model.priors)}."
     endowment = fit.histories.endowment
-    if endowment is not None and model.fixed.get("delta") != 1:
+    if endowment is not None and model.likelihood.payoff_level_matters(model.fixed):
         yield f"Payoffs are {endowment:g} - cost. The estimates depend on that endowment."
 
 
@@ -125,7 +126,7 @@ def summarise(
     rule, size = "=" * _WIDTH, len(reported.names)
     kind = "posterior mode" if fit.model.priors else "maximum likelihood"
     lines = [
-        f"EWA learning: {kind}".center(_WIDTH).rstrip(),
+        f"{fit.model.likelihood.title}: {kind}".center(_WIDTH).rstrip(),
         rule,
         *_heading(fit, method),
         rule,

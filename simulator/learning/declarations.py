@@ -11,7 +11,17 @@ _TAKEN = {
     *("cell", "replicate", "agent", "step", "round", "group", "pair", "rule", "demand"),
     *("choice", "cost", "payoff", "discounted_cost", "attractions", "probabilities", "size"),
     *("index", "strategies", "is_open", "model", "pos", "random", "rng", "draw", "learn"),
-    *("choices", "users", "shares", "sums", "discounted", "own_discounted"),
+    *(
+        "share",
+        "log_odds",
+        "lambda_spread",
+        "choices",
+        "users",
+        "shares",
+        "sums",
+        "discounted",
+        "own_discounted",
+    ),
     *dir(Rule),
     *("name", "parameters", "state", "weights", "attributes"),
 }

@@ -38,6 +38,12 @@ def check_claim(alone: RuleSet, feature: str) -> None:
 
 def _faults(rule: type[Rule], feature: str) -> Iterator[str]:
     if feature == "likelihood":
+        if "lambda" not in rule.parameters:
+            yield "it has no parameter lambda"
+        stated = [0.3, -0.2, 0.1]
+        agent = rule(_random_values(rule, np.random.default_rng(0)))
+        if not np.array_equal(agent.first_attractions(list(stated), False), stated):
+            yield "it changes the initial attractions that a scenario states"
         if not _ignores_cost(rule):
             yield "its gain uses `outcome.cost`, and a panel of choices gives only payoffs"
         return

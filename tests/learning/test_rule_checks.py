@@ -60,11 +60,11 @@ def evenly(self, is_open, probabilities):
 def test_the_shipped_rules_can_do_what_they_claim(rule):
     for feature in rule.supports:
         check_claim(rule_set(rule), feature)
-    with pytest.raises(RuleError, match="'likelihood', since its gain uses `outcome.cost`"):
-        check_claim(rule_set(RULES["linear_mwu"]), "likelihood")
 
 
 FALSE_CLAIMS = {
+    "uses `outcome.cost`": ("likelihood", {"gain": lambda self, outcome: -outcome.cost}),
+    "initial attractions": ("likelihood", {"first_attractions": lambda *_: [0.0] * 3}),
     "depends on play": ("limits", {"mood": State("Mood")}),
     "no method `expected_gain`": ("limits", {"expected_gain": Rule.expected_gain}),
     "does not choose by the logit": ("limits", {"choose": evenly}),

@@ -1,4 +1,4 @@
-"""EWA against its special cases: tests, information criteria and held-out fit."""
+"""A fit against its special cases: tests, information criteria and held-out fit."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,6 @@ from scipy import special
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.estimation.inference.covariance import Inference
-from simulator.estimation.likelihood.ewa import NESTED_MODELS
 from simulator.estimation.likelihood.objective import Objective
 from simulator.estimation.likelihood.problem import Problem
 from simulator.estimation.likelihood.sample import EstimationSample
@@ -47,13 +46,13 @@ def compare_models(inference: Inference, holdout: float) -> pd.DataFrame:
         whole = Objective(trained.model, sample).log_likelihood(trained.x)
         return float((whole - trained.log_likelihood()).sum() / later_choices)
 
-    rows = {"ewa": criteria(full) | {"held_out": held_out(model)}}
-    for name, fixed in NESTED_MODELS.items():
+    rows = {model.rule.name: criteria(full) | {"held_out": held_out(model)}}
+    for name, fixed in model.likelihood.nested_models.items():
         nested = search(model.restricted(fixed), sample, full.starts)
         rows[name] = criteria(nested) | {"held_out": held_out(nested.model)}
-        fall = rows["ewa"]["log_likelihood"] - rows[name]["log_likelihood"]
+        fall = rows[model.rule.name]["log_likelihood"] - rows[name]["log_likelihood"]
         rows[name] |= _test(inference, fixed, 2 * max(fall, 0))
-    columns = [*rows["ewa"], "statistic", "df", "p_value"]
+    columns = [*rows[model.rule.name], "statistic", "df", "p_value"]
     table = pd.DataFrame(rows.values(), pd.Index(list(rows), name="model"), columns)
     # Burnham and Anderson's quasi-likelihood criteria, for choices that are not independent.
     effect = inference.design_effects.mean() if inference.x.size else np.nan

@@ -69,7 +69,7 @@ def profile_ends(inference: Inference, entry: int, level: float, wanted: Any = T
             further = inside * np.minimum(1.02 * target / root_inside, 4)
             step = np.where(np.isinf(outside), further, inside + share * (outside - inside))
         distance = np.where(live, np.minimum(step, room), distance)
-    open_ends = np.array(allowed_range(problem.names[entry]))[:, None]
+    open_ends = np.array(allowed_range(problem.model.rule, problem.names[entry]))[:, None]
     return ProfileEnds(np.where(inside >= room, open_ends, centre + side * distance), last, used)
 
 

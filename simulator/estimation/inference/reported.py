@@ -59,7 +59,7 @@ class ReportedParameters:
     @functools.cached_property
     def ranges(self) -> Floats:
         """[low or high, name]: what the model allows."""
-        return np.transpose([allowed_range(name) for name in self.names])
+        return np.transpose([allowed_range(self.inference.model.rule, name) for name in self.names])
 
     @functools.cached_property
     def is_fixed(self) -> Any:

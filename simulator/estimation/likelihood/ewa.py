@@ -1,38 +1,27 @@
-"""What estimation knows of EWA's parameters: names, order, ranges, starts and special cases.
+"""EWA's likelihood, which has exact derivatives, and what else is known of fitting that rule."""
 
-The rule's arithmetic is in kernel.py.
-"""
-
-import math
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from simulator.compiled.jit import Floats
-from simulator.errors import InputError
+from simulator.compiled.jit import Floats, Integers
+from simulator.compiled.lanes import WIDTH, aligned_zeros
+from simulator.compiled.team import usable_cores
+from simulator.estimation.likelihood import ewa_kernel
+from simulator.estimation.likelihood.any_rule import LAMBDA, RuleLikelihood, SearchRange
+from simulator.estimation.likelihood.ewa_kernel import DELTA, ETA, EXPERIENCE, KAPPA
+from simulator.estimation.likelihood.sample import EstimationSample, count_outputs
+from simulator.estimation.panel.histories import Histories
 from simulator.estimation.panel.name_matching import number
-from simulator.readers.numbers import parse_number
+from simulator.learning.compiling import rule_set
 from simulator.readers.user_table import plain
 
-# In the kernel's order. Each strategy's initial attraction follows, from ATTRACTIONS on.
-RANGES = {
-    "lambda": (0.0, math.inf),
-    "eta": (0.0, 1.0),
-    "delta": (0.0, 1.0),
-    "kappa": (0.0, 1.0),
-    "initial_experience": (0.0, math.inf),
-}
-PARAMETERS = tuple(RANGES)
-LAMBDA, ETA, DELTA, KAPPA, EXPERIENCE, ATTRACTIONS = range(len(PARAMETERS) + 1)
-
-FIXED_UNLESS_FREED = {"initial_experience": 1.0}
-# The special cases that `Fit.compare` tests, each with the values that it fixes.
-NESTED_MODELS: dict[str, dict[str, float]] = {
-    "sewa": {"delta": 1, "kappa": 1, "initial_experience": 1},
-    "reinforcement": {"delta": 0},
-    "belief": {"delta": 1, "kappa": 0},
-}
+_PIECE = 5e7  # lane operations between returns to Python, for Ctrl-C: a few hundredths of a second
+_WORTH_THREADS = 2e7
 # Starts for η, δ and κ: the middle, then near the corners at which the special cases lie.
 _STARTS = (
     (0.8, 0.5, 0.5),
@@ -46,95 +35,80 @@ _STARTS = (
 )
 
 
-def starting_values(starts: int) -> Floats:
-    """[start, parameter]: where searches begin. λ is left at 0, for `starting_lambda` to set."""
-    drawn = np.random.default_rng(0).random((max(starts - len(_STARTS), 0), 3))
-    values = np.zeros((starts, len(PARAMETERS)))
-    values[:, [ETA, DELTA, KAPPA]] = np.r_[_STARTS, drawn][:starts]
-    values[:, EXPERIENCE] = 1
-    return values
+class EWALikelihood(RuleLikelihood):
+    """It is far quicker than the likelihood of any rule, and takes batches of rounds too."""
 
+    @property
+    def title(self) -> str:
+        return "EWA learning"
 
-def starting_lambda(values: Floats, scale: float, steps: int) -> Floats:
-    """A λ that makes choices neither random nor certain, at values[..., parameter].
+    @property
+    def nested_models(self) -> Mapping[str, Mapping[str, float]]:
+        return {
+            "sewa": {"delta": 1, "kappa": 1, "initial_experience": 1},
+            "reinforcement": {"delta": 0},
+            "belief": {"delta": 1, "kappa": 0},
+        }
 
-    `scale` is a typical difference between payoffs, which attractions build up over `steps`.
-    """
-    eta, kappa = values[..., ETA], values[..., KAPPA]
-    build_up = (1 - eta * (1 - kappa) + 1 / steps) / (1 - eta + 1 / steps)
-    return 0.5 / (scale * build_up)
+    def payoff_level_matters(self, fixed: Mapping[str, Any]) -> bool:
+        """It does unless δ = 1."""
+        return not any(plain(k) == "delta" and number(str(v)) == 1 for k, v in fixed.items())
 
+    def check(self, histories: Histories) -> None:
+        """Any panel will do."""
 
-def search_bounds(scale: float, steps: int) -> dict[str, tuple[float, float, float, float]]:
-    """The fields of `Bounds`, for each parameter whose range has no upper end."""
-    return {
-        "lambda": (0, 1e6 / scale, 0.1 / (scale * steps), 1),
-        "initial_experience": (0, 1e4, 1, 1),
-    }
+    def starting_values(self, starts: int, sample: EstimationSample) -> Floats:
+        drawn = np.random.default_rng(0).random((max(starts - len(_STARTS), 0), 3))
+        values = np.zeros((starts, len(self.parameters)))
+        values[:, [ETA, DELTA, KAPPA]] = np.r_[_STARTS, drawn][:starts]
+        values[:, EXPERIENCE] = 1
+        return values
 
+    def starting_lambda(self, values: Floats, sample: EstimationSample) -> Floats:
+        eta, kappa, steps = values[..., ETA], values[..., KAPPA], sample.longest
+        build_up = (1 - eta * (1 - kappa) + 1 / steps) / (1 - eta + 1 / steps)
+        return 0.5 / (sample.scale * build_up)
 
-def payoff_level_matters(fix: Mapping[str, Any]) -> bool:
-    """Whether adding a constant to all payoffs changes the likelihood. It does unless δ = 1."""
-    return not any(plain(key) == "delta" and number(str(value)) == 1 for key, value in fix.items())
+    def search_ranges(self, sample: EstimationSample) -> dict[str, SearchRange]:
+        return super().search_ranges(sample) | {"initial_experience": (0, 1e4, 1, 1)}
 
+    def evaluate(
+        self,
+        sample: EstimationSample,
+        parameters: Floats,
+        weights: Floats,
+        free: Integers,
+        slot: Integers,
+        information: bool,
+    ) -> Floats:
+        """Each try is summed in one order, so the number of threads changes no digit."""
+        strategies, outputs = (
+            len(sample.histories.strategies),
+            count_outputs(len(free), information),
+        )
+        out = np.zeros((len(parameters), slot.max() + 1, outputs))
+        parameters, (data, tiles, members) = np.ascontiguousarray(parameters), sample.in_tiles
+        size = ewa_kernel.scratch_size(strategies, len(free), outputs)
 
-def standard_name(stated: str) -> str:
-    """A parameter's name here. Camerer and Ho's φ is η, and sEWA's σ is 1 - η."""
-    if plain(stated) == "rho":
-        raise InputError("rho = eta·(1 - kappa) can only be fixed", "name eta or kappa", stated)
-    return "eta" if plain(stated) in ("phi", "sigma") else plain(stated)
+        def add(some_tiles: np.ndarray, index: int) -> None:
+            sums = sample.unit, weights[index], free, slot, out[index], aligned_zeros(size)
+            ewa_kernel.accumulate(data, some_tiles, members, parameters[index], *sums)
 
+        tries = np.flatnonzero(weights.any(axis=1))
+        work = np.cumsum(tiles["steps"]) * float(WIDTH * strategies * (10 + outputs))
+        pieces = np.split(tiles, np.flatnonzero(np.diff(work // _PIECE)) + 1)
+        threads = min(usable_cores(), len(tries)) if work[-1] * len(tries) > _WORTH_THREADS else 1
+        with ThreadPoolExecutor(max(threads, 1)) as pool:
+            for piece in pieces:
+                list((pool.map if threads > 1 else map)(functools.partial(add, piece), tries))
+        return out
 
-def check_priors(priors: Mapping[str, Any]) -> None:
-    """Refuse a prior on σ, which would be taken for one on η."""
-    if any(plain(key) == "sigma" for key in priors):
-        raise InputError("it cannot have a prior", "give one for eta = 1 - sigma", "sigma")
-
-
-def fixed_values(
-    fix: Mapping[str, Any],
-    resolve: Callable[[str], list[str]],
-    allowed_range: Callable[[str], tuple[float, float]],
-) -> dict[str, float]:
-    """The option `fix` in terms of the parameters here, with any σ or ρ converted.
-
-    `resolve` gives the parameters that a user's name stands for.
-    """
-    fixed: dict[str, float] = {}
-    for key, stated in fix.items():
-        try:
-            value = parse_number(stated.item() if isinstance(stated, np.generic) else stated)
-        except InputError as error:
-            raise InputError(error.cause, error.fix, key) from None
-        is_sigma = plain(key) == "sigma"
-        for name in ["rho"] if plain(key) == "rho" else resolve(key):
-            low, high = (0, 1) if name == "rho" else allowed_range(name)
-            if not low <= value <= high:
-                raise InputError(
-                    f"it cannot be {value:g}", f"keep it from {low:g} to {high:g}", key
-                )
-            if name in fixed:
-                raise InputError(f"{name} is fixed twice", "keep one of the two", key)
-            fixed[name] = 1 - value if is_sigma else value
-    rho = fixed.pop("rho", None)
-    return fixed if rho is None else fixed | _from_rho(rho, fixed)
-
-
-def _from_rho(rho: float, fixed: Mapping[str, float]) -> dict[str, float]:
-    """What Camerer and Ho's ρ = η(1 - κ) says of whichever of η and κ is not fixed."""
-    eta, kappa = fixed.get("eta"), fixed.get("kappa")
-    if eta is None and kappa is None:
-        if rho == 0:  # η = 0 would do too, but κ has no effect there, so κ = 1 includes it
-            return {"kappa": 1.0}
-        if rho == 1:
-            return {"eta": 1.0, "kappa": 0.0}
-        cause = f"rho = eta·(1 - kappa) = {rho:g} ties kappa to eta, which the fit cannot do"
-        raise InputError(cause, "fix eta or kappa as well, or fix kappa in place of rho", "rho")
-    most = (1.0 if eta is None else eta) * (1 - (kappa or 0.0))
-    if rho > most + 1e-9 or (None not in (eta, kappa) and rho < most - 1e-9):
-        stated = " and ".join(f"{n} = {fixed[n]:g}" for n in ("eta", "kappa") if n in fixed)
-        cause = f"rho = eta·(1 - kappa) cannot be {rho:g} with {stated}"
-        raise InputError(cause, "drop rho, or change the values", "rho")
-    if kappa is None:
-        return {"kappa": max(1 - rho / most, 0.0) if most else 1.0}
-    return {"eta": min(rho / most, 1.0)} if eta is None and most else {}
+    def replay(self, histories: Histories, parameters: Floats) -> tuple[Floats, Floats]:
+        attractions = np.empty(histories.payoffs.shape)
+        played = histories.starts, histories.payoffs, histories.earned
+        scratch = np.empty(len(histories.strategies))
+        ewa_kernel.replay(
+            rule_set(self.rule), *played, *self._starts(parameters), scratch, attractions
+        )
+        scores = np.repeat(parameters[:, LAMBDA], histories.lengths)[:, None] * attractions
+        return attractions, special.softmax(np.where(histories.is_open, scores, -np.inf), axis=1)

@@ -12,13 +12,12 @@ import numpy as np
 from scipy import special
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.estimation.likelihood import ewa
+from simulator.estimation.likelihood.any_rule import LAMBDA
 from simulator.estimation.likelihood.sample import EstimationSample, sum_by_group
 from simulator.estimation.likelihood.specification import (
     INITIAL_ATTRACTION,
     SPREAD,
     Specification,
-    allowed_range,
     base_name,
 )
 
@@ -58,8 +57,8 @@ class Objective:
     def bounds(self) -> Bounds:
         """Each entry's bounds. An endless range is cut far beyond any meaningful estimate."""
         scale = self.sample.scale
-        special_cases = {
-            **ewa.search_bounds(scale, self.sample.longest),
+        ranges = {
+            **self.model.likelihood.search_ranges(self.sample),
             SPREAD: (0.01, 3, 0.3, 0),  # the slope vanishes at 0, where a search would stick
             "log_odds": (-20, 20, 1, 0),
             INITIAL_ATTRACTION: (-1e6 * scale, 1e6 * scale, scale, 1),
@@ -67,7 +66,7 @@ class Objective:
         entries = []
         for name in self.model.names:
             kind = INITIAL_ATTRACTION if name.startswith(INITIAL_ATTRACTION) else base_name(name)
-            low, high, step, relative = special_cases.get(kind, (*allowed_range(name), 0.25, 0))
+            low, high, step, relative = ranges[kind]
             if prior := self.model.priors.get(base_name(name)):
                 low, high = max(low, prior.support[0]), min(high, prior.support[1])
             entries.append((low, high, step, relative))
@@ -130,7 +129,9 @@ class Objective:
     def _homogeneous(self, x: Floats, weights: Floats, slot: Integers) -> Evaluation:
         """The log-likelihood of like subjects by `slot`. The curvature is the information."""
         parameters, size = self.model.values(x)[:, :, 0, :-1], x.shape[-1]
-        out = self.sample.evaluate(parameters, weights, self.model.free, slot, information=True)
+        out = self.model.likelihood.evaluate(
+            self.sample, parameters, weights, self.model.free, slot, information=True
+        )
         row = np.maximum.outer(range(size), range(size))
         column = np.minimum.outer(range(size), range(size))
         triangle = (1 + size + row * (row + 1) // 2 + column).astype(int)
@@ -145,10 +146,12 @@ class Objective:
         (nodes, log_weights), values = model.grid, model.values(x).swapaxes(0, 1)
         factor = np.exp(values[:, None, :, -1] * nodes[:, None])  # [class, node, unit]
         parameters = np.repeat(values[:, None, :, :-1], model.nodes, axis=1)
-        parameters[..., ewa.LAMBDA] *= factor
+        parameters[..., LAMBDA] *= factor
         flat = parameters.reshape(-1, *parameters.shape[2:])
         needed = np.tile(np.sign(weights), (len(flat), 1))
-        out = self.sample.evaluate(flat, needed, model.free, np.arange(subjects), information=False)
+        out = model.likelihood.evaluate(
+            self.sample, flat, needed, model.free, np.arange(subjects), information=False
+        )
         out = out.reshape(model.classes, model.nodes, subjects, -1)
         shares = model.shares(x)[unit].T
         joint = out[..., 0] + log_weights[:, None] + np.log(shares)[:, None]
@@ -157,9 +160,9 @@ class Objective:
         scores = np.zeros((len(model.names) + 1, subjects))  # the last row takes what is fixed
         for position, index in enumerate(model.free):
             slope = posterior * out[..., 1 + position]
-            if index == ewa.LAMBDA:
+            if index == LAMBDA:
                 slope = slope * factor[..., unit]
-                by_spread = (slope * nodes[:, None]).sum(axis=1) * values[:, unit, ewa.LAMBDA]
+                by_spread = (slope * nodes[:, None]).sum(axis=1) * values[:, unit, LAMBDA]
                 np.add.at(scores, model.positions[:, -1], by_spread)
             np.add.at(scores, model.positions[:, index], slope.sum(axis=1))
         scores[-model.classes : -1] = (posterior.sum(axis=1) - shares)[1:]

@@ -42,7 +42,9 @@ class Prior:
             fix = "give a standard deviation above 0, or beta shapes of at least 1"
             raise InputError(f"{prior.kind} cannot be {list(pair[0])}", fix, name)
         if prior.kind in ("probit_normal", "beta") and allowed_range != (0, 1):
-            raise InputError(f"{prior.kind} is for eta, delta and kappa", "use another", name)
+            raise InputError(
+                f"{prior.kind} is for parameters from 0 to 1, such as eta", "use another", name
+            )
         return prior
 
     @property

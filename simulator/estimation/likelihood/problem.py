@@ -12,6 +12,7 @@ from simulator.estimation.likelihood.objective import Bounds, Evaluation, Object
 from simulator.estimation.likelihood.optimiser import LocalMaxima, maximise
 from simulator.estimation.likelihood.sample import EstimationSample
 from simulator.estimation.likelihood.specification import Specification, base_name
+from simulator.learning.rules.ewa import EWA
 
 _NEAR_ONE, _INSIDE = 0.99, 0.97  # values of κ
 
@@ -69,6 +70,8 @@ class Problem:
     @functools.cached_property
     def kappas(self) -> list[int]:
         """The entries that are a κ."""
+        if self.model.rule is not EWA:
+            return []
         return [entry for entry, name in enumerate(self.names) if base_name(name) == "kappa"]
 
     @functools.cached_property

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.estimation.likelihood import ewa
-from simulator.estimation.likelihood.ewa import LAMBDA
+from simulator.estimation.likelihood.any_rule import LAMBDA
 from simulator.estimation.likelihood.objective import Bounds, Objective
 from simulator.estimation.likelihood.problem import Problem
 from simulator.estimation.likelihood.sample import EstimationSample
@@ -85,9 +84,10 @@ def first_guesses(model: Specification, sample: EstimationSample, starts: int) -
     """x[start, unit, entry] for a model of like subjects: spread out, each with a suitable λ."""
     objective = Objective(model, sample)
     values = np.zeros((starts, 1, len(model.parameters)))
-    values[:, 0, : ewa.ATTRACTIONS] = ewa.starting_values(starts)
+    likelihood = model.likelihood
+    values[:, 0, : len(likelihood.parameters)] = likelihood.starting_values(starts, sample)
     values = model.values(model.pack(values))  # puts in the values that are fixed
-    values[..., LAMBDA] = ewa.starting_lambda(values, sample.scale, sample.longest)
+    values[..., LAMBDA] = likelihood.starting_lambda(values, sample)
     x = np.repeat(model.pack(values)[:, None], sample.units, axis=1)
     if "lambda" in model.fixed:
         return x

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import special
 
 from simulator.compiled.jit import Floats, Integers
-from simulator.estimation.likelihood import ewa
+from simulator.estimation.likelihood.any_rule import LAMBDA, RuleLikelihood
 from simulator.estimation.likelihood.priors import Prior
+from simulator.learning.rule import Rule
 
 INITIAL_ATTRACTION = "initial_attraction_"  # before a strategy's name
 SPREAD = "lambda_spread"  # the standard deviation of ln λ, where λ is random
@@ -23,13 +24,13 @@ def base_name(name: str) -> str:
     return name.rpartition("[")[0] if name.endswith("]") else name
 
 
-def allowed_range(name: str) -> tuple[float, float]:
-    """The values that the model allows a parameter."""
+def allowed_range(rule: type[Rule], name: str) -> tuple[float, float]:
+    """The values that a model of this rule allows a parameter."""
     if name.startswith(INITIAL_ATTRACTION):
         return -math.inf, math.inf
-    if base_name(name) == SHARE:
-        return 0.0, 1.0
-    return ewa.RANGES.get(base_name(name), (0.0, math.inf))
+    if parameter := rule.parameters.get(base_name(name)):
+        return float(parameter.low), float(parameter.high)
+    return 0.0, 1.0 if base_name(name) == SHARE else math.inf
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Specification:
     initial attraction stays 0 unless the user fixes another, since only differences matter.
     """
 
+    likelihood: RuleLikelihood
     strategies: tuple[str, ...]
     fixed: Mapping[str, float]
     priors: Mapping[str, Prior]
@@ -52,14 +54,23 @@ class Specification:
     nodes: int = 1
 
     @property
+    def rule(self) -> type[Rule]:
+        """The learning rule."""
+        return self.likelihood.rule
+
+    @property
     def across_units(self) -> tuple[str, ...]:
         """The parameters that the groups of `by` share. With classes, `common` is about classes."""
         return self.common if self.classes == 1 else ()
 
     @functools.cached_property
     def parameters(self) -> list[str]:
-        """One class's parameters: the kernel's, then the standard deviation of ln λ."""
-        return [*ewa.PARAMETERS, *(INITIAL_ATTRACTION + name for name in self.strategies), SPREAD]
+        """One class's parameters: the rule's, the initial attractions, and the spread of λ."""
+        return [
+            *self.likelihood.parameters,
+            *(INITIAL_ATTRACTION + name for name in self.strategies),
+            SPREAD,
+        ]
 
     @property
     def is_mixture(self) -> bool:
@@ -87,9 +98,9 @@ class Specification:
 
     @functools.cached_property
     def free(self) -> Integers:
-        """The kernel's parameters whose derivatives are needed."""
+        """The positions of the parameters whose derivatives are needed."""
         needed = self.positions[0] >= 0
-        needed[ewa.LAMBDA] |= needed[-1]  # the spread's derivative follows from λ's
+        needed[LAMBDA] |= needed[-1]  # the spread's derivative follows from λ's
         return np.flatnonzero(needed[:-1])
 
     @functools.cached_property
@@ -144,7 +155,9 @@ class Specification:
 
     def homogeneous(self) -> "Specification":
         """The same model with subjects alike."""
-        return Specification(self.strategies, {**self.fixed, SPREAD: 0.0}, self.priors)
+        return Specification(
+            self.likelihood, self.strategies, {**self.fixed, SPREAD: 0.0}, self.priors
+        )
 
     def restricted(self, fixed: Mapping[str, float]) -> "Specification":
         """The same model with more parameters fixed."""

@@ -5,14 +5,17 @@ R = E·Q the update is R′ = ηR + gain. So ∂R/∂η and ∂R/∂δ, divided 
 rule with other gains, and κ and the initial experience act only through E and the start.
 """
 
+import math
 from typing import Any
 
 from simulator.compiled.elementary import exp, log, maximum
 from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
-from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, where
-from simulator.estimation.likelihood.ewa import ATTRACTIONS, DELTA, ETA, EXPERIENCE, KAPPA, LAMBDA
-from simulator.learning.rules.ewa import age_experience, mean_gain, next_attraction
+from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, view, where
+from simulator.learning.compiling import RuleSet, agents_with
+from simulator.learning.rule import MeanOutcome
+from simulator.learning.rules.ewa import EWA, age_experience, mean_gain, next_attraction
 
+LAMBDA, ETA, DELTA, KAPPA, EXPERIENCE, ATTRACTIONS = range(len(EWA.parameters) + 1)
 COUNT, PAYOFF, EARNED, FIELDS = range(4)  # a closed strategy has a negative count
 
 
@@ -123,20 +126,22 @@ def _tile_likelihood(
         _add_scores(slopes, len(free), counts, chances, size, sums + 1)
         if outputs > 1 + len(free):
             _add_information(slopes, len(free), rounds, chances, size, sums + (1 + len(free)))
-        aged, memory, inverse_experience = age_experience(experience, eta, kappa)
+        aged, retention, inverse_experience = age_experience(experience, eta, kappa)
         for j in range(size):
             payoff = rows(data, base + (j * FIELDS + PAYOFF) * tile.width)[0]
             earned = rows(data, base + (j * FIELDS + EARNED) * tile.width)[0]
             by_eta[j] = next_attraction(
-                by_eta[j], experience * attractions[j], memory, inverse_experience
+                by_eta[j], experience * attractions[j], retention, inverse_experience
             )
-            by_delta[j] = next_attraction(by_delta[j], payoff - earned, memory, inverse_experience)
+            by_delta[j] = next_attraction(
+                by_delta[j], payoff - earned, retention, inverse_experience
+            )
             gain = mean_gain(payoff, earned, 1.0, delta)
-            attractions[j] = next_attraction(attractions[j], gain, memory, inverse_experience)
+            attractions[j] = next_attraction(attractions[j], gain, retention, inverse_experience)
         e_by_eta = (1.0 - kappa) * fma(eta, e_by_eta, experience)
         e_by_kappa = eta * ((1.0 - kappa) * e_by_kappa - experience)
         e_by_start = _faded(e_by_start, eta * (1.0 - kappa))
-        decay, start_weight = _faded(decay, eta), _faded(start_weight, memory)
+        decay, start_weight = _faded(decay, eta), _faded(start_weight, retention)
         experience = aged
 
 
@@ -208,18 +213,24 @@ def _add_information(
 
 
 @kernel
-def fitted_attractions(
-    starts: Integers, payoffs: Floats, earned: Floats, parameters: Floats, out: Floats
+def replay(
+    rule: RuleSet,
+    starts: Integers,
+    payoffs: Floats,
+    earned: Floats,
+    values: Floats,
+    attractions: Floats,
+    gains: Floats,
+    out: Floats,
 ) -> None:
-    """The attractions that each step was played with, given each subject's parameters."""
-    for subject, own in enumerate(parameters):
-        experience = own[EXPERIENCE]
-        for j in range(out.shape[1]):
-            out[starts[subject], j] = own[ATTRACTIONS + j]
-        for step in range(starts[subject], starts[subject + 1] - 1):
-            experience, memory, inverse_experience = age_experience(
-                experience, own[ETA], own[KAPPA]
-            )
-            for j in range(out.shape[1]):
-                gain = mean_gain(payoffs[step, j], earned[step, j], 1.0, own[DELTA])
-                out[step + 1, j] = next_attraction(out[step, j], gain, memory, inverse_experience)
+    """Fill in the attractions of each step, from each subject's first values and attractions."""
+    for subject in range(len(values)):
+        agent = agents_with(rule, attractions[subject], len(gains), view(0.0, values[subject]))
+        for step in range(starts[subject], starts[subject + 1]):
+            for j in range(agent.size):
+                out[step, j] = agent.attractions[j]
+                # `earned` already holds the share of rounds in which j was chosen.
+                mean = MeanOutcome(payoffs[step, j], math.nan, 1.0, earned[step, j])
+                gains[j] = agent.expected_gain(mean)
+            agent.age()
+            agent.update(gains)
