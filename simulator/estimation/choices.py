@@ -17,7 +17,7 @@ from simulator.estimation.names import EXACT, NEAR, loose, number, positions
 from simulator.estimation.pairs import pairs_option
 from simulator.readers.option_text import option
 from simulator.readers.spreadsheet_text import unescaped
-from simulator.readers.user_table import BLANKS, Table
+from simulator.readers.user_table import BLANKS, UserTable
 
 _MOST_PAIRED = 20  # values in a message's `choices`
 
@@ -58,7 +58,7 @@ def read_choices(log: Log, strategies: Sequence[str], kind: str = "") -> tuple[L
 
 
 def _meanings(
-    sheet: Sheet, table: Table, texts: list[str], strategies: Sequence[str], kind: str = ""
+    sheet: Sheet, table: UserTable, texts: list[str], strategies: Sequence[str], kind: str = ""
 ) -> list[int]:
     """Each text's position among the strategies, or -1."""
     stated = {str(key): str(name) for key, name in (sheet.options.get("choices") or {}).items()}
@@ -86,7 +86,7 @@ def _meanings(
     return found
 
 
-def _without_escapes(table: Table, texts: list[str], strategies: Sequence[str]) -> list[str]:
+def _without_escapes(table: UserTable, texts: list[str], strategies: Sequence[str]) -> list[str]:
     """A CSV export writes the choice =a as '=a. But '=a may be a strategy too."""
     readings = [[*map(unescaped, texts)], [unescaped(t, only_first=True) for t in texts], texts]
     found = [positions(reading, strategies, EXACT) for reading in readings]
@@ -142,7 +142,7 @@ def _letters(name: str) -> str:
 def _by_stata_codes(sheet: Sheet, column: str, strategies: Sequence[str]) -> Integers:
     """Where no label is a strategy, the numbers under the labels may be."""
     assert sheet.table.codes is not None
-    numbers = Table(sheet.table.codes)
+    numbers = UserTable(sheet.table.codes)
     (codes, texts), (rows, labels) = numbers.texts(column), sheet.table.texts(column)
     choice = np.array([*_meanings(sheet, numbers, texts, strategies), -1])[codes]
     # Unless the user pairs them, the code 1 under a label "Weg 2" need not mean route1.

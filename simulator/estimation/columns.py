@@ -15,7 +15,7 @@ from simulator.errors import InputError, did_you_mean
 from simulator.estimation.pairs import pairs_option
 from simulator.estimation.where import rows_with
 from simulator.readers.table_files import read_table
-from simulator.readers.user_table import Table, plain
+from simulator.readers.user_table import UserTable, plain
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -77,7 +77,7 @@ def listed(names: Names | None) -> list[str]:
 class Sheet:
     """A user's table with the options for reading it."""
 
-    table: Table
+    table: UserTable
     options: Reading
 
     @property
@@ -215,14 +215,14 @@ class Sheet:
         """The subject's own `payoff` or `cost`, and not that of a strategy named `-`, say."""
         others = {*self._endings(f"(?:player[._])?{kind}{_ENDING}").values()}
         names = [column for column in self.table.frame if column not in others]
-        return Sheet(Table(pd.DataFrame(columns=names), self.table.name), {}).find(kind)
+        return Sheet(UserTable(pd.DataFrame(columns=names), self.table.name), {}).find(kind)
 
 
 def open_sheet(source: Source, options: Reading) -> Sheet:
     """Read a frame or a file, and keep the rows that `where` asks for."""
     _check(options)
     if isinstance(source, pd.DataFrame):
-        table = Table.of(source)
+        table = UserTable.of(source)
     elif isinstance(source, str | os.PathLike):
         table = _read(Path(source).expanduser(), options)
     else:
@@ -239,7 +239,7 @@ def open_sheet(source: Source, options: Reading) -> Sheet:
     return sheet.take(np.all(kept, axis=0)) if kept else sheet
 
 
-def _stack_rounds(table: Table, choice: list[str]) -> Table:
+def _stack_rounds(table: UserTable, choice: list[str]) -> UserTable:
     """oTree's wide export has columns like app.3.player.choice. Give each round its own rows."""
     if any(plain(column) in map(plain, choice) for column in table.frame):
         return table
@@ -276,7 +276,7 @@ def _check(options: Reading) -> None:
             raise InputError(f"no column plays the role '{role}'", fix, "columns")
 
 
-def _read(path: Path, options: Reading) -> Table:
+def _read(path: Path, options: Reading) -> UserTable:
     if path.is_dir():
         fix = "give a file or, for a run's folder, simulator.open_run(folder).panel"
         raise InputError("it is a folder", fix, file=str(path))

@@ -16,7 +16,7 @@ from simulator.estimation.subjects import (
     subject_keys,
 )
 from simulator.readers.option_text import option
-from simulator.readers.user_table import Table
+from simulator.readers.user_table import UserTable
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def read_log(sheet: Sheet) -> Log:
     return _check_start(_check_gaps(log))
 
 
-def _whole_numbers(table: Table, column: str) -> Integers:
+def _whole_numbers(table: UserTable, column: str) -> Integers:
     values = table.numbers(column)
     if (bad := (values != np.rint(values)) | (np.abs(values) > 1e15)).any():
         cause = f"{values[bad.argmax()]:g} is not a whole number of steps or rounds"

@@ -9,7 +9,7 @@ import pandas as pd
 from simulator.compiled.jit import Integers
 from simulator.errors import InputError
 from simulator.estimation.columns import OUTER, Sheet
-from simulator.readers.user_table import Table
+from simulator.readers.user_table import UserTable
 
 _MOST_TRIED = 8  # columns, alone and in pairs, when a message looks for the missing one
 
@@ -20,7 +20,7 @@ def subject_keys(sheet: Sheet) -> list[str]:
     return list(dict.fromkeys([*outer, *sheet.required("agent")]))
 
 
-def combine(table: Table, columns: Sequence[str]) -> tuple[Integers, pd.DataFrame]:
+def combine(table: UserTable, columns: Sequence[str]) -> tuple[Integers, pd.DataFrame]:
     """Number the distinct combinations of some columns in sorted order, and list them."""
     codes, found = np.zeros(len(table.frame), np.int64), {}
     for column in columns:
@@ -84,7 +84,7 @@ def recurring_names(sheet: Sheet, subjects: pd.DataFrame) -> str:
     return f"The same name under another {session[0]} is taken to be another subject."
 
 
-def candidates(table: Table, columns: list[str]) -> Iterator[tuple[list[str], Integers]]:
+def candidates(table: UserTable, columns: list[str]) -> Iterator[tuple[list[str], Integers]]:
     """Columns that might be keys, alone and then in pairs, each with its rows' codes.
 
     Those with the fewest values come first.

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from simulator.errors import InputError, did_you_mean
 from simulator.estimation.names import caseless, number
 from simulator.readers.spreadsheet_text import unescaped
-from simulator.readers.user_table import Table, composed
+from simulator.readers.user_table import UserTable, composed
 
 
-def rows_with(table: Table, column: str, wanted: Any) -> NDArray[np.bool_]:
+def rows_with(table: UserTable, column: str, wanted: Any) -> NDArray[np.bool_]:
     """Whether each row has this value, or one of these. Each must occur, as it may be a slip."""
     if getattr(wanted, "ndim", 1) == 0 or isinstance(wanted, str | bytes):
         values = [wanted]
@@ -33,7 +33,7 @@ def rows_with(table: Table, column: str, wanted: Any) -> NDArray[np.bool_]:
     return kept
 
 
-def _rows(table: Table, column: str, value: Any) -> NDArray[np.bool_]:
+def _rows(table: UserTable, column: str, value: Any) -> NDArray[np.bool_]:
     """By the text or number, or else in any letter case, or else by the code under a label."""
     codes, texts = table.texts(column)
     if value is None or (isinstance(value, float) and np.isnan(value)) or value is pd.NA:
@@ -52,7 +52,7 @@ def _rows(table: Table, column: str, value: Any) -> NDArray[np.bool_]:
     if not any(same):
         same = [_folded(wanted) == _folded(unescaped(text)) for text in texts]
     if not any(same) and table.codes is not None:
-        return _rows(Table(table.codes), column, value)
+        return _rows(UserTable(table.codes), column, value)
     return np.array([*same, False])[codes]
 
 

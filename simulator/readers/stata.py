@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from simulator.readers.user_table import Table
+from simulator.readers.user_table import UserTable
 
 # Stata cannot spell every strategy's name in a variable's. So an export gives such a variable two
 # characteristics, which are texts that Stata keeps with it: its name in ewasim, and in the file.
@@ -18,14 +18,14 @@ COLUMN, VARIABLE = "ewasim_column", "ewasim_variable"
 _HEADER = re.compile(rb"<stata_dta><header><release>(\d+)</release><byteorder>(LSF|MSF)")
 
 
-def read_stata(data: bytes, name: str) -> Table:
+def read_stata(data: bytes, name: str) -> UserTable:
     """The table with labels in `frame`, and the numbers behind them in `codes`."""
     # pandas refuses to apply labels if two numbers share one, which Stata allows. It tells which
     # set of labels a variable has only in a private list.
     with pd.read_stata(io.BytesIO(data), convert_categoricals=False, iterator=True) as reader:
         numbers, label_sets = reader.read(), reader.value_labels()
         labels = [label_sets.get(each) for each in reader._lbllist]
-    codes = Table.of(numbers, name).frame
+    codes = UserTable.of(numbers, name).frame
     frame, shared = codes.copy(deep=False), dict[str, str]()
     for column, own in zip(codes, labels, strict=True):
         if own and pd.api.types.is_numeric_dtype(codes[column]):
@@ -33,7 +33,7 @@ def read_stata(data: bytes, name: str) -> Table:
     found = {(variable, key): text for variable, key, text in _characteristics(data)}
     # A variable that was renamed or copied in Stata goes by its new name.
     names = [found.get((v, COLUMN), v) if found.get((v, VARIABLE)) == v else v for v in codes]
-    table = Table(frame.set_axis(names, axis=1), name)
+    table = UserTable(frame.set_axis(names, axis=1), name)
     return dataclasses.replace(table, codes=codes.set_axis(names, axis=1), shared_labels=shared)
 
 

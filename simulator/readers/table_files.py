@@ -25,7 +25,7 @@ import pyarrow.parquet
 from simulator.errors import InputError, did_you_mean
 from simulator.readers.option_text import option
 from simulator.readers.stata import read_stata
-from simulator.readers.user_table import Table, plain
+from simulator.readers.user_table import UserTable, plain
 
 MAX_COLUMNS = 50_000
 MAX_CELLS = 10**9
@@ -41,7 +41,7 @@ Known = Callable[[str], bool]
 
 def read_table(
     data: bytes, name: str, known: Known, sheet: str | None = None, has_options: bool = False
-) -> Table:
+) -> UserTable:
     """Read a table as people save it. The content decides the format, not the name.
 
     Parameters
@@ -58,7 +58,7 @@ def read_table(
 
     Returns
     -------
-    Table
+    UserTable
         Its `frame` has no empty rows, and the file's own row numbers as its index.
     """
     try:
@@ -86,9 +86,9 @@ def read_table(
         raise InputError(f"it cannot be read as a table: {error}", fix, file=name) from None
 
 
-def _from_arrow(table: pa.Table, name: str) -> Table:
+def _from_arrow(table: pa.Table, name: str) -> UserTable:
     table.validate(full=True)  # Arrow trusts a file's offsets, and damaged ones crash the process
-    return Table.of(table.to_pandas(split_blocks=True, self_destruct=True), name)
+    return UserTable.of(table.to_pandas(split_blocks=True, self_destruct=True), name)
 
 
 def _check_size(rows: int, columns: int) -> None:
@@ -110,7 +110,9 @@ def _no_header(first_row: str) -> InputError:
     return InputError(cause, "put a header row with the columns' names above the data")
 
 
-def _workbook(data: bytes, name: str, known: Known, sheet: str | None, has_options: bool) -> Table:
+def _workbook(
+    data: bytes, name: str, known: Known, sheet: str | None, has_options: bool
+) -> UserTable:
     parts = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
     if sum(part.file_size for part in parts) > MAX_WORKBOOK_BYTES:
         raise InputError("it unpacks to over 2 GB", "save it as CSV")
@@ -135,7 +137,7 @@ def _workbook(data: bytes, name: str, known: Known, sheet: str | None, has_optio
     return _tidy(grid.iloc[top + 1 :].set_axis(grid.index[top + 1 :] + 1), [*grid.iloc[top]], name)
 
 
-def _text(data: bytes, name: str, known: Known) -> Table:
+def _text(data: bytes, name: str, known: Known) -> UserTable:
     header, separator, first_row, body = _split(data, known)
     quotes_remarks = body.startswith(b'"# ') or b'\n"# ' in body
     table = _tidy(_records(body, separator, len(header), first_row), header, name, quotes_remarks)
@@ -219,7 +221,9 @@ def _records(body: bytes, separator: str, width: int, first_row: int) -> pd.Data
     return pd.concat([frame, pd.DataFrame(rows, list(ragged), names)]).sort_index()
 
 
-def _tidy(cells: pd.DataFrame, header: list[str], name: str, quotes_remarks: bool = False) -> Table:
+def _tidy(
+    cells: pd.DataFrame, header: list[str], name: str, quotes_remarks: bool = False
+) -> UserTable:
     """Drop empty rows, comments, and headers that recur where files were joined."""
     named = [plain(cell) for cell in header if cell.strip()]
     if len({*named}) == len(named):  # otherwise spaces may be all that tells two names apart
@@ -244,4 +248,4 @@ def _tidy(cells: pd.DataFrame, header: list[str], name: str, quotes_remarks: boo
         remark = remark & ~((is_name | quotes_remarks) & (columns[1] != "")).to_numpy(bool)
     kept = ~(everywhere([""] * len(header)) | everywhere(header) | remark)
     frame = pd.concat(columns, axis=1).set_axis(header, axis=1)
-    return Table(frame if kept.all() else frame[kept], name, padded=padded)
+    return UserTable(frame if kept.all() else frame[kept], name, padded=padded)

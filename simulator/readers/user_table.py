@@ -38,7 +38,7 @@ def composed(text: str) -> str:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Table:
+class UserTable:
     """`frame` is indexed by the rows' numbers in the file; the methods take its column names.
 
     `codes` holds the numbers behind Stata's value labels, and `shared_labels` the label behind
@@ -57,14 +57,14 @@ class Table:
     padded: Mapping[str, pd.Series] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, name: str = "") -> "Table":
+    def of(cls, frame: pd.DataFrame, name: str = "") -> "UserTable":
         """A frame as a table, with named index levels as columns and rows counted from 1."""
         levels = [each for each in frame.index.names if each and each not in frame.columns]
         frame = frame.reset_index(levels) if levels else frame
         frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
         return cls(frame.set_axis([str(column) for column in frame.columns], axis=1), name)
 
-    def take(self, kept: Any) -> "Table":
+    def take(self, kept: Any) -> "UserTable":
         """The rows at these positions, or where this mask holds."""
         codes = None if self.codes is None else self.codes.iloc[kept]
         return dataclasses.replace(self, frame=self.frame.iloc[kept], codes=codes)

@@ -15,7 +15,7 @@ from simulator.scenario.document import Document
 from simulator.scenario.keys import ALIASES, RATE, keyword
 
 if TYPE_CHECKING:
-    from simulator.readers.user_table import Table
+    from simulator.readers.user_table import UserTable
 
 KEY = ("population", "agents_from")
 _START = "initial_attraction_"
@@ -28,7 +28,7 @@ class AgentFile(NamedTuple):
     """The parameters that the file gives, by dimension, and its table."""
 
     stated: dict[int, Stated]
-    table: "Table"
+    table: "UserTable"
 
     @property
     def rows(self) -> int:
