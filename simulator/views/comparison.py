@@ -13,8 +13,8 @@ from simulator.comparison.comparison import Comparison
 from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
+from simulator.views.focus import EARLY_STEPS, Excerpts, StrategyFocus, band, event_steps
 from simulator.views.loads import plot_flows, plot_loads
-from simulator.views.series import EARLY_STEPS, Focus, Series, band, event_steps
 from simulator.views.style import (
     GUIDE,
     LIMIT,
@@ -37,17 +37,17 @@ _QUANTITIES = {
 }
 
 
-def focus_on(subject: "Comparison | Focus", choice: dict[str, Any]) -> Focus:
+def focus_on(subject: "Comparison | StrategyFocus", choice: dict[str, Any]) -> StrategyFocus:
     """A focus from a comparison and any of `cell`, `group` and `strategy`."""
-    return subject if isinstance(subject, Focus) else Focus(subject, **choice)
+    return subject if isinstance(subject, StrategyFocus) else StrategyFocus(subject, **choice)
 
 
-def population_label(focus: Focus) -> str:
+def population_label(focus: StrategyFocus) -> str:
     """Such as 'N = 1,000'."""
     return f"N = {focus.setup.agents:,}"
 
 
-def limit_label(focus: Focus) -> str:
+def limit_label(focus: StrategyFocus) -> str:
     """Such as 'sEWA limit'."""
     return f"{LIMIT_NAMES[focus.kind]} limit" + (
         ", nearby start" if focus.rows["limit_nudged"].any() else ""
@@ -56,7 +56,10 @@ def limit_label(focus: Focus) -> str:
 
 @house_style()
 def plot_first_steps(
-    subject: "Comparison | Focus", ax: Axes | None = None, column: str = "share", **choice: Any
+    subject: "Comparison | StrategyFocus",
+    ax: Axes | None = None,
+    column: str = "share",
+    **choice: Any,
 ) -> Axes:
     """The first steps of one replicate, over the band of all and the limit's path.
 
@@ -77,7 +80,10 @@ def plot_first_steps(
 
 @house_style()
 def plot_whole_run(
-    subject: "Comparison | Focus", ax: Axes | None = None, column: str = "share", **choice: Any
+    subject: "Comparison | StrategyFocus",
+    ax: Axes | None = None,
+    column: str = "share",
+    **choice: Any,
 ) -> Axes:
     """The range that the first replicate and the limit cover, over the whole run.
 
@@ -91,7 +97,9 @@ def plot_whole_run(
 
 
 @house_style()
-def plot_social_cost(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
+def plot_social_cost(
+    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+) -> Axes:
     """The mean cost per agent, without tolls, drawn as in `plot_whole_run`."""
     focus = focus_on(subject, choice)
     own, limit = focus.social_costs
@@ -102,7 +110,9 @@ def plot_social_cost(subject: "Comparison | Focus", ax: Axes | None = None, **ch
 
 
 @house_style()
-def plot_distribution(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
+def plot_distribution(
+    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+) -> Axes:
     """How the share is distributed after the burn-in, in the population and in the limit."""
     focus = focus_on(subject, choice)
     own, limit = (series.late["share"].to_numpy() for series in (focus.population, focus.limit))
@@ -137,7 +147,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
         (plot_social_cost if has_totals else plot_means)(comparison, axes[0])
         (plot_loads if setup.roads.places is None else plot_flows)(comparison, axes[1])
     elif setup.keeps_whole_trace:
-        focus = Focus(comparison)
+        focus = StrategyFocus(comparison)
         figure, axes = new_figure(2, 2)
         plot_first_steps(focus, axes[0])
         plot_whole_run(focus, axes[1])
@@ -163,7 +173,7 @@ def draw_steps(
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
-def _quantity(focus: Focus, column: str) -> str:
+def _quantity(focus: StrategyFocus, column: str) -> str:
     if column not in _QUANTITIES:
         raise InputError(f"cannot plot '{column}'", did_you_mean(column, _QUANTITIES))
     return f"{_QUANTITIES[column]} {focus.name}"
@@ -177,7 +187,9 @@ def _require_values(values: pd.Series, label: str) -> None:
         )
 
 
-def _draw_steps(ax: Axes, focus: Focus, own: pd.DataFrame, limit: pd.DataFrame, name: str) -> None:
+def _draw_steps(
+    ax: Axes, focus: StrategyFocus, own: pd.DataFrame, limit: pd.DataFrame, name: str
+) -> None:
     first, labels = own[own["replicate"] == 0], (population_label(focus), limit_label(focus))
     draw_steps(ax, (first["step"], first[name]), (limit["step"], limit[name]), labels)
     if own["replicate"].nunique() > 1:
@@ -186,14 +198,14 @@ def _draw_steps(ax: Axes, focus: Focus, own: pd.DataFrame, limit: pd.DataFrame, 
         )
 
 
-def _draw_run(ax: Axes, focus: Focus, own: Series, limit: Series, column: str) -> Axes:
+def _draw_run(ax: Axes, focus: StrategyFocus, own: Excerpts, limit: Excerpts, column: str) -> Axes:
     steps = focus.setup.steps
     _mark_events(ax, focus, steps)
     if focus.bin_width == 1:
         _draw_steps(ax, focus, own.early, limit.early, column)
         return ax
 
-    def outline(series: Series) -> Floats:
+    def outline(series: Excerpts) -> Floats:
         """Steps, lows and highs, with both ends of each bin."""
         bins = series.whole[column]
         edges = np.append(bins.index, steps).repeat(2)[1:-1]
@@ -211,7 +223,7 @@ def _draw_run(ax: Axes, focus: Focus, own: Series, limit: Series, column: str) -
     return ax
 
 
-def _mark_events(ax: Axes, focus: Focus, stop: int) -> None:
+def _mark_events(ax: Axes, focus: StrategyFocus, stop: int) -> None:
     steps = [step for step in event_steps(focus.setup) if step < stop]
     for step in steps if len(steps) <= MOST_MARKED_EVENTS else ():
         ax.axvline(step, color=GUIDE, lw=0.8, ls=":")

@@ -12,7 +12,7 @@ from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.theory.two_routes import as_sewa_map
 from simulator.views.comparison import focus_on, limit_label, population_label
-from simulator.views.series import Focus, require_steps, require_unthinned
+from simulator.views.focus import StrategyFocus, require_steps, require_unthinned
 from simulator.views.spectrum import plot_spectrum, spectrum
 from simulator.views.style import (
     GUIDE,
@@ -29,7 +29,9 @@ _MOST_POINTS, MOST_AGENTS, _STEP_BINS = 6000, 400, 250
 
 
 @house_style()
-def plot_return_map(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
+def plot_return_map(
+    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+) -> Axes:
     """Each share against the one before, after the burn-in.
 
     Beneath is the limit's graph if that is the sEWA map, and otherwise the limit's own orbit.
@@ -54,7 +56,9 @@ def plot_return_map(subject: "Comparison | Focus", ax: Axes | None = None, **cho
 
 
 @house_style()
-def plot_sorting(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
+def plot_sorting(
+    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+) -> Axes:
     """A row for each agent of the first replicate's panel: its probability of the strategy.
 
     Rows are ordered by how they end. Agents that stay alike leave every row the same colour.
@@ -85,7 +89,7 @@ def plot_sorting(subject: "Comparison | Focus", ax: Axes | None = None, **choice
     return finish(ax, f"Agents one by one, {population_label(focus)}", "Step", "Agent, in order")
 
 
-def _late_shares(focus: Focus) -> Floats:
+def _late_shares(focus: StrategyFocus) -> Floats:
     """The shares [replicate, step] at the end of the last stretch."""
     require_unthinned(focus.setup)
     late = focus.population.late.pivot(index="replicate", columns="step", values="share")

@@ -20,7 +20,7 @@ from simulator.recording.columns import to_arrow
 from simulator.scenario.sweep_columns import swept_names
 from simulator.studies.scaling import Scaling
 from simulator.theory.limit_tables import limit_parts
-from simulator.views.series import require_unthinned
+from simulator.views.focus import require_unthinned
 from simulator.views.style import (
     BLUE,
     GREEN,
@@ -41,7 +41,7 @@ from simulator.views.sweeps import (
     MOST_LINES,
     MOST_TICKS,
     draw_floor,
-    first_slot,
+    first_strategy_rows,
     is_spread_by_ratios,
     require_column,
     spread_out,
@@ -196,7 +196,7 @@ def _slice(
     spare = [name for name in swept if name not in (*free, *where)]
     if len(spare) < free.count(None):
         raise InputError(f"this plot needs {len(free)} swept keys to vary", "add to the sweep")
-    rows = first_slot(comparison.table)
+    rows = first_strategy_rows(comparison.table)
     spare.sort(key=lambda name: -rows[name].nunique())
     keys = [name or spare.pop(0) for name in free]
     where |= {name: rows[name].iloc[0] for name in spare}

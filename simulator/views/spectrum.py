@@ -14,7 +14,7 @@ from simulator.compiled.jit import Floats
 from simulator.theory.limit_path import follow_limit
 from simulator.theory.noise import Noise
 from simulator.views.comparison import focus_on, population_label
-from simulator.views.series import Focus, require_steps
+from simulator.views.focus import StrategyFocus, require_steps
 from simulator.views.style import POPULATION, THEORY, axes_or_new, finish, house_style
 
 _SHORTEST_WINDOW, _USUAL_WINDOW, _FEWEST_WINDOWS = 16, 64, 4
@@ -23,7 +23,7 @@ _LONGEST_WITHOUT_THEORY = 1024  # a cycle's memory never fades
 _MOST_STEPS, _MOST_VALUES, _MOST_DOTS = 2**20, 2**22, 128
 
 
-def spectrum(subject: "Comparison | Focus", **choice: Any) -> pd.DataFrame:
+def spectrum(subject: "Comparison | StrategyFocus", **choice: Any) -> pd.DataFrame:
     """The share's spectrum after the burn-in, by Welch's (1967) method.
 
     The window spans 48 relaxation times of the fluctuations, or a quarter of the steps if that is
@@ -63,7 +63,9 @@ def spectrum(subject: "Comparison | Focus", **choice: Any) -> pd.DataFrame:
 
 
 @house_style()
-def plot_spectrum(subject: "Comparison | Focus", ax: Axes | None = None, **choice: Any) -> Axes:
+def plot_spectrum(
+    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+) -> Axes:
     """`spectrum` with two standard errors, over noise theory's where that holds.
 
     `cell`, `group` and `strategy` choose what to show, here and in the other plots.
@@ -87,7 +89,7 @@ def plot_spectrum(subject: "Comparison | Focus", ax: Axes | None = None, **choic
     return finish(ax, "Spectrum", "Frequency (radians a step)", f"Power of {focus.name}'s share")
 
 
-def _replicates_and_theory(focus: Focus) -> tuple[list[int], Noise | None]:
+def _replicates_and_theory(focus: StrategyFocus) -> tuple[list[int], Noise | None]:
     summary, setup = focus.comparison.summary, focus.setup
     mine = summary["stretch"] == len(setup.stretches) - 1
     mine &= summary["cell"] == setup.cell if "cell" in summary else True
@@ -99,7 +101,7 @@ def _replicates_and_theory(focus: Focus) -> tuple[list[int], Noise | None]:
     return list(range(setup.replicates)), None
 
 
-def _long_shares(focus: Focus, replicates: list[int]) -> Floats:
+def _long_shares(focus: StrategyFocus, replicates: list[int]) -> Floats:
     """The last stretch's shares [replicate, step]. Long series matter more here than many."""
     setup = focus.setup
     steps = setup.steps - setup.stretches[-1].settled_step

@@ -35,7 +35,7 @@ def title_of(column: str) -> str:
     return _TITLES.get(column, column.replace("_", " ").capitalize())
 
 
-def first_slot(table: pd.DataFrame) -> pd.DataFrame:
+def first_strategy_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Each cell's row for its first group and strategy, in its last stretch.
 
     A network's first path is often unused, so there it is the path whose flow varies most.
@@ -133,7 +133,7 @@ def plot_sweep(
     Bars are two standard errors. Dashes show the limit's value, or the predicted one. Of more than
     six lines, it shows six from the first to the last.
     """
-    rows, swept = first_slot(comparison.table), swept_names(comparison.run.scenario)
+    rows, swept = first_strategy_rows(comparison.table), swept_names(comparison.run.scenario)
     require_column(rows, column)
     if (x := x or main_key(comparison)) not in swept:
         raise InputError(f"'{x}' is not swept", did_you_mean(x, swept))
@@ -177,7 +177,7 @@ def plot_sweep(
         ax.set_xscale("log")
     if column != "mean_share" and is_spread_by_ratios(rows[column]):
         ax.set_yscale("log")
-    title = title_of(column) + ("" if column in _OF_EVERYONE else _slot_name(comparison, rows))
+    title = title_of(column) + ("" if column in _OF_EVERYONE else _strategy_name(comparison, rows))
     return finish(ax, literal(title), shortened(x, 40), title_of(column))
 
 
@@ -189,7 +189,7 @@ def draw_floor(ax: Axes, places: pd.Series, floors: pd.Series, colour: str) -> N
         ax.plot(places, floors, ":_", lw=1, ms=4, color=colour, label=None if named else label)
 
 
-def _slot_name(comparison: Comparison, rows: pd.DataFrame) -> str:
+def _strategy_name(comparison: Comparison, rows: pd.DataFrame) -> str:
     if len(rows[["group", "strategy"]].drop_duplicates()) > 1:
         return ": each cell's first strategy"
     group, strategy = (shortened(str(rows[key].iloc[0]), 16) for key in ("group", "strategy"))

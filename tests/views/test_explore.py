@@ -13,8 +13,8 @@ import yaml
 from browser import MARKUP, PHONE, chromium, fits_its_width, visit
 
 import simulator
+from simulator.views.explore.figures import live_figures
 from simulator.views.explore.live import WINDOW, LiveModel
-from simulator.views.explore.panels import panels
 from simulator.views.explore.sliders import Dials
 
 needs_extra = pytest.mark.skipif(
@@ -64,7 +64,7 @@ def test_it_opens_on_the_scenario_itself(scenario, changes, symbols, note, has_d
     wanted = f"step >= 10 and group == {model.cohort.group!r} and strategy == {model.strategy!r}"
     for found, table in zip(model.recent[1:3], tables, strict=True):
         np.testing.assert_allclose(found, table.query(wanted)["share"], atol=1e-9)
-    assert [bool(panel.image) for panel in panels(model)] == [True, True, True, has_diagram]
+    assert [bool(panel.image) for panel in live_figures(model)] == [True, True, True, has_diagram]
 
 
 def test_each_slider_reaches_both_its_ends():

@@ -69,6 +69,6 @@ def long_panel(
     cells, columns
         The ones to keep; all unless given.
     """
-    form, pieces = select(run, "panel", "long", cells, columns).begin()
-    names = form.schema.names
+    shared, pieces = select(run, "panel", "long", cells, columns).begin()
+    names = shared.schema.names
     return pa.concat_tables(piece.select(names) for piece in pieces).to_pandas()

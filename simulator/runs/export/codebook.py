@@ -13,7 +13,7 @@ from simulator.scenario.sweep_columns import swept_names
 from simulator.storage.run import Run
 
 
-class Entry(NamedTuple):
+class ColumnDescription(NamedTuple):
     """A column's meaning, and the strategy that its name ends in, if any."""
 
     label: str
@@ -43,7 +43,9 @@ def meanings(table: str) -> dict[str, Meaning]:
     return known
 
 
-def entries(scenario: Scenario, table: str, columns: list[str]) -> dict[str, Entry]:
+def describe_columns(
+    scenario: Scenario, table: str, columns: list[str]
+) -> dict[str, ColumnDescription]:
     """Each column's entry. One that nothing describes has an empty label."""
     swept, (label, detail) = {}, descriptions.SWEPT
     for name, axis in zip(swept_names(scenario), scenario.sweep.axes, strict=True):
@@ -51,15 +53,17 @@ def entries(scenario: Scenario, table: str, columns: list[str]) -> dict[str, Ent
         swept[name] = by_key if axis.path else descriptions.SWEPT_CASE
     known = swept | meanings(table)  # as in the tables, where `agents` keeps its own lambda
 
-    def entry(name: str) -> Entry:
+    def description(name: str) -> ColumnDescription:
         if name in known and not name.endswith("<s>"):
-            return Entry(*known[name])
+            return ColumnDescription(*known[name])
         prefix, _, strategy = name.partition("_")
         if (pattern := known.get(f"{prefix}_<s>")) and strategy:
-            return Entry(pattern.label.replace("<s>", strategy), pattern.detail, strategy)
-        return Entry("")
+            return ColumnDescription(
+                pattern.label.replace("<s>", strategy), pattern.detail, strategy
+            )
+        return ColumnDescription("")
 
-    return {name: entry(name) for name in columns}
+    return {name: description(name) for name in columns}
 
 
 def codebook(

@@ -11,19 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simulator.readers.spreadsheet_text import escaped
-from simulator.runs.export.formats import Format, write_encoded
+from simulator.runs.export.formats import TableWriter, write_encoded
 
 _SAMPLE = 512
 
 
-class Csv(Format):
+class CsvWriter(TableWriter):
     """UTF-8, with commas, quoted text, and nothing where a value is missing."""
 
     def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
         file.write(",".join(map(_quoted, self.schema.names)).encode() + b"\n")
         labels = {
             name: pa.array(map(_quoted, texts), pa.string())
-            for name, texts in self.form.texts.items()
+            for name, texts in self.shared.texts.items()
         }
         return write_encoded(file, functools.partial(_lines, labels), batches)
 

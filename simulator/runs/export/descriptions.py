@@ -15,7 +15,7 @@ class Meaning(NamedTuple):
     detail: str = ""
 
 
-class Table(NamedTuple):
+class TableDescription(NamedTuple):
     """What a row stands for, the order of the rows, and the columns."""
 
     row: str
@@ -231,32 +231,36 @@ SWEPT_CASE = Meaning("Named case of the sweep")
 
 LONG_PANEL = "panel, long layout"
 TABLES = {
-    "trace": Table(
+    "trace": TableDescription(
         "a group's strategy in a recorded step", "replicate, step, group, strategy", _TRACE
     ),
-    "totals": Table("a recorded step", "replicate, step", _TOTALS),
-    "resources": Table("a resource in a recorded step", "replicate, step, resource", _RESOURCES),
-    "panel": Table(
+    "totals": TableDescription("a recorded step", "replicate, step", _TOTALS),
+    "resources": TableDescription(
+        "a resource in a recorded step", "replicate, step, resource", _RESOURCES
+    ),
+    "panel": TableDescription(
         "a choice of an agent that `record.agents` follows",
         "replicate, step, round, agent",
         _EXPERIENCE | _PANEL,
     ),
-    LONG_PANEL: Table(
+    LONG_PANEL: TableDescription(
         "a strategy that was available at a choice",
         "replicate, step, round, agent, strategy",
         _LONG | _EXPERIENCE,
     ),
-    "agents": Table("an agent, with its parameters before any event", "replicate, agent", _AGENTS),
-    "summary": Table(
+    "agents": TableDescription(
+        "an agent, with its parameters before any event", "replicate, agent", _AGENTS
+    ),
+    "summary": TableDescription(
         "a group's strategy over a stretch of one replicate",
         "replicate, stretch, group, strategy",
         _STATISTICS,
     ),
-    "comparison": Table(
+    "comparison": TableDescription(
         "a group's strategy over a stretch, across replicates",
         "stretch, group, strategy",
         {name: each for name, each in _STATISTICS.items() if name not in OF_THE_ATTRACTOR}
         | _OVER_REPLICATES,
     ),
-    "cells": Table("a cell, with its swept values", "cell", {}),
+    "cells": TableDescription("a cell, with its swept values", "cell", {}),
 }

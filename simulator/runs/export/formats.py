@@ -8,19 +8,21 @@ from typing import IO, Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simulator.runs.export.codebook import Entry
-from simulator.runs.export.form import Form
+from simulator.runs.export.codebook import ColumnDescription
+from simulator.runs.export.shared_schema import SharedSchema
 from simulator.storage.parquet import writer_options
 
 _MOST_THREADS = 4  # reading keeps no more than these busy
 _Result = TypeVar("_Result")
 
 
-class Format:
+class TableWriter:
     """A writer of one table. `strategies` are the game's, whichever columns were picked."""
 
-    def __init__(self, form: Form, entries: dict[str, Entry], strategies: Iterable[str]) -> None:
-        self.form, self.entries, self.schema = form, entries, form.schema
+    def __init__(
+        self, shared: SharedSchema, entries: dict[str, ColumnDescription], strategies: Iterable[str]
+    ) -> None:
+        self.shared, self.entries, self.schema = shared, entries, shared.schema
 
     def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
         """Write the whole file, and return its number of rows."""
@@ -28,13 +30,13 @@ class Format:
 
     def stored(self, name: str) -> dict[str, Any]:
         """For the codebook: the column's name, type and possible texts in this format."""
-        if name in self.form.texts:
-            return {"name": name, "type": "text", "values": list(self.form.texts[name])}
+        if name in self.shared.texts:
+            return {"name": name, "type": "text", "values": list(self.shared.texts[name])}
         kinds = {pa.float64(): "float", pa.bool_(): "boolean"}
         return {"name": name, "type": kinds.get(self.schema.field(name).type, "integer")}
 
 
-class Parquet(Format):
+class ParquetWriter(TableWriter):
     """A row group for each batch."""
 
     def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
@@ -42,7 +44,7 @@ class Parquet(Format):
             return sum(rows for rows, _ in on_threads(writer.write_batch, batches, 1))
 
 
-class Feather(Format):
+class FeatherWriter(TableWriter):
     """Version 2, which is Arrow's own file format."""
 
     def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:

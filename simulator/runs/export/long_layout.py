@@ -20,7 +20,7 @@ _VALUES_AT_ONCE = 2**16
 _LAGS = ("lag_payoff", "lag_chosen", "lag_earned")
 
 
-class _Numbers(NamedTuple):
+class _IdCounts(NamedTuple):
     """How many sessions, subjects and cases come before some point of the run."""
 
     sessions: int = 0
@@ -28,17 +28,17 @@ class _Numbers(NamedTuple):
     cases: int = 0
 
 
-class _Cell:
+class _LongRows:
     """Lengthens one cell's rows, which must come in order and in whole steps."""
 
-    def __init__(self, setup: Setup, before: _Numbers) -> None:
+    def __init__(self, setup: Setup, before: _IdCounts) -> None:
         followed = [cohort for cohort in setup.cohorts if cohort.watched]
         self.number, self.batch = setup.cell, setup.batch
         self.agents = sum(cohort.watched for cohort in followed)
         self.strategies = tuple(dict.fromkeys(s for cohort in followed for s in cohort.strategies))
         steps = len(range(setup.steps)[kept_steps(setup, range(setup.steps))])
         self.before, self._next_case = before, before.cases
-        self.after = _Numbers(
+        self.after = _IdCounts(
             before.sessions + setup.replicates,
             before.subjects + setup.replicates * self.agents,
             before.cases + setup.replicates * self.agents * steps * self.batch,
@@ -105,10 +105,10 @@ def long_pieces(run: Run, cells: list[int] | None) -> Iterator[pa.Table]:
                 yield cell.lengthen(wide.slice(first, size), names)
 
 
-def _cells(scenario: Scenario) -> Iterator[_Cell]:
-    before = _Numbers()
+def _cells(scenario: Scenario) -> Iterator[_LongRows]:
+    before = _IdCounts()
     for number in range(scenario.sweep.size):
-        cell = _Cell(scenario.setup(number), before)
+        cell = _LongRows(scenario.setup(number), before)
         yield cell
         before = cell.after
 

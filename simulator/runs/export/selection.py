@@ -10,8 +10,8 @@ import pyarrow as pa
 from simulator.errors import InputError, did_you_mean
 from simulator.recording import tables
 from simulator.runs.export.descriptions import LONG_PANEL
-from simulator.runs.export.form import Form
 from simulator.runs.export.long_layout import long_pieces
+from simulator.runs.export.shared_schema import SharedSchema
 from simulator.scenario.fields import word
 from simulator.scenario.sweep_columns import picked_cells
 from simulator.storage.run import Run, open_run
@@ -41,21 +41,21 @@ class Selection:
             )
         return (piece for piece in found if piece.num_rows)
 
-    def begin(self) -> tuple[Form, Iterator[pa.Table]]:
+    def begin(self) -> tuple[SharedSchema, Iterator[pa.Table]]:
         """The form as far as it is needed to start, and all the pieces."""
-        form, pieces = Form(self.columns), self.pieces()
+        shared, pieces = SharedSchema(self.columns), self.pieces()
         if (first := next(pieces, None)) is None:
             cause = f"no row of {self.table} was kept"
             raise InputError(cause, "pick other cells, or change the scenario's record section")
-        form.admit(first)
-        if not form.lacking:
-            return form, itertools.chain([first], pieces)
+        shared.widen(first)
+        if not shared.lacking:
+            return shared, itertools.chain([first], pieces)
         for piece in pieces if self.run.scenario.sweep.axes else ():
-            form.admit(piece)
-        for name in form.lacking:
+            shared.widen(piece)
+        for name in shared.lacking:
             known = next(dataclasses.replace(self, columns=None).pieces()).column_names
             raise InputError(f"{self.table} has no column '{name}'", did_you_mean(name, known))
-        return form, self.pieces()
+        return shared, self.pieces()
 
     def _derived(self) -> pa.Table:
         from simulator.comparison.comparison import compare

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from simulator.errors import InputError
 from simulator.readers.stata import COLUMN, VARIABLE
-from simulator.runs.export.codebook import Entry
-from simulator.runs.export.form import LARGEST_SMALL_INTEGER, Form
-from simulator.runs.export.formats import Format, write_encoded
+from simulator.runs.export.codebook import ColumnDescription
+from simulator.runs.export.formats import TableWriter, write_encoded
+from simulator.runs.export.shared_schema import LARGEST_SMALL_INTEGER, SharedSchema
 from simulator.runs.export.stata_names import variable_names
 
 _MOST_VARIABLES, _MOST_VALUE_LABELS = 32_767, 65_536
@@ -42,11 +42,13 @@ class _Variable(NamedTuple):
         return self.dtype == "<i4" and bool(self.texts)
 
 
-class Stata(Format):
+class StataWriter(TableWriter):
     """Text becomes labelled codes, or strings where the codes could be taken for the text."""
 
-    def __init__(self, form: Form, entries: dict[str, Entry], strategies: Iterable[str]) -> None:
-        super().__init__(form, entries, strategies)
+    def __init__(
+        self, shared: SharedSchema, entries: dict[str, ColumnDescription], strategies: Iterable[str]
+    ) -> None:
+        super().__init__(shared, entries, strategies)
         if len(entries) > _MOST_VARIABLES:
             cause = f"Stata takes {_MOST_VARIABLES:,} columns, and this table has {len(entries):,}"
             raise InputError(cause, "pick some columns, or use the long layout")
@@ -80,11 +82,11 @@ class Stata(Format):
     def _variable(self, field: pa.Field, name: str) -> _Variable:
         if pa.types.is_floating(field.type):
             return _Variable(name, "<f8", "%10.0g")
-        if field.name in self.form.large:  # they stay below 2^53, so a double holds every digit
+        if field.name in self.shared.large:  # they stay below 2^53, so a double holds every digit
             return _Variable(name, "<f8", "%17.0f")
-        if field.name not in self.form.texts:
+        if field.name not in self.shared.texts:
             return _Variable(name, "<i4", "%12.0g")
-        texts = self.form.texts[field.name]
+        texts = self.shared.texts[field.name]
         encoded = tuple(text.encode() for text in texts)
         width = max([1, *map(len, encoded)])
         labelled = len(texts) <= _MOST_VALUE_LABELS and not any(map(_NUMERAL.fullmatch, texts))
@@ -100,7 +102,7 @@ class Stata(Format):
         for (name, variable), column in zip(self._variables.items(), batch.columns, strict=True):
             if name in self._strings:
                 values = self._strings[name][column.indices.fill_null(-1).to_numpy()]
-            elif name in self.form.texts:
+            elif name in self.shared.texts:
                 values = column.indices.fill_null(_MISSING_LONG - 1).to_numpy() + 1
             elif variable.dtype == "<i4":
                 values = column.cast(pa.int32()).fill_null(_MISSING_LONG).to_numpy()
@@ -159,8 +161,8 @@ def _padded(texts: Iterable[str], width: int) -> bytes:
     return b"".join(text.encode().ljust(width, b"\0") for text in texts)
 
 
-def _label(entry: Entry) -> str:
-    label = entry.label + " (.i if infinite)" * ("infinite" in entry.detail)
+def _label(description: ColumnDescription) -> str:
+    label = description.label + " (.i if infinite)" * ("infinite" in description.detail)
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 

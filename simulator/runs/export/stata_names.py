@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from simulator.runs.export.codebook import Entry
+from simulator.runs.export.codebook import ColumnDescription
 
 _LONGEST = 32
 _LONGEST_STRATEGY = _LONGEST - len("probability_")
@@ -14,9 +14,14 @@ _LONGEST_STRATEGY = _LONGEST - len("probability_")
 _NOT_A_NAME = re.compile(r"[\d_]|(byte|double|float|if|in|int|long|str\d+|strL|using|with)$")
 
 
-def variable_names(entries: dict[str, Entry], strategies: Iterable[str]) -> dict[str, str]:
+def variable_names(
+    entries: dict[str, ColumnDescription], strategies: Iterable[str]
+) -> dict[str, str]:
     """Each column's variable. A strategy is spelt alike in all its columns, as `reshape` needs."""
-    strategies = (*strategies, *(entry.strategy for entry in entries.values() if entry.strategy))
+    strategies = (
+        *strategies,
+        *(description.strategy for description in entries.values() if description.strategy),
+    )
     endings = _distinct({name: _plain(name) for name in strategies}, _LONGEST_STRATEGY)
     wishes = {}
     for name, (_, _, strategy) in entries.items():

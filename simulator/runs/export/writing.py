@@ -8,19 +8,19 @@ import pyarrow as pa
 from simulator.errors import InputError
 from simulator.files import replacing
 from simulator.recording.tables import TABLES
-from simulator.runs.export.codebook import codebook, entries
-from simulator.runs.export.csv_file import Csv
-from simulator.runs.export.form import Form, Outgrown
-from simulator.runs.export.formats import Feather, Format, Parquet
+from simulator.runs.export.codebook import codebook, describe_columns
+from simulator.runs.export.csv_file import CsvWriter
+from simulator.runs.export.formats import FeatherWriter, ParquetWriter, TableWriter
 from simulator.runs.export.selection import Selection
-from simulator.runs.export.stata_file import Stata
+from simulator.runs.export.shared_schema import SchemaOutgrown, SharedSchema
+from simulator.runs.export.stata_file import StataWriter
 from simulator.storage.manifest import CHECKPOINTS, INPUTS, MANIFEST, MARKERS
 
-_FORMATS: dict[str, type[Format]] = {
-    ".csv": Csv,
-    ".parquet": Parquet,
-    ".feather": Feather,
-    ".dta": Stata,
+_FORMATS: dict[str, type[TableWriter]] = {
+    ".csv": CsvWriter,
+    ".parquet": ParquetWriter,
+    ".feather": FeatherWriter,
+    ".dta": StataWriter,
 }
 
 
@@ -32,27 +32,30 @@ def codebook_path(path: Path) -> Path:
 def write(selection: Selection, path: Path) -> None:
     """Export in one pass, or in two if a later cell brings columns or labels of its own."""
     _check_place(path)
-    form, pieces = selection.begin()
+    shared, pieces = selection.begin()
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        _write(selection, form, pieces, path)
-    except Outgrown:
+        _write(selection, shared, pieces, path)
+    except SchemaOutgrown:
         for piece in pieces:
-            form.admit(piece)
-        _write(selection, form, selection.pieces(), path)
+            shared.widen(piece)
+        _write(selection, shared, selection.pieces(), path)
 
 
-def _write(selection: Selection, form: Form, pieces: Iterable[pa.Table], path: Path) -> None:
+def _write(
+    selection: Selection, shared: SharedSchema, pieces: Iterable[pa.Table], path: Path
+) -> None:
     run, table = selection.run, selection.table
-    described = entries(run.scenario, table, form.schema.names)
+    described = describe_columns(run.scenario, table, shared.schema.names)
     strategies = run.scenario.setup().stretches[0].game.strategies
-    writer = _FORMATS[path.suffix.lower()](form, described, strategies)
+    writer = _FORMATS[path.suffix.lower()](shared, described, strategies)
     columns = [
-        {"column": name, "label": entry.label, "detail": entry.detail} | writer.stored(name)
-        for name, entry in described.items()
+        {"column": name, "label": description.label, "detail": description.detail}
+        | writer.stored(name)
+        for name, description in described.items()
     ]
     with replacing(codebook_path(path)) as book, replacing(path) as file:
-        rows = writer.write(file, form.batches(pieces))
+        rows = writer.write(file, shared.batches(pieces))
         book.write(codebook(run, table, rows, selection.cells, columns))
         book.flush()  # so that a full disk shows before either file is replaced
 

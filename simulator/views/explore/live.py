@@ -15,7 +15,7 @@ from simulator.theory.limit_path import default_limits
 WINDOW, _MOST_WATCHED = 60, 200
 
 
-class Recent(NamedTuple):
+class RecentSteps(NamedTuple):
     """One strategy from `first_step` on. The limit fills the window before the population does."""
 
     first_step: int
@@ -63,4 +63,4 @@ class LiveModel(EWAModel):
 
     def _publish(self) -> None:
         kept = self._shares, self._limit_shares, self._probabilities
-        self.recent = Recent(max(self.steps_played - WINDOW, 0), *map(np.array, kept))
+        self.recent = RecentSteps(max(self.steps_played - WINDOW, 0), *map(np.array, kept))

@@ -10,8 +10,8 @@ from mesa.visualization.utils import update_counter
 
 from simulator.errors import InputError
 from simulator.scenario.scenario import Scenario
+from simulator.views.explore.figures import live_figures
 from simulator.views.explore.live import LiveModel
-from simulator.views.explore.panels import panels
 from simulator.views.explore.sliders import Dial, Dials
 
 served: list[Dials] = []  # Solara finds Page by name, so `serve` leaves its argument here
@@ -113,7 +113,7 @@ def _Save(scenario: Scenario) -> None:
 def _Figures(model: Any) -> None:
     update_counter.get()  # which SolaraViz raises after each step
     with solara.Div(classes=["panels"]):
-        for panel in panels(model.value):
+        for panel in live_figures(model.value):
             with solara.v.Html(tag="figure"):
                 if panel.image:
                     solara.v.Html(tag="img", attributes={"src": panel.image, "alt": panel.name})

@@ -15,9 +15,9 @@ from simulator.views.comparison import (
     plot_whole_run,
 )
 from simulator.views.finite import MOST_AGENTS, plot_return_map, plot_sorting, plot_spectrum
+from simulator.views.focus import EARLY_STEPS, MOST_REPLICATES, StrategyFocus, require_unthinned
 from simulator.views.loads import plot_flows, plot_loads
-from simulator.views.report.parts import Plate, Section
-from simulator.views.series import EARLY_STEPS, MOST_REPLICATES, Focus, require_unthinned
+from simulator.views.report.parts import ReportFigure, ReportSection
 from simulator.views.style import POPULATION
 from simulator.views.sweeps import busiest, plot_means
 
@@ -26,17 +26,17 @@ _MOST_ROWS_TO_READ_AGAIN = 10**7
 _MAP = (4.4, 4.2)
 
 
-def run_sections(comparison: Comparison, cell: int) -> list[Section]:
+def run_sections(comparison: Comparison, cell: int) -> list[ReportSection]:
     """Shares, costs, the long run and loads; for a network, the loads and costs come first."""
-    focus = Focus(comparison, cell)
-    shares = Section("Shares", list(_shares(focus)), _subject(focus))
-    costs = Section("Costs", list(_costs(focus)))
-    late = Section("The long run", list(_long_run(focus)))
-    loads = Section("Link flows" if focus.setup.roads else "Loads", list(_loads(focus)))
+    focus = StrategyFocus(comparison, cell)
+    shares = ReportSection("Shares", list(_shares(focus)), _subject(focus))
+    costs = ReportSection("Costs", list(_costs(focus)))
+    late = ReportSection("The long run", list(_long_run(focus)))
+    loads = ReportSection("Link flows" if focus.setup.roads else "Loads", list(_loads(focus)))
     return [loads, costs, shares, late] if focus.setup.roads else [shares, costs, late, loads]
 
 
-def _subject(focus: Focus) -> str:
+def _subject(focus: StrategyFocus) -> str:
     if len(focus.setup.slots) <= 2 or "trace" not in focus.setup.recorded:
         return ""
     return (
@@ -45,31 +45,31 @@ def _subject(focus: Focus) -> str:
     )
 
 
-def _shares(focus: Focus) -> Iterator[Plate]:
-    yield Plate(
+def _shares(focus: StrategyFocus) -> Iterator[ReportFigure]:
+    yield ReportFigure(
         "first steps",
         partial(plot_first_steps, focus),
         f"{_steps_key(focus)} Both begin from the same start.",
     )
     if focus.setup.steps > EARLY_STEPS or focus.setup.record_last:
-        yield Plate("whole run", partial(plot_whole_run, focus), _run_key(focus))
+        yield ReportFigure("whole run", partial(plot_whole_run, focus), _run_key(focus))
     for other in _further(focus):
         caption = f"Strategy {other.strategy} in group {other.group}. {_run_key(other)}"
-        yield Plate("whole run", partial(plot_whole_run, other), caption)
-    yield Plate(
+        yield ReportFigure("whole run", partial(plot_whole_run, other), caption)
+    yield ReportFigure(
         "distribution",
         partial(plot_distribution, focus),
         "How often the share takes each value late in the run, with replicates pooled, and in "
         "black the same for the limit. This comparison still holds when the paths have parted.",
     )
-    yield Plate(
+    yield ReportFigure(
         "mean shares",
         partial(plot_means, focus.comparison, column="mean_share", cell=focus.setup.cell),
         f"Each strategy's share of its group. {_means_key(focus)}",
     )
 
 
-def _further(focus: Focus) -> Iterator[Focus]:
+def _further(focus: StrategyFocus) -> Iterator[StrategyFocus]:
     """The busiest other strategies, but for one that only mirrors a strategy already shown."""
     setup = focus.setup
     if setup.steps * setup.replicates * len(setup.slots) > _MOST_ROWS_TO_READ_AGAIN:
@@ -83,26 +83,26 @@ def _further(focus: Focus) -> Iterator[Focus]:
     rows = focus.comparison.rows(setup.cell).drop_duplicates(["group", "strategy"], keep="last")
     rows = rows[[slot in fresh for slot in zip(rows["group"], rows["strategy"], strict=True)]]
     for group, strategy in busiest(rows, _FURTHER_STRATEGIES)[["group", "strategy"]].to_numpy():
-        yield Focus(focus.comparison, setup.cell, group, strategy)
+        yield StrategyFocus(focus.comparison, setup.cell, group, strategy)
 
 
-def _costs(focus: Focus) -> Iterator[Plate]:
-    yield Plate(
+def _costs(focus: StrategyFocus) -> Iterator[ReportFigure]:
+    yield ReportFigure(
         "social cost",
         partial(plot_social_cost, focus),
         f"What the average agent pays, without tolls. {_run_key(focus)}",
     )
-    yield Plate(
+    yield ReportFigure(
         "mean discounted costs",
         partial(plot_means, focus.comparison, column="mean_discounted_cost", cell=focus.setup.cell),
         f"Past costs, summed with a weight that falls by η each step. {_means_key(focus)}",
     )
-    yield Plate(
+    yield ReportFigure(
         "discounted cost",
         partial(plot_first_steps, focus, column="discounted_cost"),
         f"The discounted cost step by step. Without memory loss it only grows. {_steps_key(focus)}",
     )
-    yield Plate(
+    yield ReportFigure(
         "perturbed cost",
         partial(plot_first_steps, focus, column="perturbed_cost"),
         "The cost plus (σ/λ)·ln p, which memory loss adds. In the sEWA limit, the strategies in "
@@ -110,15 +110,15 @@ def _costs(focus: Focus) -> Iterator[Plate]:
     )
 
 
-def _long_run(focus: Focus) -> Iterator[Plate]:
-    yield Plate(
+def _long_run(focus: StrategyFocus) -> Iterator[ReportFigure]:
+    yield ReportFigure(
         "return map",
         partial(_visible_return_map, focus),
         "Each blue dot is a late share and the one that followed it. Black is the limit: its map "
         "if it has one, else its orbit. One cloud on the diagonal is a fixed point, a few clouds "
         "are a cycle, and dots all along the curve are chaos.",
     )
-    yield Plate(
+    yield ReportFigure(
         "spectrum",
         partial(_moving_spectrum, focus),
         "The share's late fluctuations by frequency; power at π is a swing from each step to the "
@@ -126,7 +126,7 @@ def _long_run(focus: Focus) -> Iterator[Plate]:
         "the cycle itself is then taken out. Dashes show how a run too short for the slowest "
         "swings blurs it. Any bars are two standard errors.",
     )
-    yield Plate(
+    yield ReportFigure(
         "agents one by one",
         partial(_unthinned_sorting, focus),
         f"A row for each recorded agent of the first replicate, up to {MOST_AGENTS}, ordered by "
@@ -135,39 +135,41 @@ def _long_run(focus: Focus) -> Iterator[Plate]:
     )
 
 
-def _visible_return_map(focus: Focus, ax: Axes) -> None:
+def _visible_return_map(focus: StrategyFocus, ax: Axes) -> None:
     plot_return_map(focus, ax)
     shares = focus.population.late["share"].unique()
     if _is_frozen(focus):  # all dots coincide, and the curve would hide them
         ax.plot(shares, shares, "o", color=POPULATION, ms=5)
 
 
-def _is_frozen(focus: Focus) -> bool:
+def _is_frozen(focus: StrategyFocus) -> bool:
     late = focus.population.late
     return late["step"].nunique() > 1 and late.groupby("replicate")["share"].nunique().max() == 1
 
 
-def _moving_spectrum(focus: Focus, ax: Axes) -> None:
+def _moving_spectrum(focus: StrategyFocus, ax: Axes) -> None:
     if _is_frozen(focus):
         raise InputError("the share no longer moves after the burn-in")
     plot_spectrum(focus, ax)
 
 
-def _unthinned_sorting(focus: Focus, ax: Axes) -> None:
+def _unthinned_sorting(focus: StrategyFocus, ax: Axes) -> None:
     if "panel" not in focus.setup.recorded:
         raise InputError("this run followed no agents", "run it with record.agents: 200")
     require_unthinned(focus.setup)
     watched = [cohort for cohort in focus.setup.cohorts if cohort.watched]
     if not any(c.group == focus.group and focus.strategy in c.strategies for c in watched):
         cohort = max(watched, key=lambda each: (len(each.strategies) > 1, each.watched))
-        focus = Focus(focus.comparison, focus.setup.cell, cohort.group, cohort.strategies[0])
+        focus = StrategyFocus(
+            focus.comparison, focus.setup.cell, cohort.group, cohort.strategies[0]
+        )
     plot_sorting(focus, ax).locator_params(integer=True, nbins=5)
 
 
-def _loads(focus: Focus) -> Iterator[Plate]:
+def _loads(focus: StrategyFocus) -> Iterator[ReportFigure]:
     setup, comparison = focus.setup, focus.comparison
     if setup.roads:
-        yield Plate(
+        yield ReportFigure(
             "map",
             partial(plot_flows, comparison, cell=setup.cell),
             "Each link lies to the right of its direction of travel. Wider and darker links carry "
@@ -176,21 +178,21 @@ def _loads(focus: Focus) -> Iterator[Plate]:
         )
     summarised = [at for at, s in enumerate(setup.stretches) if s.settled_step < s.stop_step]
     if setup.roads and len(summarised) > 1:
-        yield Plate(
+        yield ReportFigure(
             "map of changes",
             partial(plot_flows, comparison, cell=setup.cell, since=summarised[0]),
             "What the events did. Red links carry more at the end than before, and blue ones less.",
             _MAP,
         )
     if any(len(used) > 1 for used in setup.stretches[0].game.strategies.values()) or setup.roads:
-        yield Plate(
+        yield ReportFigure(
             "loads",
             partial(plot_loads, comparison, cell=setup.cell),
             "A dot for each resource. On the diagonal, the population loads it as the limit does.",
         )
 
 
-def _steps_key(focus: Focus) -> str:
+def _steps_key(focus: StrategyFocus) -> str:
     replicates = focus.setup.replicates
     if replicates == 1:
         return "Blue dots are the population, and the black line is the limit."
@@ -201,7 +203,7 @@ def _steps_key(focus: Focus) -> str:
     )
 
 
-def _run_key(focus: Focus) -> str:
+def _run_key(focus: StrategyFocus) -> str:
     marked = 0 < len(focus.setup.stretches) - 1 <= MOST_MARKED_EVENTS
     ranges = (
         f"Blue spans the least and greatest value in each {focus.bin_width:,} steps of the first "
@@ -214,6 +216,6 @@ def _run_key(focus: Focus) -> str:
     return key + " Dotted lines mark events." * marked
 
 
-def _means_key(focus: Focus) -> str:
+def _means_key(focus: StrategyFocus) -> str:
     bars = ", with bars of two standard errors" * (focus.setup.replicates > 1)
     return f"Dots are averages over every step after the burn-in{bars}. Strokes are the limit's."

@@ -8,10 +8,10 @@ from simulator.errors import InputError
 from simulator.scenario.sweep_columns import swept_names
 from simulator.storage.run import Run
 from simulator.views.report.one_run import run_sections
-from simulator.views.report.parts import Plate, Section
+from simulator.views.report.parts import ReportFigure, ReportSection
 from simulator.views.report.sweep import sweep_sections
 from simulator.views.style import POPULATION, data_url, house_style, new_figure
-from simulator.views.sweeps import busiest, first_slot, spread_out, value_text
+from simulator.views.sweeps import busiest, first_strategy_rows, spread_out, value_text
 from simulator.views.text import with_errors
 
 _DPI, _MOST_ROWS = 170, 24
@@ -106,10 +106,10 @@ def _cell_heading(comparison: Comparison, asked: int | None, cell: int) -> Itera
     yield _verdict(comparison.verdict_for(cell))
 
 
-def _sections(sections: Iterable[Section], omitted: _Omissions) -> Iterator[str]:
+def _sections(sections: Iterable[ReportSection], omitted: _Omissions) -> Iterator[str]:
     for section in sections:
         figures = []
-        for plate in section.plates:
+        for plate in section.figures:
             try:
                 figures.append(_figure(plate))
             except InputError as error:
@@ -120,7 +120,7 @@ def _sections(sections: Iterable[Section], omitted: _Omissions) -> Iterator[str]
 
 
 @house_style()
-def _figure(plate: Plate) -> str:
+def _figure(plate: ReportFigure) -> str:
     figure, (ax,) = new_figure(panel=plate.inches)
     plate.draw(ax)
     source = data_url(figure, _DPI, bbox_inches="tight", pad_inches=0.05)
@@ -133,7 +133,7 @@ def _numbers(comparison: Comparison) -> Iterator[str]:
     if len(table) <= _MOST_ROWS:
         rows = table
     elif comparison.run.scenario.sweep.size > 1:
-        rows = first_slot(table)
+        rows = first_strategy_rows(table)
         rows = rows.loc[spread_out(list(rows.index), _MOST_ROWS)]
     else:
         rows = busiest(table, _MOST_ROWS)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 
 
-class Plate(NamedTuple):
+class ReportFigure(NamedTuple):
     """A figure, and how to read it. `draw` raises InputError if the run cannot support it."""
 
     name: str
@@ -15,9 +15,9 @@ class Plate(NamedTuple):
     inches: tuple[float, float] = (4.4, 3.2)
 
 
-class Section(NamedTuple):
+class ReportSection(NamedTuple):
     """Plates under a heading, after any text."""
 
     heading: str
-    plates: list[Plate]
+    figures: list[ReportFigure]
     text: str = ""

@@ -14,10 +14,10 @@ from simulator.errors import InputError
 from simulator.scenario.sweep_columns import swept_names
 from simulator.studies.scaling import fit_scaling, swept_sizes
 from simulator.views.finite_sweeps import plot_phases, plot_population_bifurcation, plot_scaling
-from simulator.views.report.parts import Plate, Section
+from simulator.views.report.parts import ReportFigure, ReportSection
 from simulator.views.sweeps import (
     MOST_LINES,
-    first_slot,
+    first_strategy_rows,
     main_key,
     plot_sweep,
     spread_out,
@@ -43,22 +43,24 @@ _FEWEST_BIFURCATION_CELLS, _MOST_BIFURCATION_CELLS, _MOST_LIMIT_STEPS = 8, 1000,
 _WITH_LEGEND = (5.0, 3.4)
 
 
-def sweep_sections(comparison: Comparison) -> list[Section]:
+def sweep_sections(comparison: Comparison) -> list[ReportSection]:
     """Trends along one key, power laws in N and B, and regimes over two keys."""
-    rows = first_slot(comparison.table)
+    rows = first_strategy_rows(comparison.table)
     counts = {name: rows[name].nunique() for name in swept_names(comparison.run.scenario)}
     varied = sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
     subject = (
         "Shares are those of one strategy, which the titles name, after the burn-in and any events."
     )
     return [
-        Section("Across the sweep", list(_trends(comparison, rows, counts)), subject),
-        Section("Scaling", list(_power_laws(comparison, rows, varied))),
-        Section("Phases", list(_phases(comparison, rows, varied))),
+        ReportSection("Across the sweep", list(_trends(comparison, rows, counts)), subject),
+        ReportSection("Scaling", list(_power_laws(comparison, rows, varied))),
+        ReportSection("Phases", list(_phases(comparison, rows, varied))),
     ]
 
 
-def _trends(comparison: Comparison, rows: pd.DataFrame, counts: dict[str, int]) -> Iterator[Plate]:
+def _trends(
+    comparison: Comparison, rows: pd.DataFrame, counts: dict[str, int]
+) -> Iterator[ReportFigure]:
     x = main_key(comparison)
     lines = math.prod(count for name, count in counts.items() if name != x)
     key = " Bars are two standard errors." * bool(rows["replicates"].max() > 1)
@@ -67,9 +69,9 @@ def _trends(comparison: Comparison, rows: pd.DataFrame, counts: dict[str, int]) 
     for column, caption in _TRENDS.items():
         if rows[column].notna().any():
             draw = partial(plot_sweep, comparison, column=column)
-            yield Plate(f"{column.replace('_', ' ')} by {x}", draw, caption + key, inches)
+            yield ReportFigure(f"{column.replace('_', ' ')} by {x}", draw, caption + key, inches)
     if pd.api.types.is_numeric_dtype(rows[x]) and counts[x] >= _FEWEST_BIFURCATION_CELLS:
-        yield Plate(
+        yield ReportFigure(
             "long-run shares",
             partial(_affordable_bifurcation, comparison, x, counts[x]),
             "The shares of each cell's last 200 steps, for the first replicate and, in black, the "
@@ -85,7 +87,9 @@ def _affordable_bifurcation(comparison: Comparison, x: str, cells: int, ax: Axes
     plot_population_bifurcation(comparison, ax, x)
 
 
-def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> Iterator[Plate]:
+def _power_laws(
+    comparison: Comparison, rows: pd.DataFrame, varied: list[str]
+) -> Iterator[ReportFigure]:
     run = comparison.run
     if not (sizes := swept_sizes(run.scenario)):
         return
@@ -101,7 +105,7 @@ def _power_laws(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -
         if (summary[measure] > 0).groupby(summary["cell"]).all().sum() < 2:
             continue
         for size in sizes:
-            yield Plate(
+            yield ReportFigure(
                 f"scaling of {measure.replace('_', ' ')} with {size}",
                 partial(_plot_law, excerpt, measure, size),
                 "A power law is a straight line here, so trust a slope only if its dots follow "
@@ -118,7 +122,9 @@ def _plot_law(comparison: Comparison, measure: str, size: str, ax: Axes) -> None
     plot_scaling(fitted, ax, size)
 
 
-def _phases(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> Iterator[Plate]:
+def _phases(
+    comparison: Comparison, rows: pd.DataFrame, varied: list[str]
+) -> Iterator[ReportFigure]:
     if len(varied) < 2:
         return
     y, x = varied[1::-1]
@@ -129,13 +135,13 @@ def _phases(comparison: Comparison, rows: pd.DataFrame, varied: list[str]) -> It
         held = f" Here {held}.{among}" if held else ""
         draw = partial(_plot_slice, comparison, x, y, where)
         if is_judged(comparison.summary):
-            yield Plate(
+            yield ReportFigure(
                 "observed regimes",
                 partial(draw, "observed_regime", "The populations"),
                 f"A patch for each cell, coloured by what most of its replicates do.{held}",
                 _WITH_LEGEND,
             )
-        yield Plate(
+        yield ReportFigure(
             "the limit's regimes",
             partial(draw, "limit_regime", "Their limits"),
             "The same cells, coloured by where their limit ends. Look for patches that differ from "

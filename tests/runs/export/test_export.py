@@ -14,8 +14,8 @@ import pytest
 
 import simulator
 from simulator import InputError, RunFolderError, cli
-from simulator.runs.export import codebook_path, export, form, long_panel
-from simulator.runs.export.codebook import Entry
+from simulator.runs.export import codebook_path, export, long_panel, shared_schema
+from simulator.runs.export.codebook import ColumnDescription
 from simulator.runs.export.stata_names import variable_names
 
 FORMATS = ("csv", "parquet", "feather", "dta")
@@ -116,7 +116,7 @@ def test_the_long_layout_reads_back_exactly(stored, ending, tmp_path):
 
 @pytest.mark.parametrize("ending", FORMATS)
 def test_any_double_and_large_integers_survive_many_batches(ending, tmp_path, monkeypatch):
-    monkeypatch.setattr(form, "_BATCH_VALUES", 1)
+    monkeypatch.setattr(shared_schema, "_BATCH_VALUES", 1)
     bits = np.random.default_rng(1).integers(0, 2**64, 4000, np.uint64).view(float)
     edges = [5e-324, 0.1, -0.0, 1e9, 1e10, 1e15, 1e22, -3.0, np.nan, 8.9e307]
     doubles = np.append(bits[np.isfinite(bits)].clip(-8e307, 8e307), edges)
@@ -133,7 +133,7 @@ def test_any_double_and_large_integers_survive_many_batches(ending, tmp_path, mo
 
 @pytest.mark.parametrize("ending", FORMATS)
 def test_pieces_are_read_once_and_not_held(ending, tmp_path, monkeypatch):
-    monkeypatch.setattr(form, "_BATCH_VALUES", 2**14)
+    monkeypatch.setattr(shared_schema, "_BATCH_VALUES", 2**14)
     before, held = pa.total_allocated_bytes(), []
 
     def pieces():
@@ -212,7 +212,7 @@ def test_stata_variables_are_valid_distinct_and_traceable(awkward, tmp_path):
 
 def test_reserved_words_are_not_variables():
     words = ["if", "in", "long", "str12", "strL", "_n", "_N", "10-15_toll", "v_if", "income"]
-    names = variable_names(dict.fromkeys(words, Entry("")), ())
+    names = variable_names(dict.fromkeys(words, ColumnDescription("")), ())
     assert [word for word in words if names[word] == word] == ["v_if", "income"]
     assert len({name.lower() for name in names.values()}) == len(words)
 

@@ -14,7 +14,7 @@ from simulator.comparison.summary import PREDICTIONS
 from simulator.model.setup import LIMITS
 from simulator.recording import tables
 from simulator.runs.export import codebook_path, descriptions, long_panel
-from simulator.runs.export.codebook import entries, limit_columns, meanings
+from simulator.runs.export.codebook import describe_columns, limit_columns, meanings
 from simulator.runs.export.descriptions import KEYS, LONG_PANEL, TABLES
 from simulator.theory.long_run import REGIMES
 
@@ -109,14 +109,18 @@ def test_every_column_of_a_run_is_described(frames):
     run, by_table = frames
     assert by_table.keys() == TABLES.keys()
     for table, frame in by_table.items():
-        described = entries(run.scenario, table, list(frame))
-        assert [name for name, entry in described.items() if not entry.label] == [], table
+        described = describe_columns(run.scenario, table, list(frame))
+        assert [name for name, description in described.items() if not description.label] == [], (
+            table
+        )
 
 
 def test_a_new_column_would_be_noticed(frames):
     for table in TABLES:
-        described = entries(frames[0].scenario, table, ["regret", "sewa_regret", "limit_se"])
-        assert not any(entry.label for entry in described.values())
+        described = describe_columns(
+            frames[0].scenario, table, ["regret", "sewa_regret", "limit_se"]
+        )
+        assert not any(description.label for description in described.values())
 
 
 def test_every_description_is_of_a_real_column(frames):

@@ -25,7 +25,7 @@ _VALUES = ("share", "discounted_cost", "perturbed_cost")
 
 
 @dataclasses.dataclass(frozen=True)
-class Series:
+class Excerpts:
     """Some columns of a table that has one row for each replicate and step.
 
     `early` and `late` have the first steps' rows and the last summarised ones. `whole` has,
@@ -38,7 +38,7 @@ class Series:
     whole: pd.DataFrame
 
 
-class Focus:
+class StrategyFocus:
     """The cell, group and strategy that a figure shows; by default the first that varies most."""
 
     def __init__(
@@ -87,17 +87,17 @@ class Focus:
         return period * math.ceil(max(steps / _BINS, _NARROWEST_BIN) / period)
 
     @functools.cached_property
-    def population(self) -> Series:
+    def population(self) -> Excerpts:
         """The run's own trace."""
         return self._gather(self.stored("trace", "group", "strategy", *_VALUES), _VALUES)
 
     @functools.cached_property
-    def limit(self) -> Series:
+    def limit(self) -> Excerpts:
         """The limit's trace; from a nearby start if the comparison needed one."""
         return self._gather(self._of_limit("trace"), _VALUES, longer=self.is_chaotic)
 
     @functools.cached_property
-    def social_costs(self) -> tuple[Series, Series]:
+    def social_costs(self) -> tuple[Excerpts, Excerpts]:
         """The population's and the limit's."""
         values = ["social_cost"]
         own = self._gather(self.stored("totals", *values), values)
@@ -116,7 +116,9 @@ class Focus:
         nudged = bool(self.rows["limit_nudged"].any())
         return map(to_arrow, limit_parts(self.setup, self.kind, table, nudged))
 
-    def _gather(self, pieces: Iterable[Any], values: Sequence[str], longer: bool = False) -> Series:
+    def _gather(
+        self, pieces: Iterable[Any], values: Sequence[str], longer: bool = False
+    ) -> Excerpts:
         """`longer` takes more late steps: a chaotic limit has no replicates to fill its range."""
         setup, width = self.setup, self.bin_width
         recorded = setup.record_last or setup.steps
@@ -139,7 +141,7 @@ class Focus:
             bounds += [binned.min(), binned.max()]
         kept, whole = pd.concat(ends), pd.concat(bounds).groupby(level=0).agg(["min", "max"])
         early, late = kept[kept["step"] < stop_early], kept[kept["step"] >= first_late]
-        return Series(early, late, whole)
+        return Excerpts(early, late, whole)
 
 
 def require_unthinned(setup: Setup) -> None:

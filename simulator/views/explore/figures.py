@@ -13,7 +13,7 @@ from simulator.theory.sewa import SEWAMap
 from simulator.theory.two_routes import as_sewa_map
 from simulator.views.comparison import draw_steps
 from simulator.views.diagrams import plot_map, plot_periods
-from simulator.views.explore.live import WINDOW, LiveModel, Recent
+from simulator.views.explore.live import WINDOW, LiveModel, RecentSteps
 from simulator.views.style import (
     GUIDE,
     LIMIT,
@@ -31,7 +31,7 @@ _COBWEB_STEPS, _DIAGRAM_RESOLUTION = 30, 200
 _DRAWING = threading.Lock()  # Matplotlib's settings and fonts are shared by all threads
 
 
-class Panel(NamedTuple):
+class LiveFigure(NamedTuple):
     """A figure and how to read it. Where none applies, there is only the caption."""
 
     name: str
@@ -39,25 +39,25 @@ class Panel(NamedTuple):
     caption: str
 
 
-def panels(model: LiveModel) -> list[Panel]:
+def live_figures(model: LiveModel) -> list[LiveFigure]:
     """The population beside its limit, the cobweb, the agents, and the period diagram."""
     recent = model.recent
     step = max(recent.first_step + len(recent.shares) - 1, 0)
     sewa = _limit_map(model, step)
     return [
-        Panel(
+        LiveFigure(
             "shares",
             _image(functools.partial(_plot_shares, model, recent)),
             f"Blue is the population's share in its last {WINDOW} steps. Black is the "
             "deterministic limit, from the same start.",
         ),
-        Panel(
+        LiveFigure(
             "cobweb",
             _image(functools.partial(_plot_cobweb, model, recent, sewa)),
             "The population goes up or down to its next share, then across to the diagonal. "
             + ("The limit would turn on the curve." if sewa else "The limit turns at the crosses."),
         ),
-        Panel(
+        LiveFigure(
             "agents",
             _image(functools.partial(_plot_agents, model, recent), right=0.93),
             "A row for each agent, up to 200. Upright stripes are agents that move as one; level "
@@ -90,7 +90,7 @@ def _name(model: LiveModel) -> str:
     return shortened(model.strategy, 18) + group * (len(model.setup.groups) > 1)
 
 
-def _plot_shares(model: LiveModel, recent: Recent, ax: Axes) -> None:
+def _plot_shares(model: LiveModel, recent: RecentSteps, ax: Axes) -> None:
     steps = recent.first_step + np.arange(WINDOW)
     own = steps[: len(recent.shares)], recent.shares
     draw_steps(ax, own, (steps, recent.limit_shares), _labels(model))
@@ -98,7 +98,7 @@ def _plot_shares(model: LiveModel, recent: Recent, ax: Axes) -> None:
     finish(ax, "", "Step", "Share").set_title(f"Share on {_name(model)}", pad=20, parse_math=False)
 
 
-def _plot_cobweb(model: LiveModel, recent: Recent, sewa: SEWAMap | None, ax: Axes) -> None:
+def _plot_cobweb(model: LiveModel, recent: RecentSteps, sewa: SEWAMap | None, ax: Axes) -> None:
     own, limit = _labels(model)
     if sewa:
         for line in plot_map(sewa, ax=ax).lines:
@@ -114,7 +114,7 @@ def _plot_cobweb(model: LiveModel, recent: Recent, sewa: SEWAMap | None, ax: Axe
     finish(ax, "Cobweb", f"Share on {_name(model)}", "Share one step later")
 
 
-def _plot_agents(model: LiveModel, recent: Recent, ax: Axes) -> None:
+def _plot_agents(model: LiveModel, recent: RecentSteps, ax: Axes) -> None:
     played = len(recent.shares)
     rows = recent.probabilities.T if played else np.full((1, 1), np.nan)
     rows = rows[np.argsort(rows.mean(axis=1), kind="stable")]
@@ -131,7 +131,7 @@ def _plot_agents(model: LiveModel, recent: Recent, ax: Axes) -> None:
     ax.set_title(f"Probability of {_name(model)}", parse_math=False)
 
 
-def _place(model: LiveModel, step: int, sewa: SEWAMap | None) -> Panel:
+def _place(model: LiveModel, step: int, sewa: SEWAMap | None) -> LiveFigure:
     name, caption = "period diagram", "The period that the limit settles to, by a and b. "
     if sewa is None and model.setup.has_sewa_limit:
         sewa = as_sewa_map(model.setup.as_sewa().stretch_at(step), "sewa")
@@ -139,14 +139,14 @@ def _place(model: LiveModel, step: int, sewa: SEWAMap | None) -> Panel:
     elif sewa and not model.setup.is_sewa:
         caption += "With κ < 1, the a that counts is a·(1 − η(1 − κ)). "
     if sewa is None:
-        return Panel(
+        return LiveFigure(
             name,
             None,
             "There is no period diagram for these settings. It needs identical agents on two "
             "routes whose costs are linear and cross.",
         )
     caption += "The ring marks these settings, and dashes bound the predictable band."
-    return Panel(name, _period_image(sewa.a, sewa.b, sewa.sigma), caption)
+    return LiveFigure(name, _period_image(sewa.a, sewa.b, sewa.sigma), caption)
 
 
 @functools.lru_cache(maxsize=32)

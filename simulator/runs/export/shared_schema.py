@@ -14,11 +14,11 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())
 _BATCH_VALUES = 2**20
 
 
-class Outgrown(Exception):
+class SchemaOutgrown(Exception):
     """A piece came with more than the file was begun with."""
 
 
-class Form:
+class SharedSchema:
     """The columns seen so far, the texts in each, and which hold large whole numbers."""
 
     def __init__(self, wanted: list[str] | None) -> None:
@@ -37,7 +37,7 @@ class Form:
         """The wanted columns that no piece has had."""
         return [name for name in self._wanted or () if name not in self._types]
 
-    def admit(self, piece: pa.Table) -> bool:
+    def widen(self, piece: pa.Table) -> bool:
         """Make room for the piece, and say whether any had to be made."""
         before = self._extent()
         for name, column in zip(piece.column_names, piece.columns, strict=True):
@@ -56,13 +56,13 @@ class Form:
         return self._extent() != before
 
     def batches(self, pieces: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
-        """The pieces in this form and in batches of one size. Raises Outgrown."""
+        """The pieces in this form and in batches of one size. Raises SchemaOutgrown."""
         schema = self.schema
         labels = {name: pa.array(list(texts), pa.string()) for name, texts in self.texts.items()}
         held, size = schema.empty_table(), max(1024, _BATCH_VALUES // len(schema))
         for piece in pieces:
-            if self.admit(piece):
-                raise Outgrown
+            if self.widen(piece):
+                raise SchemaOutgrown
             columns = [_conformed(piece, field, labels.get(field.name)) for field in schema]
             piece = pa.table(columns, schema=schema)
             held = pa.concat_tables([held, piece]) if held.num_rows else piece
