@@ -8,7 +8,7 @@ _CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"""(?=['"\s]*[=+\-@＝＋－�
 
 
 def escaped(text: str) -> str:
-    """An apostrophe before anything that a spreadsheet would run as a formula."""
+    """The text with an apostrophe before anything that a spreadsheet would run as a formula."""
     return re.sub(_CELL_START + _FORMULA, "'", text)
 
 

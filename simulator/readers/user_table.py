@@ -1,4 +1,7 @@
-"""A user's table: its columns by loose names, and its cells as numbers or labels."""
+"""A user's table: finding its columns by name, and reading its cells as numbers or labels."""
+
+# `pandas.read_csv` parses numbers only if it is told the decimal mark. It would read 1.200 as 1.2
+# in a file that means 1200, and the names 1 and 01 as one. So cells stay text until they are used.
 
 import dataclasses
 import functools
@@ -39,12 +42,27 @@ def composed(text: str) -> str:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class UserTable:
-    """`frame` is indexed by the rows' numbers in the file; the methods take its column names.
+    """A table from a user's file or frame. Its methods take the column names of `frame`.
 
-    `codes` holds the numbers behind Stata's value labels, and `shared_labels` the label behind
-    each `label (number)`, where several numbers have it. `decimal` is "." or "," where the user
-    has said which, and `has_options` is whether the user can. Only text has a `separator`.
-    `padded` has the columns from whose cells spaces were trimmed, as they were written.
+    Attributes
+    ----------
+    frame
+        The cells, indexed by the rows' numbers in the file.
+    name
+        What messages call the file. It is empty for a frame.
+    codes
+        For a Stata file, the numbers behind the value labels in `frame`.
+    decimal
+        The decimal mark, "." or ",", if the user has stated it.
+    separator
+        For a text file, what stands between its cells.
+    shared_labels
+        Where several Stata codes share a label, `frame` shows each as `label (code)`. This gives
+        the label for each such text.
+    has_options
+        Whether the user can state the decimal mark, so that a message may say to.
+    padded
+        The columns whose cells had spaces around them, as they were written.
     """
 
     frame: pd.DataFrame
@@ -117,11 +135,10 @@ class UserTable:
         if not pd.api.types.is_numeric_dtype(distinct) or pd.api.types.is_bool_dtype(distinct):
             values = [composed(str(value)) or None for value in values]
         whole = [_whole(value) for value in values]
-        if all(w is not None or v is None for w, v in zip(whole, values, strict=True)):
+        if whole.count(None) == values.count(None):  # only the blanks are not whole numbers
             values = whole
         names = sorted({value for value in values if value is not None})
-        position = {name: index for index, name in enumerate(names)}
-        return np.array([*(position.get(value, -1) for value in values), -1])[codes], names
+        return _positions(codes, values, names), names
 
     def texts(self, column: str) -> tuple[Integers, list[str]]:
         """Like `labels`, but just as they are written, so that +1, 01 and 1 stay three names."""
@@ -133,8 +150,7 @@ class UserTable:
             for value in distinct.tolist()
         ]
         names = [text for text in dict.fromkeys(written) if text.strip()]
-        position = {name: index for index, name in enumerate(names)}
-        return np.array([*(position.get(text, -1) for text in written), -1])[codes], names
+        return _positions(codes, written, names), names
 
     def _checked(self, column: str, frame: pd.DataFrame) -> pd.Series:
         """A column, unless it holds what only a frame can: lists, say, or complex numbers."""
@@ -150,6 +166,7 @@ class UserTable:
         return cells
 
     def _parse(self, column: str, texts: pd.Series) -> Floats:
+        """Arrow reads a column of plain numbers at once. `parse_number` reads other spellings."""
         original, decimal = texts, self._decimal(column, texts)
         if decimal == ",":
             grouped = texts.str.fullmatch(r"[-+−]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
@@ -172,7 +189,11 @@ class UserTable:
         return values[codes]
 
     def _decimal(self, column: str, texts: pd.Series) -> str | None:
-        """The decimal mark, from cells with one reading: the column's own, or else the table's."""
+        """The column's decimal mark, or None if it makes no difference or the cells have both.
+
+        A cell like 1,234 has two readings. It is settled by a cell like 0,5 in the same column, or
+        else in another column. If none settles it, the user is asked.
+        """
         has_commas = self.separator == ";" or texts.str.contains(",", regex=False).any()
         if self.decimal or (not has_commas and self.separator in ("", ",")):
             return self.decimal
@@ -193,7 +214,14 @@ class UserTable:
         return marks.pop() if len(marks) == 1 else None
 
 
+def _positions(codes: Integers, values: list[Any], names: list[Any]) -> Integers:
+    """Turn positions among `values` into positions among `names`. A blank is -1 in both."""
+    position = {name: index for index, name in enumerate(names)}
+    return np.array([position.get(value, -1) for value in values] + [-1])[codes]
+
+
 def _marks_in(cells: pd.Series) -> set[str]:
+    """The decimal marks of those cells that can be read in only one way."""
     if pd.api.types.is_numeric_dtype(cells):
         return set()
     texts = cells.astype("string[pyarrow]").fillna("")
@@ -202,6 +230,7 @@ def _marks_in(cells: pd.Series) -> set[str]:
 
 
 def _whole(value: Any) -> int | None:
+    """The integer that a value stands for, if any. 7.0 is one; 7.000 may mean 7000."""
     if isinstance(value, str):
         match = re.fullmatch(r"([-+]?\d{1,18})(?:[.,]0{1,2}|[.,]0{4,})?", value, re.ASCII)
         return int(match[1]) if match else None

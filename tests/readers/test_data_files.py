@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -97,6 +98,21 @@ def test_errors_name_the_row_and_cause(data, line, words):
     with pytest.raises(InputError, match=words) as caught:
         read(data).numbers("lambda")
     assert (caught.value.file, caught.value.line) == ("t.csv", line)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_workbook_keeps_whole_numbers_and_every_digit_and_passes_over_other_sheets():
+    book, file = openpyxl.Workbook(), io.BytesIO()  # its first sheet stays empty
+    book.create_chartsheet("chart").add_chart(openpyxl.chart.BarChart())
+    sheet = book.create_sheet("data")
+    for row in (["A merged title"], ["agent", "lambda"], [7, 0.1234567890123456], [], ["07", 2]):
+        sheet.append(row)
+    sheet.merge_cells("A1:B1")
+    book.save(file)
+    table = read(file.getvalue())
+    assert table.texts("agent")[1] == ["07", "7"]
+    assert table.numbers("lambda").tolist() == [0.1234567890123456, 2]
+    assert list(table.frame.index) == [3, 5]
 
 
 def test_a_workbook_with_two_tables_needs_the_sheet():
