@@ -50,9 +50,10 @@ def export(
     """Write one table of a stored run to a file, with a codebook beside it."""
     from simulator.runs import export as exporting
 
+    default_table = "panel" if layout.lower() == "long" else "trace"
     path = exporting.export(
         folder,
-        (table or ("panel" if layout.lower() == "long" else "trace")).lower(),
+        (table or default_table).lower(),
         to,
         layout=layout,
         cells=_numbers(_items(cells)) if cells else None,
@@ -73,7 +74,7 @@ def _items(lists: list[str]) -> list[str]:
 def _numbers(items: list[str]) -> Iterator[int]:
     for item in items:
         ends = re.fullmatch(r"(\d{1,18})(?:\s*[-–]\s*(\d{1,18}))?", item)
-        if not ends or not (span := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
+        if not ends or not (numbers := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
             cause = f"'{item}' is neither a cell's number nor a rising range"
             raise InputError(cause, "write it like 0,4-7", "--cells")
-        yield from span
+        yield from numbers

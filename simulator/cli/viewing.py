@@ -19,7 +19,10 @@ def report(
     ] = None,
     cell: Annotated[
         int | None,
-        typer.Option(metavar="N", help="A sweep's cell to show in detail; else the widest gap's."),
+        typer.Option(
+            metavar="N",
+            help="A sweep's cell to show in detail. By default the one farthest from its limit.",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

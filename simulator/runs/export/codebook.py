@@ -33,9 +33,12 @@ def limit_columns(kind: str = "") -> dict[str, Meaning]:
 def meanings(table: str) -> dict[str, Meaning]:
     """Every column that the table can have, swept keys apart."""
     known = KEYS | TABLES[table].columns
-    for kind in ("", *LIMITS) if table in ("summary", "comparison") else ():
-        known |= limit_columns(kind)
-    for name, (label, detail) in list(known.items()) if table == "comparison" else ():
+    if table in ("summary", "comparison"):
+        for kind in ("", *LIMITS):
+            known |= limit_columns(kind)
+    if table != "comparison":
+        return known
+    for name, (label, detail) in list(known.items()):
         if is_random(name):
             known[name] = Meaning(label, f"{descriptions.MEAN_OVER_REPLICATES} {detail}".strip())
             error = descriptions.STANDARD_ERROR
@@ -46,7 +49,7 @@ def meanings(table: str) -> dict[str, Meaning]:
 def describe_columns(
     scenario: Scenario, table: str, columns: list[str]
 ) -> dict[str, ColumnDescription]:
-    """Each column's entry. One that nothing describes has an empty label."""
+    """Each column's description. One that nothing describes has an empty label."""
     swept, (label, detail) = {}, descriptions.SWEPT
     for name, axis in zip(swept_names(scenario), scenario.sweep.axes, strict=True):
         by_key = Meaning(label.replace("<key>", axis.key), detail)

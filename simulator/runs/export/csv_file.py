@@ -55,7 +55,7 @@ def _numbers(column: pa.Array) -> pa.Array:
         return pc.if_else(column, "TRUE", "FALSE")
     if not pa.types.is_floating(column.type):
         return column.cast(pa.string())
-    # Printing is the dear part, and agents share their costs, so print each value only once.
+    # Printing takes most of the time. Where values repeat, as costs do, print each only once.
     bits = column.view(pa.int64())
     if 2 * len(bits[-_SAMPLE:].unique()) > _SAMPLE:
         return _floats(column)

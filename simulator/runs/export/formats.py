@@ -12,17 +12,20 @@ from simulator.runs.export.codebook import ColumnDescription
 from simulator.runs.export.shared_schema import SharedSchema
 from simulator.storage.parquet import writer_options
 
-_MOST_THREADS = 4  # reading keeps no more than these busy
+_MOST_THREADS = 4  # reading the run cannot keep more of them busy
 _Result = TypeVar("_Result")
 
 
 class TableWriter:
-    """A writer of one table. `strategies` are the game's, whichever columns were picked."""
+    """Writes one table in one format. `strategies` are all the game's, even if not exported."""
 
     def __init__(
-        self, shared: SharedSchema, entries: dict[str, ColumnDescription], strategies: Iterable[str]
+        self,
+        shared: SharedSchema,
+        descriptions: dict[str, ColumnDescription],
+        strategies: Iterable[str],
     ) -> None:
-        self.shared, self.entries, self.schema = shared, entries, shared.schema
+        self.shared, self.descriptions, self.schema = shared, descriptions, shared.schema
 
     def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
         """Write the whole file, and return its number of rows."""
@@ -37,7 +40,7 @@ class TableWriter:
 
 
 class ParquetWriter(TableWriter):
-    """A row group for each batch."""
+    """Parquet, with a row group for each batch."""
 
     def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
         with pq.ParquetWriter(file, self.schema, **writer_options(self.schema)) as writer:
@@ -45,7 +48,7 @@ class ParquetWriter(TableWriter):
 
 
 class FeatherWriter(TableWriter):
-    """Version 2, which is Arrow's own file format."""
+    """Feather version 2, which is Arrow's own file format."""
 
     def write(self, file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> int:
         options = pa.ipc.IpcWriteOptions(compression="lz4")

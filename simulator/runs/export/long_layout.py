@@ -29,7 +29,7 @@ class _IdCounts(NamedTuple):
 
 
 class _LongRows:
-    """Lengthens one cell's rows, which must come in order and in whole steps."""
+    """Turns one cell's wide rows into long ones. They must come in order and in whole steps."""
 
     def __init__(self, setup: Setup, before: _IdCounts) -> None:
         followed = [cohort for cohort in setup.cohorts if cohort.watched]

@@ -21,7 +21,7 @@ _DERIVED = ("comparison", "cells")
 
 @dataclasses.dataclass(frozen=True)
 class Selection:
-    """`table` is a key of the descriptions."""
+    """A checked request for a table of a run. `table` is a key of `descriptions.TABLES`."""
 
     run: Run
     table: str
@@ -42,7 +42,7 @@ class Selection:
         return (piece for piece in found if piece.num_rows)
 
     def begin(self) -> tuple[SharedSchema, Iterator[pa.Table]]:
-        """The form as far as it is needed to start, and all the pieces."""
+        """A schema that has every wanted column, and all the pieces. Later ones may widen it."""
         shared, pieces = SharedSchema(self.columns), self.pieces()
         if (first := next(pieces, None)) is None:
             cause = f"no row of {self.table} was kept"
@@ -50,9 +50,11 @@ class Selection:
         shared.widen(first)
         if not shared.lacking:
             return shared, itertools.chain([first], pieces)
-        for piece in pieces if self.run.scenario.sweep.axes else ():
-            shared.widen(piece)
-        for name in shared.lacking:
+        if self.run.scenario.sweep.axes:  # a later cell may have the column
+            for piece in pieces:
+                shared.widen(piece)
+        if shared.lacking:
+            name = shared.lacking[0]
             known = next(dataclasses.replace(self, columns=None).pieces()).column_names
             raise InputError(f"{self.table} has no column '{name}'", did_you_mean(name, known))
         return shared, self.pieces()
@@ -76,7 +78,8 @@ def select(
     limit: str | None = None,
 ) -> Selection:
     """Check what a user asked for. Raises InputError."""
-    run, known = run if isinstance(run, Run) else open_run(run), (*tables.TABLES, *_DERIVED)
+    run = run if isinstance(run, Run) else open_run(run)
+    known = (*tables.TABLES, *_DERIVED)
     if table not in known:
         raise InputError(f"there is no table '{table}'", did_you_mean(table, known))
     is_long = word("wide", "long").read(layout) == "long"

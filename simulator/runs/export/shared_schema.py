@@ -15,7 +15,7 @@ _BATCH_VALUES = 2**20
 
 
 class SchemaOutgrown(Exception):
-    """A piece came with more than the file was begun with."""
+    """A piece has a column, a text or a large integer that the file's schema has no room for."""
 
 
 class SharedSchema:
@@ -38,7 +38,7 @@ class SharedSchema:
         return [name for name in self._wanted or () if name not in self._types]
 
     def widen(self, piece: pa.Table) -> bool:
-        """Make room for the piece, and say whether any had to be made."""
+        """Add the piece's columns, texts and large integers, and say whether any were missing."""
         before = self._extent()
         for name, column in zip(piece.column_names, piece.columns, strict=True):
             if self._wanted and name not in self._wanted:
@@ -56,7 +56,7 @@ class SharedSchema:
         return self._extent() != before
 
     def batches(self, pieces: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
-        """The pieces in this form and in batches of one size. Raises SchemaOutgrown."""
+        """The pieces with this schema, in batches of one size. Raises SchemaOutgrown."""
         schema = self.schema
         labels = {name: pa.array(list(texts), pa.string()) for name, texts in self.texts.items()}
         held, size = schema.empty_table(), max(1024, _BATCH_VALUES // len(schema))
@@ -77,6 +77,7 @@ class SharedSchema:
 
 
 def _conformed(piece: pa.Table, field: pa.Field, labels: pa.Array | None) -> pa.Array:
+    """The piece's column with its texts coded by `labels`, or nulls if it has no such column."""
     if piece.schema.get_field_index(field.name) < 0:
         if labels is None:
             return pa.nulls(piece.num_rows, field.type)

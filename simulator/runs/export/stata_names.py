@@ -15,16 +15,17 @@ _NOT_A_NAME = re.compile(r"[\d_]|(byte|double|float|if|in|int|long|str\d+|strL|u
 
 
 def variable_names(
-    entries: dict[str, ColumnDescription], strategies: Iterable[str]
+    descriptions: dict[str, ColumnDescription], strategies: Iterable[str]
 ) -> dict[str, str]:
     """Each column's variable. A strategy is spelt alike in all its columns, as `reshape` needs."""
     strategies = (
         *strategies,
-        *(description.strategy for description in entries.values() if description.strategy),
+        *(description.strategy for description in descriptions.values() if description.strategy),
     )
     endings = _distinct({name: _plain(name) for name in strategies}, _LONGEST_STRATEGY)
     wishes = {}
-    for name, (_, _, strategy) in entries.items():
+    for name, description in descriptions.items():
+        strategy = description.strategy
         wish = name.removesuffix(strategy) + endings[strategy] if strategy else _plain(name)
         wishes[name] = f"v_{wish}" if _NOT_A_NAME.match(wish) else wish
     return _distinct(wishes, _LONGEST)
@@ -36,7 +37,7 @@ def _plain(name: str) -> str:
 
 
 def _distinct(wishes: dict[str, str], longest: int) -> dict[str, str]:
-    """The wishes, cut and numbered until they differ in more than letter case."""
+    """Each name's wished-for spelling, cut and numbered until all differ in more than case."""
     owners: dict[str, str] = {}
     # A name that needs no change comes first, so that it never stands for another's column.
     for name in sorted(wishes, key=lambda name: wishes[name][:longest] != name):
