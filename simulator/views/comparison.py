@@ -1,4 +1,4 @@
-"""A population beside its limit."""
+"""Plots of a population beside its limit: over time, and as a distribution."""
 
 from typing import Any
 
@@ -10,10 +10,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from simulator.comparison.comparison import Comparison
-from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
-from simulator.views.focus import EARLY_STEPS, Excerpts, StrategyFocus, band, event_steps
+from simulator.views.focus import (
+    EARLY_STEPS,
+    Excerpts,
+    StrategyFocus,
+    band,
+    event_steps,
+    focus_on,
+    limit_label,
+    population_label,
+)
 from simulator.views.loads import plot_flows, plot_loads
 from simulator.views.style import (
     GUIDE,
@@ -37,36 +45,56 @@ _QUANTITIES = {
 }
 
 
-def focus_on(subject: "Comparison | StrategyFocus", choice: dict[str, Any]) -> StrategyFocus:
-    """A focus from a comparison and any of `cell`, `group` and `strategy`."""
-    return subject if isinstance(subject, StrategyFocus) else StrategyFocus(subject, **choice)
-
-
-def population_label(focus: StrategyFocus) -> str:
-    """Such as 'N = 1,000'."""
-    return f"N = {focus.setup.agents:,}"
-
-
-def limit_label(focus: StrategyFocus) -> str:
-    """Such as 'sEWA limit'."""
-    return f"{LIMIT_NAMES[focus.kind]} limit" + (
-        ", nearby start" if focus.rows["limit_nudged"].any() else ""
-    )
-
-
 @house_style()
 def plot_first_steps(
-    subject: "Comparison | StrategyFocus",
+    comparison: Comparison | StrategyFocus,
     ax: Axes | None = None,
     column: str = "share",
-    **choice: Any,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
 ) -> Axes:
-    """The first steps of one replicate, over the band of all and the limit's path.
+    """Plot a strategy's first 60 steps, in the population and in the limit.
 
-    `column` is `share`, `discounted_cost` or `perturbed_cost`; `cell`, `group` and `strategy`
-    choose what to show, here and in the other plots.
+    Dots are the first replicate, a band holds the middle 90% of the replicates, and a black line is
+    the limit.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    column
+        `share`, `discounted_cost` or `perturbed_cost`.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Whose share to show. By default, the one that varies most for its group's size.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run recorded no trace, skipped steps, or kept only its last steps.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.comparison import plot_first_steps
+    >>> run = simulator.run("two-cycle", overrides={"run.steps": 100, "run.replicates": 2})
+    >>> ax = plot_first_steps(simulator.compare(run), strategy="route2")
+    >>> ax.get_ylabel()
+    'Share on route2'
+    >>> ax.get_legend_handles_labels()[1]
+    ['sEWA limit', 'N = 10,000', '90% of replicates']
     """
-    focus = focus_on(subject, choice)
+    focus = focus_on(comparison, cell, group, strategy)
     label = _quantity(focus, column)
     own, limit = (s.early[s.early["step"] < EARLY_STEPS] for s in (focus.population, focus.limit))
     if own.empty:
@@ -80,16 +108,52 @@ def plot_first_steps(
 
 @house_style()
 def plot_whole_run(
-    subject: "Comparison | StrategyFocus",
+    comparison: Comparison | StrategyFocus,
     ax: Axes | None = None,
     column: str = "share",
-    **choice: Any,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
 ) -> Axes:
-    """The range that the first replicate and the limit cover, over the whole run.
+    """Plot a strategy over the whole run, in the first replicate and in the limit.
 
-    A run of up to 200 steps is drawn step by step.
+    A run of up to 200 steps is drawn step by step. A longer one is drawn as the range covered in
+    each bin of steps, so a cycle is a wide band and a fixed point is a line.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    column
+        `share`, `discounted_cost` or `perturbed_cost`.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Whose share to show. By default, the one that varies most for its group's size.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run recorded no trace, or skipped steps.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.comparison import plot_whole_run
+    >>> run = simulator.run("two-cycle", overrides={"run.steps": 100, "run.replicates": 2})
+    >>> ax = plot_whole_run(simulator.compare(run), column="discounted_cost", strategy="route1")
+    >>> ax.get_ylabel()
+    'Discounted cost of route1'
     """
-    focus = focus_on(subject, choice)
+    focus = focus_on(comparison, cell, group, strategy)
     label = _quantity(focus, column)
     _require_values(focus.population.whole[column]["min"], label)
     ax = _draw_run(axes_or_new(ax), focus, focus.population, focus.limit, column)
@@ -98,10 +162,47 @@ def plot_whole_run(
 
 @house_style()
 def plot_social_cost(
-    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+    comparison: Comparison | StrategyFocus,
+    ax: Axes | None = None,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
 ) -> Axes:
-    """The mean cost per agent, without tolls, drawn as in `plot_whole_run`."""
-    focus = focus_on(subject, choice)
+    """Plot the mean cost per agent, without tolls, over the whole run.
+
+    The population and its limit are drawn as in `plot_whole_run`.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Accepted as in the other plots. The cost is always that of the whole population.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run did not record `totals`, or skipped steps.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.comparison import plot_social_cost
+    >>> run = simulator.run("two-cycle", overrides={"run.steps": 100, "run.replicates": 2})
+    >>> plot_social_cost(simulator.compare(run)).get_ylabel()
+    'Mean cost per agent'
+    """
+    focus = focus_on(comparison, cell, group, strategy)
     own, limit = focus.social_costs
     ax = _draw_run(axes_or_new(ax), focus, own, limit, "social_cost")
     if is_spread_by_ratios(pd.concat([s.whole["social_cost"].stack() for s in (own, limit)])):
@@ -111,10 +212,48 @@ def plot_social_cost(
 
 @house_style()
 def plot_distribution(
-    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+    comparison: Comparison | StrategyFocus,
+    ax: Axes | None = None,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
 ) -> Axes:
-    """How the share is distributed after the burn-in, in the population and in the limit."""
-    focus = focus_on(subject, choice)
+    """Plot histograms of a strategy's share after the burn-in, in the population and the limit.
+
+    The replicates are pooled. A limit that rests at one share is drawn as an upright line.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Whose share to show. By default, the one that varies most for its group's size.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run recorded no trace, or skipped steps.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.comparison import plot_distribution
+    >>> run = simulator.run("two-cycle", overrides={"run.steps": 100, "run.replicates": 2})
+    >>> ax = plot_distribution(simulator.compare(run), strategy="route1")
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Share on route1', 'Fraction of steps')
+    """
+    focus = focus_on(comparison, cell, group, strategy)
     own, limit = (series.late["share"].to_numpy() for series in (focus.population, focus.limit))
     ax = axes_or_new(ax)
     grain = 1 / (focus.rows["group_size"].iloc[0] * focus.setup.batch)
@@ -135,7 +274,30 @@ def plot_distribution(
 
 @house_style()
 def comparison_figure(comparison: Comparison) -> Figure:
-    """The figure that `ewasim run` saves."""
+    """Draw the figure that `ewasim run` saves.
+
+    Its plots depend on the run: trends for a sweep, costs and loads for a network, and otherwise
+    shares and costs over time, or their means if the trace is incomplete.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A figure of two or four plots, which `save_figure` can save.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.comparison import comparison_figure
+    >>> run = simulator.run("two-cycle", overrides={"run.steps": 100, "run.replicates": 2})
+    >>> figure = comparison_figure(simulator.compare(run))
+    >>> [ax.get_title("left") for ax in figure.axes]
+    ['The first steps', 'The whole run', 'The first steps', 'After the burn-in']
+    """
     scenario, setup = comparison.run.scenario, comparison.run.scenario.setup()
     if scenario.sweep.axes:
         figure, axes = new_figure(1, 2)
@@ -144,8 +306,10 @@ def comparison_figure(comparison: Comparison) -> Figure:
     elif setup.roads:
         figure, axes = new_figure(1, 2, panel=(4.8, 4.0))
         has_totals = "totals" in setup.recorded and setup.record_every == 1
-        (plot_social_cost if has_totals else plot_means)(comparison, axes[0])
-        (plot_loads if setup.roads.places is None else plot_flows)(comparison, axes[1])
+        plot_left = plot_social_cost if has_totals else plot_means
+        plot_right = plot_loads if setup.roads.places is None else plot_flows
+        plot_left(comparison, axes[0])
+        plot_right(comparison, axes[1])
     elif setup.keeps_whole_trace:
         focus = StrategyFocus(comparison)
         figure, axes = new_figure(2, 2)
@@ -168,8 +332,11 @@ def draw_steps(
     ax: Axes, own: tuple[Any, Any], limit: tuple[Any, Any], labels: tuple[str, str]
 ) -> None:
     """A population's dots and its limit's line, each given as steps and values."""
-    ax.plot(*limit, "-" if len(limit[0]) > 1 else "_", color=LIMIT, lw=0.9, ms=20, label=labels[1])
-    ax.plot(*own, "o-", color=POPULATION, lw=0.5, ms=2.5, label=labels[0])
+    (steps, values), (limit_steps, limit_values) = own, limit
+    label_of_own, label_of_limit = labels
+    style = "-" if len(limit_steps) > 1 else "_"
+    ax.plot(limit_steps, limit_values, style, color=LIMIT, lw=0.9, ms=20, label=label_of_limit)
+    ax.plot(steps, values, "o-", color=POPULATION, lw=0.5, ms=2.5, label=label_of_own)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
@@ -193,8 +360,9 @@ def _draw_steps(
     first, labels = own[own["replicate"] == 0], (population_label(focus), limit_label(focus))
     draw_steps(ax, (first["step"], first[name]), (limit["step"], limit[name]), labels)
     if own["replicate"].nunique() > 1:
+        steps, low, high = band(own, name)
         ax.fill_between(
-            *band(own, name), color=POPULATION, alpha=0.2, lw=0, label="90% of replicates"
+            steps, low, high, color=POPULATION, alpha=0.2, lw=0, label="90% of replicates"
         )
 
 
@@ -211,19 +379,24 @@ def _draw_run(ax: Axes, focus: StrategyFocus, own: Excerpts, limit: Excerpts, co
         edges = np.append(bins.index, steps).repeat(2)[1:-1]
         return np.array([edges, *bins.to_numpy().repeat(2, axis=0).T])
 
-    edges, *extremes = outline(limit)
+    edges, limit_low, limit_high = outline(limit)
     # Chaos has a ragged outline, which would draw the eye if it were dark.
     rim = (LIMIT, 0.35 if focus.is_chaotic else 1.0)
-    ax.fill_between(edges, *extremes, fc=LIMIT_BAND, ec=rim, lw=0.4, label=limit_label(focus))
     ax.fill_between(
-        *outline(own), color=POPULATION, alpha=0.55, lw=0.9, label=population_label(focus)
+        edges, limit_low, limit_high, fc=LIMIT_BAND, ec=rim, lw=0.4, label=limit_label(focus)
     )
-    ax.plot(edges, np.transpose(extremes), color=rim, lw=0.6)  # or the population would hide it
+    own_edges, low, high = outline(own)
+    ax.fill_between(
+        own_edges, low, high, color=POPULATION, alpha=0.55, lw=0.9, label=population_label(focus)
+    )
+    for bound in (limit_low, limit_high):  # again, or the population would hide them
+        ax.plot(edges, bound, color=rim, lw=0.6)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     return ax
 
 
 def _mark_events(ax: Axes, focus: StrategyFocus, stop: int) -> None:
     steps = [step for step in event_steps(focus.setup) if step < stop]
-    for step in steps if len(steps) <= MOST_MARKED_EVENTS else ():
-        ax.axvline(step, color=GUIDE, lw=0.8, ls=":")
+    if len(steps) <= MOST_MARKED_EVENTS:
+        for step in steps:
+            ax.axvline(step, color=GUIDE, lw=0.8, ls=":")

@@ -1,5 +1,6 @@
 """What a finite population does within one run: its noise, its return map and its sorting."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,14 @@ from simulator.comparison.comparison import Comparison
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.theory.two_routes import as_sewa_map
-from simulator.views.comparison import focus_on, limit_label, population_label
-from simulator.views.focus import StrategyFocus, require_steps, require_unthinned
+from simulator.views.focus import (
+    StrategyFocus,
+    focus_on,
+    limit_label,
+    population_label,
+    require_steps,
+    require_unthinned,
+)
 from simulator.views.spectrum import plot_spectrum, spectrum
 from simulator.views.style import (
     GUIDE,
@@ -30,13 +37,48 @@ _MOST_POINTS, MOST_AGENTS, _STEP_BINS = 6000, 400, 250
 
 @house_style()
 def plot_return_map(
-    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+    comparison: Comparison | StrategyFocus,
+    ax: Axes | None = None,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
 ) -> Axes:
-    """Each share against the one before, after the burn-in.
+    """Plot each share after the burn-in against the share one step before.
 
-    Beneath is the limit's graph if that is the sEWA map, and otherwise the limit's own orbit.
+    The limit is drawn in black: as its graph if it is the sEWA map, and otherwise as its own orbit.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Whose share to show. By default, the one that varies most for its group's size.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run recorded no trace, or skipped steps.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.finite import plot_return_map
+    >>> run = simulator.run("two-cycle", overrides={"run.steps": 100, "run.replicates": 2})
+    >>> ax = plot_return_map(simulator.compare(run), strategy="route1")
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Share on route1', 'Share one step later')
     """
-    focus = focus_on(subject, choice)
+    focus = focus_on(comparison, cell, group, strategy)
     shares, ax = _late_shares(focus), axes_or_new(ax)
     shares = shares[:, -max(_MOST_POINTS // len(shares), 2) :]
     stretch = (focus.setup.as_sewa() if focus.kind == "sewa" else focus.setup).stretches[-1]
@@ -57,15 +99,53 @@ def plot_return_map(
 
 @house_style()
 def plot_sorting(
-    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+    comparison: Comparison | StrategyFocus,
+    ax: Axes | None = None,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
 ) -> Axes:
-    """A row for each agent of the first replicate's panel: its probability of the strategy.
+    """Plot each recorded agent's probability of a strategy over time, as a row of colours.
 
-    Rows are ordered by how they end. Agents that stay alike leave every row the same colour.
+    It shows up to 400 agents of the first replicate, ordered by how they end. If the agents stay
+    alike, all rows look the same. If they sort into specialists, the rows split into dark and
+    light.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Whose share to show. By default, the one that varies most for its group's size.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If `record.agents` followed no agent that has this strategy.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.finite import plot_sorting
+    >>> changes = {"run.steps": 100, "run.replicates": 1, "record.agents": 5}
+    >>> run = simulator.run("two-cycle", overrides=changes)
+    >>> ax = plot_sorting(simulator.compare(run))
+    >>> ax.collections[0].get_array().shape  # agents, steps
+    (5, 100)
     """
-    focus = focus_on(subject, choice)
+    focus = focus_on(comparison, cell, group, strategy)
     column = f"probability_{focus.strategy}"
-    width = -(-focus.setup.steps // _STEP_BINS)
+    width = math.ceil(focus.setup.steps / _STEP_BINS)
     wanted = ["replicate", "agent", "step", "group", column]
     sums, agents = [], None
     for piece in focus.comparison.run.pieces("panel", [focus.setup.cell], wanted):

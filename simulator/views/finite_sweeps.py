@@ -1,5 +1,6 @@
 """What finite populations do across a sweep: power laws, phases and bifurcations."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -72,9 +73,35 @@ _STEPS_A_CELL = 200
 
 @house_style()
 def plot_scaling(result: Scaling, ax: Axes | None = None, size: str | None = None) -> Axes:
-    """What `simulator.scaling` fitted for the first strategy, with 95% intervals.
+    """Plot a measure against the population or batch size, with the power law fitted to it.
 
-    `size` is `agents` or `batch`. Each value of the other swept keys has a line, up to six.
+    It shows the first strategy on logarithmic axes, with 95% intervals. Each value of the other
+    swept keys has a line, up to six.
+
+    Parameters
+    ----------
+    result
+        The power laws, from `simulator.scaling`.
+    ax
+        The axes to draw on. By default, new ones.
+    size
+        `agents` or `batch`, for the horizontal axis. By default, the first that was fitted.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.finite_sweeps import plot_scaling
+    >>> sweep = {"population.agents": [100, 400, 1600]}
+    >>> changes = {"run.steps": 100, "run.replicates": 2, "sweep": sweep}
+    >>> run = simulator.run("stable", overrides=changes)
+    >>> ax = plot_scaling(simulator.scaling(run, "variance"))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Agents, N', 'Variance of the share')
     """
     sizes = list(result.table["size"].unique())
     size = size or sizes[0]
@@ -83,8 +110,8 @@ def plot_scaling(result: Scaling, ax: Axes | None = None, size: str | None = Non
     columns = list(result.table)
     keys = columns[: columns.index("size")]
     fits = result.table.loc[result.table["size"] == size, [*keys, "exponent"]]
-    slot = fits.sort_values("stretch", ascending=False, kind="stable")[list(KEYS)].head(1)
-    points = result.points.merge(slot).merge(fits, on=keys)
+    first_strategy = fits.sort_values("stretch", ascending=False, kind="stable")[list(KEYS)].head(1)
+    points = result.points.merge(first_strategy).merge(fits, on=keys)
     points = points[points["value"] > 0]
     if points.empty:
         raise InputError(
@@ -115,10 +142,44 @@ def plot_phases(
     y: str | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Axes:
-    """Each cell's `observed_regime`, `limit_regime` or numeric column, over two swept keys.
+    """Draw a phase diagram: a patch for each cell of a sweep, over two swept keys.
 
-    `x` and `y` default to the keys with most values. `where` fixes any others, by default at
-    their first value. A cell shows the first strategy's row of its last stretch.
+    Each cell is shown by its first strategy, in its last stretch.
+
+    Parameters
+    ----------
+    comparison
+        A sweep beside its limits, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    column
+        What colours the patches: `observed_regime`, `limit_regime`, or a numeric column of the
+        comparison's table.
+    x, y
+        The swept keys for the axes, by their columns' names. By default, those with most values.
+    where
+        A value for each of the other swept keys, by its column's name. By default, its first value.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the sweep has fewer than two keys.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.finite_sweeps import plot_phases
+    >>> sweep = {"population.learning.a": [4, 10], "game.b": [0.4, 0.5]}
+    >>> changes = {"run.steps": 100, "run.replicates": 2, "sweep": sweep}
+    >>> run = simulator.run("stable", overrides=changes)
+    >>> ax = plot_phases(simulator.compare(run), column="limit_regime")
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['fixed point', 'period 2']
     """
     rows, (x, y), fixed = _slice(comparison, [x, y], where)
     require_column(rows, column)
@@ -151,9 +212,43 @@ def plot_population_bifurcation(
     x: str | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Axes:
-    """The first replicate's last shares against a swept key, with the limit's in black.
+    """Draw a population's bifurcation diagram: its long-run shares against a swept key.
 
-    `x` and `where` are as in `plot_phases`. The trace may keep just its `last` steps.
+    It shows each cell's last 200 steps after the burn-in, for the first replicate and, in black,
+    the limit. A trace that `record.last` has cut to its end is enough.
+
+    Parameters
+    ----------
+    comparison
+        A sweep beside its limits, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    x
+        The swept key for the horizontal axis, by its column's name. It must be a number. By
+        default, the one with most values.
+    where
+        A value for each of the other swept keys, by its column's name. By default, its first value.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run is not a sweep, recorded no trace, or skipped steps.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.finite_sweeps import plot_population_bifurcation
+    >>> sweep = {"population.learning.a": [4, 6, 8, 10]}
+    >>> changes = {"run.steps": 100, "run.replicates": 2, "sweep": sweep}
+    >>> run = simulator.run("stable", overrides=changes)
+    >>> ax = plot_population_bifurcation(simulator.compare(run))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Intensity of choice, a', 'Share on route1')
     """
     rows, (x,), fixed = _slice(comparison, [x], where)
     if not pd.api.types.is_numeric_dtype(rows[x]):
@@ -189,10 +284,14 @@ def plot_population_bifurcation(
 def _slice(
     comparison: Comparison, free: list[str | None], where: Mapping[str, Any] | None
 ) -> tuple[pd.DataFrame, list[str], str]:
-    """A row for each cell of a slice of the sweep, its free keys, and the others in words."""
+    """A row for each cell of a slice of the sweep, its free keys, and the others in words.
+
+    `free` has the key for each axis of the plot, or None where one is to be chosen.
+    """
     swept, where = swept_names(comparison.run.scenario), dict(where or {})
-    for name in (name for name in (*free, *where) if name and name not in swept):
-        raise InputError(f"'{name}' is not swept", did_you_mean(name, swept))
+    for name in (*free, *where):
+        if name and name not in swept:
+            raise InputError(f"'{name}' is not swept", did_you_mean(name, swept))
     spare = [name for name in swept if name not in (*free, *where)]
     if len(spare) < free.count(None):
         raise InputError(f"this plot needs {len(free)} swept keys to vary", "add to the sweep")
@@ -233,7 +332,7 @@ def _cell_edges(values: pd.Series, ax: Axes, axis: str) -> tuple[Any, Floats]:
     numeric = pd.api.types.is_numeric_dtype(values) and values.nunique() > 1
     places, levels = pd.factorize(values, sort=numeric)
     if not numeric:
-        ticks = range(0, len(levels), -(-len(levels) // MOST_TICKS))
+        ticks = range(0, len(levels), math.ceil(len(levels) / MOST_TICKS))
         getattr(ax, f"set_{axis}ticks")(ticks, [literal(str(levels[at]))[:24] for at in ticks])
         return places, np.arange(-0.5, len(levels), dtype=np.float64)
     geometric = _is_geometric(centres := np.array(levels, float))
@@ -245,12 +344,12 @@ def _cell_edges(values: pd.Series, ax: Axes, axis: str) -> tuple[Any, Floats]:
 
 
 def _last_shares(pieces: Iterable[Any], rows: pd.DataFrame) -> pd.DataFrame:
-    """How often each cell's last steps visit each share, for the slot that `rows` has for it."""
+    """How often each cell's last steps visit each share, for its strategy in `rows`."""
     first = np.maximum(rows["from_step"], rows["to_step"] + 1 - _STEPS_A_CELL)
-    slots = rows[["group", "strategy"]].astype(str).assign(first=first).reset_index()
+    shown = rows[["group", "strategy"]].astype(str).assign(first=first).reset_index()
     wanted = (pc.field("replicate") == 0) & (pc.field("step") >= int(first.min()))
     kept = [piece.filter(wanted) for piece in pieces]
     names = ["cell", "step", "group", "strategy", "share"]
     found = pa.concat_tables([piece.select(names) for piece in kept], promote_options="permissive")
-    late = found.to_pandas().merge(slots).query("step >= first")
+    late = found.to_pandas().merge(shown).query("step >= first")
     return late[["cell", "share"]].round(3).value_counts().reset_index(name="visits")

@@ -1,4 +1,7 @@
-"""What figures need of a trace, gathered a piece at a time so that any run fits in memory."""
+"""The strategy that a figure shows, and the parts of its trace that figures need.
+
+The trace is read a piece at a time, so that any run fits in memory.
+"""
 
 import dataclasses
 import functools
@@ -11,6 +14,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from simulator.comparison.comparison import Comparison
+from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.model.setup import Setup
@@ -26,11 +30,17 @@ _VALUES = ("share", "discounted_cost", "perturbed_cost")
 
 @dataclasses.dataclass(frozen=True)
 class Excerpts:
-    """Some columns of a table that has one row for each replicate and step.
+    """The parts that figures need of a table with a row for each replicate and step.
 
-    `early` and `late` have the first steps' rows and the last summarised ones. `whole` has,
-    for each bin of steps, the first replicate's least and greatest values, so no cycle is
-    aliased. A run that is short enough to draw step by step is all in `early`.
+    Attributes
+    ----------
+    early
+        The rows of the first steps, or of all steps if the run is short enough to draw each.
+    late
+        The rows of the last steps after the burn-in.
+    whole
+        The first replicate's least and greatest values in each bin of steps. Unlike a sample of
+        the steps, these cannot hide a cycle.
     """
 
     early: pd.DataFrame
@@ -39,7 +49,10 @@ class Excerpts:
 
 
 class StrategyFocus:
-    """The cell, group and strategy that a figure shows; by default the first that varies most."""
+    """The cell, group and strategy that a figure shows, with their data.
+
+    By default it is the first strategy among those whose share varies most for the group's size.
+    """
 
     def __init__(
         self,
@@ -58,7 +71,7 @@ class StrategyFocus:
             rows = rows if wanted is None else rows[rows[key] == wanted]
         spread = (rows["variance"] * rows["group_size"]).fillna(0)
         last = spread.where(rows["stretch"] == rows["stretch"].max(), 0)
-        spread = last if last.any() else spread  # an earlier favourite may since have closed
+        spread = last if last.any() else spread  # one that varied earlier may have closed
         best = rows.loc[(spread >= 0.999 * spread.max()).idxmax()]
         self.group, self.strategy, self.kind = (
             str(best[key]) for key in ("group", "strategy", "limit")
@@ -79,7 +92,7 @@ class StrategyFocus:
 
     @property
     def bin_width(self) -> int:
-        """The steps in a bin: whole periods of the limit, or the ranges would beat against it."""
+        """The steps in a bin. It holds whole periods of the limit, so a cycle's range is steady."""
         steps = self.setup.steps
         if steps <= _MOST_SINGLE_STEPS:
             return 1
@@ -119,7 +132,10 @@ class StrategyFocus:
     def _gather(
         self, pieces: Iterable[Any], values: Sequence[str], longer: bool = False
     ) -> Excerpts:
-        """`longer` takes more late steps: a chaotic limit has no replicates to fill its range."""
+        """Keep the excerpts of a table.
+
+        `longer` keeps more late steps, since a chaotic limit has no replicates to fill its range.
+        """
         setup, width = self.setup, self.bin_width
         recorded = setup.record_last or setup.steps
         late_steps = min(_LATE_ROWS // min(setup.replicates, MOST_REPLICATES), recorded)
@@ -142,6 +158,26 @@ class StrategyFocus:
         kept, whole = pd.concat(ends), pd.concat(bounds).groupby(level=0).agg(["min", "max"])
         early, late = kept[kept["step"] < stop_early], kept[kept["step"] >= first_late]
         return Excerpts(early, late, whole)
+
+
+def focus_on(
+    comparison: Comparison | StrategyFocus, cell: int, group: str | None, strategy: str | None
+) -> StrategyFocus:
+    """The focus for a plot's arguments. A report passes its own, so that the run is read once."""
+    if isinstance(comparison, StrategyFocus):
+        return comparison
+    return StrategyFocus(comparison, cell, group, strategy)
+
+
+def population_label(focus: StrategyFocus) -> str:
+    """The population's name in a legend, such as 'N = 1,000'."""
+    return f"N = {focus.setup.agents:,}"
+
+
+def limit_label(focus: StrategyFocus) -> str:
+    """The limit's name in a legend, such as 'sEWA limit'."""
+    label = f"{LIMIT_NAMES[focus.kind]} limit"
+    return f"{label}, nearby start" if focus.rows["limit_nudged"].any() else label
 
 
 def require_unthinned(setup: Setup) -> None:

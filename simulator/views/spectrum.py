@@ -13,8 +13,7 @@ from simulator.comparison.comparison import Comparison
 from simulator.compiled.jit import Floats
 from simulator.theory.limit_path import follow_limit
 from simulator.theory.noise import Noise
-from simulator.views.comparison import focus_on, population_label
-from simulator.views.focus import StrategyFocus, require_steps
+from simulator.views.focus import StrategyFocus, focus_on, population_label, require_steps
 from simulator.views.style import POPULATION, THEORY, axes_or_new, finish, house_style
 
 _SHORTEST_WINDOW, _USUAL_WINDOW, _FEWEST_WINDOWS = 16, 64, 4
@@ -23,19 +22,55 @@ _LONGEST_WITHOUT_THEORY = 1024  # a cycle's memory never fades
 _MOST_STEPS, _MOST_VALUES, _MOST_DOTS = 2**20, 2**22, 128
 
 
-def spectrum(subject: "Comparison | StrategyFocus", **choice: Any) -> pd.DataFrame:
-    """The share's spectrum after the burn-in, by Welch's (1967) method.
+def spectrum(
+    comparison: Comparison | StrategyFocus,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
+) -> pd.DataFrame:
+    """Estimate the spectrum of a share after the burn-in, by Welch's (1967) method.
 
     The window spans 48 relaxation times of the fluctuations, or a quarter of the steps if that is
-    less. The columns are `frequency` in radians a step, `power`, its standard error over replicates
-    `power_se`, noise theory's `predicted`, and `expected`, which is the prediction as this window
-    blurs it. Where theory holds, only the replicates on the limit's attractor count, and each phase
-    of a cycle has its mean taken out, so that the noise alone is left. Elsewhere the last two
-    columns are missing.
+    less. Where noise theory holds, only the replicates on the limit's attractor count, and each
+    phase of a cycle has its mean taken out, so that the noise alone is left.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Whose share to show. By default, the one that varies most for its group's size.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `frequency`, in radians a step. `power` is the estimate and `power_se` its
+        standard error over replicates. `predicted` is noise theory's spectrum, and `expected` is
+        that spectrum as the window blurs it. These two are missing where the theory does not hold.
+
+    Raises
+    ------
+    InputError
+        If the run recorded no trace, skipped steps, or has under 64 steps after the burn-in.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.finite import spectrum
+    >>> run = simulator.run("stable", overrides={"run.steps": 600, "run.replicates": 2})
+    >>> table = spectrum(simulator.compare(run))
+    >>> list(table)
+    ['frequency', 'power', 'power_se', 'predicted', 'expected']
+    >>> peak = table.loc[table["predicted"].idxmax(), "frequency"]
+    >>> round(float(peak), 2)  # a swing from each step to the next
+    3.14
     """
     from scipy import signal
 
-    focus = focus_on(subject, choice)
+    focus = focus_on(comparison, cell, group, strategy)
     replicates, noise = _replicates_and_theory(focus)
     shares = _long_shares(focus, replicates)
     period = len(noise.phase_means) if noise else 1
@@ -64,13 +99,48 @@ def spectrum(subject: "Comparison | StrategyFocus", **choice: Any) -> pd.DataFra
 
 @house_style()
 def plot_spectrum(
-    subject: "Comparison | StrategyFocus", ax: Axes | None = None, **choice: Any
+    comparison: Comparison | StrategyFocus,
+    ax: Axes | None = None,
+    *,
+    cell: int = 0,
+    group: str | None = None,
+    strategy: str | None = None,
 ) -> Axes:
-    """`spectrum` with two standard errors, over noise theory's where that holds.
+    """Plot the spectrum of a share, with noise theory's prediction where that holds.
 
-    `cell`, `group` and `strategy` choose what to show, here and in the other plots.
+    `spectrum` gives the numbers. Any bars are two standard errors.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    cell
+        The cell to show, if the run is a sweep.
+    group, strategy
+        Whose share to show. By default, the one that varies most for its group's size.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run recorded no trace, skipped steps, or has under 64 steps after the burn-in.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.finite import plot_spectrum
+    >>> run = simulator.run("stable", overrides={"run.steps": 600, "run.replicates": 2})
+    >>> ax = plot_spectrum(simulator.compare(run))
+    >>> ax.get_legend_handles_labels()[1]
+    ['noise theory', 'N = 10,000']
     """
-    focus = focus_on(subject, choice)
+    focus = focus_on(comparison, cell, group, strategy)
     table, ax = spectrum(focus), axes_or_new(ax)
     frequency = table["frequency"]
     look: dict[str, Any] = {"color": POPULATION, "label": population_label(focus)}
@@ -92,7 +162,8 @@ def plot_spectrum(
 def _replicates_and_theory(focus: StrategyFocus) -> tuple[list[int], Noise | None]:
     summary, setup = focus.comparison.summary, focus.setup
     mine = summary["stretch"] == len(setup.stretches) - 1
-    mine &= summary["cell"] == setup.cell if "cell" in summary else True
+    if "cell" in summary:
+        mine &= summary["cell"] == setup.cell
     near = summary.loc[mine & (stays_on_limit_attractor(summary) != 0), "replicate"].unique()
     if len(near) and focus.rows["prediction"].iloc[-1] == "holds":
         noise = follow_limit(setup, "mean_field")[-1].noise

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -51,7 +52,24 @@ _SETTINGS: dict[Any, Any] = {
 
 @contextlib.contextmanager
 def house_style() -> Iterator[None]:
-    """The project's look, as a `with` block or as the decorator `@house_style()`."""
+    """Give Matplotlib ewasim's colour-blind-safe style for a while.
+
+    Use it as a `with` block, or as the decorator `@house_style()`. Afterwards, Matplotlib's
+    settings are as they were.
+
+    Yields
+    ------
+    None
+        Nothing. The style holds within the block.
+
+    Examples
+    --------
+    >>> import matplotlib
+    >>> from simulator.views.style import house_style
+    >>> with house_style():
+    ...     matplotlib.rcParams["axes.spines.top"]
+    False
+    """
     with mpl.rc_context(_SETTINGS):
         yield
 
@@ -60,7 +78,29 @@ def house_style() -> Iterator[None]:
 def new_figure(
     rows: int = 1, columns: int = 1, panel: tuple[float, float] = (4.8, 3.2), **options: Any
 ) -> tuple[Figure, list[Axes]]:
-    """A figure that needs no screen, and its axes row by row. `panel` is each one's inches."""
+    """Make a figure in the house style, with a grid of axes. It needs no screen.
+
+    Parameters
+    ----------
+    rows, columns
+        The size of the grid.
+    panel
+        The width and height of each plot, in inches.
+    **options
+        Passed to Matplotlib's `Figure.subplots`, such as `sharex=True`.
+
+    Returns
+    -------
+    tuple of (Figure, list of Axes)
+        The figure, and its axes row by row.
+
+    Examples
+    --------
+    >>> from simulator.views.style import new_figure
+    >>> figure, axes = new_figure(2, 3)
+    >>> len(axes)
+    6
+    """
     figure = Figure(figsize=(panel[0] * columns, panel[1] * rows), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
@@ -90,7 +130,7 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
     ax.set(xlabel=literal(x), ylabel=literal(textwrap.fill(y, _LONGEST_Y_LABEL)))
     labels = ax.get_legend_handles_labels()[1]
     columns = _legend_columns(ax, labels)
-    ax.set_title(title, pad=7 + 13 * -(-len(labels) // columns))
+    ax.set_title(title, pad=7 + 13 * math.ceil(len(labels) / columns))
     if labels:
         ax.legend(
             loc="lower left",
@@ -106,7 +146,7 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
 
 
 def _legend_columns(ax: Axes, labels: Sequence[str]) -> int:
-    """Up to three, as far as they fit the axes' part of the figure."""
+    """How many columns of a legend fit above the axes, up to three."""
     place = ax.get_subplotspec()
     part = len(place.colspan) / place.get_gridspec().ncols if place else ax.get_position().width
     room = (part * ax.figure.bbox.width / ax.figure.dpi - _MARGIN_INCHES) / _LETTER_INCHES
@@ -127,7 +167,31 @@ def data_url(figure: Figure, dpi: int, **options: Any) -> str:
 
 @house_style()
 def save_figure(figure: Figure, path: str | Path, dpi: int = 200) -> Path:
-    """Save as PNG, PDF or SVG, by the path's ending."""
+    """Save a figure as PNG, PDF or SVG.
+
+    Parameters
+    ----------
+    figure
+        The figure to save.
+    path
+        The file, whose ending picks the format. Missing folders are made. If saving fails, an
+        earlier file of that name stays as it was.
+    dpi
+        The dots per inch of a PNG, and of any parts of a PDF or SVG that are drawn as pixels.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> from simulator.views.style import new_figure, save_figure
+    >>> figure, (ax,) = new_figure()
+    >>> lines = ax.plot([0, 1], [0, 1])
+    >>> save_figure(figure, "line.pdf").read_bytes()[:4]
+    b'%PDF'
+    """
     path = Path(path)
     if path.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"cannot draw to '{path.name}'", "end the name in .png, .pdf or .svg")

@@ -79,9 +79,34 @@ def value_text(value: Any) -> str:
 def plot_means(
     comparison: Comparison, ax: Axes | None = None, column: str = "mean_share", cell: int = 0
 ) -> Axes:
-    """Each strategy's time average, with two standard errors, beside the limit's.
+    """Plot each strategy's time average, with two standard errors, beside the limit's.
 
-    Of more than 16, it shows those with the most agents.
+    Of more than 16 strategies, it shows those with the most agents.
+
+    Parameters
+    ----------
+    comparison
+        A run beside its limit, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    column
+        A column of the comparison's table, such as `mean_share` or `mean_discounted_cost`.
+    cell
+        The cell to show, if the run is a sweep.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.sweeps import plot_means
+    >>> run = simulator.run("stable", overrides={"run.steps": 100, "run.replicates": 2})
+    >>> ax = plot_means(simulator.compare(run))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['route1', 'route2']
     """
     every = comparison.rows(cell).dropna(subset="mean_share")
     require_column(every, column)
@@ -128,10 +153,44 @@ def plot_sweep(
     column: str = "wasserstein",
     x: str | None = None,
 ) -> Axes:
-    """A column for the first strategy against one swept key, a line for each of the others.
+    """Plot a column of the comparison's table against one swept key.
 
-    Bars are two standard errors. Dashes show the limit's value, or the predicted one. Of more than
-    six lines, it shows six from the first to the last.
+    Each cell is shown by its first strategy, in its last stretch. Each combination of the other
+    swept keys has a line; of more than six lines, six are shown, from the first to the last. Bars
+    are two standard errors. Dashes show the limit's value, or the one that noise theory predicts.
+
+    Parameters
+    ----------
+    comparison
+        A sweep beside its limits, from `simulator.compare`.
+    ax
+        The axes to draw on. By default, new ones.
+    column
+        A column of the comparison's table.
+    x
+        The swept key for the horizontal axis, by its column's name. By default, the numeric one
+        with most values.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the run is not a sweep.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> from simulator.views.sweeps import plot_sweep
+    >>> sweep = {"game.b": [0.3, 0.4, 0.5]}
+    >>> changes = {"run.steps": 100, "run.replicates": 2, "sweep": sweep}
+    >>> run = simulator.run("stable", overrides=changes)
+    >>> ax = plot_sweep(simulator.compare(run), column="mean_share")
+    >>> ax.get_xlabel(), ax.get_title("left")
+    ('b', 'Mean share: route1')
     """
     rows, swept = first_strategy_rows(comparison.table), swept_names(comparison.run.scenario)
     require_column(rows, column)
@@ -169,7 +228,8 @@ def plot_sweep(
         if column == "wasserstein":
             draw_floor(ax, line["place"], line["pooled_wasserstein_floor"], colour)
         if has_beside:
-            style, shade = "--_" if len(line) < 30 else "--", colour if others else LIMIT
+            style = "--_" if len(line) < 30 else "--"
+            shade = colour if others else LIMIT
             ax.plot(line["place"], line[beside], style if numeric else "_", lw=1, ms=9, color=shade)
     if has_beside:
         ax.plot([], [], "--", lw=1, color=LIMIT, label=beside.split("_")[0])
@@ -193,9 +253,12 @@ def _strategy_name(comparison: Comparison, rows: pd.DataFrame) -> str:
     if len(rows[["group", "strategy"]].drop_duplicates()) > 1:
         return ": each cell's first strategy"
     group, strategy = (shortened(str(rows[key].iloc[0]), 16) for key in ("group", "strategy"))
-    parts = [group] * (comparison.table["group"].nunique() > 1)
-    parts += ["last stretch"] * bool(rows["stretch"].any())
-    return f": {strategy}" + f" ({', '.join(parts)})" * bool(parts)
+    details = []
+    if comparison.table["group"].nunique() > 1:
+        details.append(group)
+    if rows["stretch"].any():
+        details.append("last stretch")
+    return f": {strategy} ({', '.join(details)})" if details else f": {strategy}"
 
 
 def _name_places(ax: Axes, values: pd.Series) -> Any:
@@ -205,7 +268,7 @@ def _name_places(ax: Axes, values: pd.Series) -> Any:
     labels = [literal(value_text(names[at])) for at in ticks]
     crowded = len(labels) * max(map(len, labels)) > 40
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(ticks, labels, **slant if crowded else {})
+    ax.set_xticks(ticks, labels, **(slant if crowded else {}))
     ax.set_xlim(-0.5, len(names) - 0.5)
     return places
 

@@ -63,7 +63,7 @@ def live_figures(model: LiveModel) -> list[LiveFigure]:
             "A row for each agent, up to 200. Upright stripes are agents that move as one; level "
             "stripes are agents that have specialised.",
         ),
-        _place(model, step, sewa),
+        _period_diagram(model, step, sewa),
     ]
 
 
@@ -86,8 +86,10 @@ def _labels(model: LiveModel) -> tuple[str, str]:
 
 
 def _name(model: LiveModel) -> str:
-    group = f" ({shortened(model.cohort.group, 12)})"
-    return shortened(model.strategy, 18) + group * (len(model.setup.groups) > 1)
+    name = shortened(model.strategy, 18)
+    if len(model.setup.groups) == 1:
+        return name
+    return f"{name} ({shortened(model.cohort.group, 12)})"
 
 
 def _plot_shares(model: LiveModel, recent: RecentSteps, ax: Axes) -> None:
@@ -131,7 +133,7 @@ def _plot_agents(model: LiveModel, recent: RecentSteps, ax: Axes) -> None:
     ax.set_title(f"Probability of {_name(model)}", parse_math=False)
 
 
-def _place(model: LiveModel, step: int, sewa: SEWAMap | None) -> LiveFigure:
+def _period_diagram(model: LiveModel, step: int, sewa: SEWAMap | None) -> LiveFigure:
     name, caption = "period diagram", "The period that the limit settles to, by a and b. "
     if sewa is None and model.setup.has_sewa_limit:
         sewa = as_sewa_map(model.setup.as_sewa().stretch_at(step), "sewa")
@@ -152,8 +154,8 @@ def _place(model: LiveModel, step: int, sewa: SEWAMap | None) -> LiveFigure:
 @functools.lru_cache(maxsize=32)
 def _period_image(a: float, b: float, sigma: float) -> str:
     def draw(ax: Axes) -> None:
-        span = (0.0, max(56.0, 1.04 * a))
-        plot_periods(span, sigma=sigma, ax=ax, resolution=_DIAGRAM_RESOLUTION)
+        a_range = (0.0, max(56.0, 1.04 * a))
+        plot_periods(a_range, sigma=sigma, ax=ax, resolution=_DIAGRAM_RESOLUTION)
         legend = ax.get_legend()
         assert legend is not None
         patches = legend.get_patches()

@@ -16,7 +16,10 @@ WINDOW, _MOST_WATCHED = 60, 200
 
 
 class RecentSteps(NamedTuple):
-    """One strategy from `first_step` on. The limit fills the window before the population does."""
+    """One strategy's last steps, from `first_step` on.
+
+    `limit_shares` always fills the window, so at first it runs ahead of the population.
+    """
 
     first_step: int
     shares: Floats
@@ -62,5 +65,9 @@ class LiveModel(EWAModel):
         return float(records.slots[SHARE, 0, 0, self._slot])
 
     def _publish(self) -> None:
-        kept = self._shares, self._limit_shares, self._probabilities
-        self.recent = RecentSteps(max(self.steps_played - WINDOW, 0), *map(np.array, kept))
+        self.recent = RecentSteps(
+            first_step=max(self.steps_played - WINDOW, 0),
+            shares=np.array(self._shares),
+            limit_shares=np.array(self._limit_shares),
+            probabilities=np.array(self._probabilities),
+        )

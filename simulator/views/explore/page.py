@@ -30,10 +30,10 @@ _STYLE = """
 main .d-flex { row-gap: 0 !important }
 .dial .v-input__slot { display: block }
 .dial .v-slider { min-height: 22px }
-.panels { display: grid; gap: 8px 24px; max-width: 1300px;
+.figures { display: grid; gap: 8px 24px; max-width: 1300px;
   grid-template-columns: repeat(auto-fit, minmax(min(max(340px, 45%), 100%), 1fr)) }
-.panels img { display: block; width: 100% }
-.panels figcaption, .note { font-size: 13px; line-height: 1.35; overflow-wrap: anywhere }
+.figures img { display: block; width: 100% }
+.figures figcaption, .note { font-size: 13px; line-height: 1.35; overflow-wrap: anywhere }
 """
 
 
@@ -112,9 +112,9 @@ def _Save(scenario: Scenario) -> None:
 @solara.component
 def _Figures(model: Any) -> None:
     update_counter.get()  # which SolaraViz raises after each step
-    with solara.Div(classes=["panels"]):
-        for panel in live_figures(model.value):
+    with solara.Div(classes=["figures"]):
+        for figure in live_figures(model.value):
             with solara.v.Html(tag="figure"):
-                if panel.image:
-                    solara.v.Html(tag="img", attributes={"src": panel.image, "alt": panel.name})
-                solara.v.Html(tag="figcaption", children=[panel.caption])
+                if figure.image:
+                    solara.v.Html(tag="img", attributes={"src": figure.image, "alt": figure.name})
+                solara.v.Html(tag="figcaption", children=[figure.caption])

@@ -7,7 +7,7 @@ from simulator.comparison.comparison import compare
 from simulator.errors import InputError
 from simulator.files import replacing
 from simulator.storage.run import Run, open_run
-from simulator.views.report.page import document
+from simulator.views.report.page import page_html
 
 __all__ = ["report"]
 _NAME = "report.html"
@@ -20,26 +20,41 @@ def report(
     limit: str | None = None,
     cell: int | None = None,
 ) -> Path:
-    """Write a run's verdict, figures and scenario to one HTML file, and return its path.
+    """Write a run's verdict, figures, main numbers and scenario to one HTML file.
 
-    A figure that the run's record cannot support is left out, and the page says why.
+    The file has no scripts and needs no network. A figure that needs something the run did not
+    record is left out, and the page says why.
 
     Parameters
     ----------
     run
         A run, or its folder.
     to
-        An .html file, or a folder to put report.html in. By default the run's own folder.
+        An .html file, or a folder to put report.html in. By default, the run's own folder; a run
+        that is only in memory has none.
     limit
         The limit to compare with, as in `compare`.
     cell
-        The cell of a sweep to show in detail. By default the one farthest from its limit.
+        The cell of a sweep to show in detail. By default, the one farthest from its limit.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> changes = {"run.steps": 100, "run.replicates": 2, "record.trace": False}
+    >>> path = simulator.report(simulator.run("stable", overrides=changes), "stable.html")
+    >>> "has a fixed point" in path.read_text(encoding="utf-8")
+    True
     """
     run = run if isinstance(run, Run) else open_run(run)
     path = _destination(run, to)
     if cell is not None:
         run.scenario.setup(cell)  # which refuses a wrong one before any work is done
-    text = document(compare(run, limit), cell)
+    text = page_html(compare(run, limit), cell)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(text.encode())

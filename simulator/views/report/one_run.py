@@ -29,14 +29,14 @@ _MAP = (4.4, 4.2)
 def run_sections(comparison: Comparison, cell: int) -> list[ReportSection]:
     """Shares, costs, the long run and loads; for a network, the loads and costs come first."""
     focus = StrategyFocus(comparison, cell)
-    shares = ReportSection("Shares", list(_shares(focus)), _subject(focus))
+    shares = ReportSection("Shares", list(_shares(focus)), _strategy_note(focus))
     costs = ReportSection("Costs", list(_costs(focus)))
     late = ReportSection("The long run", list(_long_run(focus)))
     loads = ReportSection("Link flows" if focus.setup.roads else "Loads", list(_loads(focus)))
     return [loads, costs, shares, late] if focus.setup.roads else [shares, costs, late, loads]
 
 
-def _subject(focus: StrategyFocus) -> str:
+def _strategy_note(focus: StrategyFocus) -> str:
     if len(focus.setup.slots) <= 2 or "trace" not in focus.setup.recorded:
         return ""
     return (
@@ -49,12 +49,12 @@ def _shares(focus: StrategyFocus) -> Iterator[ReportFigure]:
     yield ReportFigure(
         "first steps",
         partial(plot_first_steps, focus),
-        f"{_steps_key(focus)} Both begin from the same start.",
+        f"{_steps_caption(focus)} Both begin from the same start.",
     )
     if focus.setup.steps > EARLY_STEPS or focus.setup.record_last:
-        yield ReportFigure("whole run", partial(plot_whole_run, focus), _run_key(focus))
-    for other in _further(focus):
-        caption = f"Strategy {other.strategy} in group {other.group}. {_run_key(other)}"
+        yield ReportFigure("whole run", partial(plot_whole_run, focus), _run_caption(focus))
+    for other in _other_strategies(focus):
+        caption = f"Strategy {other.strategy} in group {other.group}. {_run_caption(other)}"
         yield ReportFigure("whole run", partial(plot_whole_run, other), caption)
     yield ReportFigure(
         "distribution",
@@ -65,23 +65,26 @@ def _shares(focus: StrategyFocus) -> Iterator[ReportFigure]:
     yield ReportFigure(
         "mean shares",
         partial(plot_means, focus.comparison, column="mean_share", cell=focus.setup.cell),
-        f"Each strategy's share of its group. {_means_key(focus)}",
+        f"Each strategy's share of its group. {_means_caption(focus)}",
     )
 
 
-def _further(focus: StrategyFocus) -> Iterator[StrategyFocus]:
-    """The busiest other strategies, but for one that only mirrors a strategy already shown."""
+def _other_strategies(focus: StrategyFocus) -> Iterator[StrategyFocus]:
+    """The busiest other strategies, without any that only mirrors a strategy already shown."""
     setup = focus.setup
     if setup.steps * setup.replicates * len(setup.slots) > _MOST_ROWS_TO_READ_AGAIN:
         return
     shown = focus.group, focus.strategy
-    fresh = set[tuple[str, str]]()
+    candidates = set[tuple[str, str]]()
     for cohort in setup.cohorts:
-        slots = [(cohort.group, name) for name in cohort.strategies]
-        fresh.update(slots if len(slots) > 2 else [] if shown in slots else slots[:-1])
-    fresh.discard(shown)
+        own = [(cohort.group, name) for name in cohort.strategies]
+        if len(own) > 2:
+            candidates.update(own)
+        elif shown not in own:  # of two strategies, one says all
+            candidates.update(own[:-1])
+    candidates.discard(shown)
     rows = focus.comparison.rows(setup.cell).drop_duplicates(["group", "strategy"], keep="last")
-    rows = rows[[slot in fresh for slot in zip(rows["group"], rows["strategy"], strict=True)]]
+    rows = rows[[each in candidates for each in zip(rows["group"], rows["strategy"], strict=True)]]
     for group, strategy in busiest(rows, _FURTHER_STRATEGIES)[["group", "strategy"]].to_numpy():
         yield StrategyFocus(focus.comparison, setup.cell, group, strategy)
 
@@ -90,23 +93,24 @@ def _costs(focus: StrategyFocus) -> Iterator[ReportFigure]:
     yield ReportFigure(
         "social cost",
         partial(plot_social_cost, focus),
-        f"What the average agent pays, without tolls. {_run_key(focus)}",
+        f"What the average agent pays, without tolls. {_run_caption(focus)}",
     )
     yield ReportFigure(
         "mean discounted costs",
         partial(plot_means, focus.comparison, column="mean_discounted_cost", cell=focus.setup.cell),
-        f"Past costs, summed with a weight that falls by η each step. {_means_key(focus)}",
+        f"Past costs, summed with a weight that falls by η each step. {_means_caption(focus)}",
     )
     yield ReportFigure(
         "discounted cost",
         partial(plot_first_steps, focus, column="discounted_cost"),
-        f"The discounted cost step by step. Without memory loss it only grows. {_steps_key(focus)}",
+        "The discounted cost step by step. Without memory loss it only grows. "
+        f"{_steps_caption(focus)}",
     )
     yield ReportFigure(
         "perturbed cost",
         partial(plot_first_steps, focus, column="perturbed_cost"),
         "The cost plus (σ/λ)·ln p, which memory loss adds. In the sEWA limit, the strategies in "
-        f"use have equal perturbed costs on average, even in chaos. {_steps_key(focus)}",
+        f"use have equal perturbed costs on average, even in chaos. {_steps_caption(focus)}",
     )
 
 
@@ -192,7 +196,7 @@ def _loads(focus: StrategyFocus) -> Iterator[ReportFigure]:
         )
 
 
-def _steps_key(focus: StrategyFocus) -> str:
+def _steps_caption(focus: StrategyFocus) -> str:
     replicates = focus.setup.replicates
     if replicates == 1:
         return "Blue dots are the population, and the black line is the limit."
@@ -203,19 +207,21 @@ def _steps_key(focus: StrategyFocus) -> str:
     )
 
 
-def _run_key(focus: StrategyFocus) -> str:
+def _run_caption(focus: StrategyFocus) -> str:
     marked = 0 < len(focus.setup.stretches) - 1 <= MOST_MARKED_EVENTS
     ranges = (
         f"Blue spans the least and greatest value in each {focus.bin_width:,} steps of the first "
         "replicate, and grey does so for the limit. A cycle or chaos is a wide band, and rest is "
         "a line."
     )
-    key = _steps_key(focus) if focus.bin_width == 1 else ranges
+    caption = _steps_caption(focus) if focus.bin_width == 1 else ranges
     if last := focus.setup.record_last:
-        key += f" The population was recorded only in the last {last:,} steps."
-    return key + " Dotted lines mark events." * marked
+        caption += f" The population was recorded only in the last {last:,} steps."
+    if marked:
+        caption += " Dotted lines mark events."
+    return caption
 
 
-def _means_key(focus: StrategyFocus) -> str:
-    bars = ", with bars of two standard errors" * (focus.setup.replicates > 1)
+def _means_caption(focus: StrategyFocus) -> str:
+    bars = ", with bars of two standard errors" if focus.setup.replicates > 1 else ""
     return f"Dots are averages over every step after the burn-in{bars}. Strokes are the limit's."

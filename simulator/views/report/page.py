@@ -1,7 +1,9 @@
-"""A report's HTML. All text goes through `_tag`, which escapes it, and nothing is fetched."""
+"""Drawing a report's figures, and filling in its template, report.html.jinja."""
 
-import html
-from collections.abc import Iterable, Iterator
+from typing import Any
+
+import jinja2
+import pandas as pd
 
 from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError
@@ -14,8 +16,7 @@ from simulator.views.style import POPULATION, data_url, house_style, new_figure
 from simulator.views.sweeps import busiest, first_strategy_rows, spread_out, value_text
 from simulator.views.text import with_errors
 
-_DPI, _MOST_ROWS = 170, 24
-_LONGEST_TEXT, _LONGEST_SCENARIO = 2000, 200_000
+_DPI, _MOST_ROWS, _LONGEST_TEXT = 170, 24, 2000
 _COLUMNS = {
     "mean_share": "share",
     "limit_mean_share": "limit's share",
@@ -29,106 +30,100 @@ _COLUMNS = {
     "divergence_step": "divergence step",
     "lock_in_step": "lock-in step",
 }
-_HEAD = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<link rel="icon" href="data:,">
-<style>
-body {{ font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 68rem;
-  margin: 0 auto; padding: 1rem 1rem 3rem; overflow-wrap: anywhere }}
-h1 {{ margin: .5rem 0 0; line-height: 1.2 }}
-h2 {{ margin: 2.5rem 0 .5rem; border-bottom: 1px solid #ddd; break-after: avoid }}
-p {{ margin: .4rem 0 }}
-header p, figcaption, caption {{ color: #555 }}
-.verdict {{ margin: 1.2rem 0; padding: .5rem 1rem; background: #f1f7fb;
-  border-left: 4px solid {POPULATION} }}
-.plates {{ display: grid; gap: 1.5rem 2.5rem; margin-top: 1rem;
-  grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)) }}
-figure {{ margin: 0; break-inside: avoid }}
-img {{ display: block; width: 100% }}
-figcaption, table, pre {{ font-size: .875rem }}
-.wide {{ overflow-x: auto }}
-table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }}
-th, td {{ padding: .25rem 1rem .25rem 0; text-align: left; border-bottom: 1px solid #eee }}
-th {{ vertical-align: bottom }}
-td {{ white-space: nowrap }}
-pre {{ padding: 1rem; background: #f6f6f6; white-space: pre-wrap }}
-</style>"""
 
-_Omissions = dict[tuple[str, str], list[str]]  # the names of figures, by cause and fix
+_LeftOut = dict[tuple[str, str], list[str]]  # the names of figures, by cause and fix
 
 
-def document(comparison: Comparison, cell: int | None) -> str:
-    """The whole document."""
-    run, omitted = comparison.run, _Omissions()
-    description = run.scenario.setup().description
-    size = run.title.removeprefix(f"{run.scenario.name}: ")
-    parts = [_HEAD, _tag("title", run.scenario.name), "<header>", _tag("h1", run.scenario.name)]
-    parts += [*(_tag("p", text) for text in (description, size) if text), "</header><main>"]
-    parts.append(_verdict(comparison.verdict))
-    if run.scenario.sweep.size > 1:
-        parts += _sections(sweep_sections(comparison), omitted)
-        parts += _cell_heading(comparison, cell, chosen := _cell(comparison, cell))
-    else:
-        chosen = 0
-        parts += [_verdict(comparison.verdict_for(0))] if run.scenario.sweep.axes else []
-    parts += _sections(run_sections(comparison, chosen), omitted)
-    parts += [*_numbers(comparison), *_omissions(omitted), *_provenance(run), "</main></html>\n"]
-    return "\n".join(parts)
+def page_html(comparison: Comparison, cell: int | None) -> str:
+    """The whole page. `cell` is the one to show in detail, or None for the farthest."""
+    run, scenario = comparison.run, comparison.run.scenario
+    is_sweep = scenario.sweep.size > 1
+    shown = _farthest_cell(comparison) if cell is None else cell
+    left_out: _LeftOut = {}
+    of_the_sweep = _draw(sweep_sections(comparison), left_out) if is_sweep else []
+    of_the_cell = _draw(run_sections(comparison, shown), left_out)
+    return _template().render(
+        accent=POPULATION,
+        name=scenario.name,
+        description=scenario.setup().description,
+        size=run.title.removeprefix(f"{scenario.name}: "),
+        verdict=comparison.verdict,
+        is_sweep=is_sweep,
+        sweep_sections=of_the_sweep,
+        cell=shown,
+        cell_settings=_cell_settings(comparison, shown),
+        is_farthest=cell is None and comparison.rows(shown)["wasserstein"].notna().any(),
+        cell_verdict=comparison.verdict_for(shown) if scenario.sweep.axes else "",
+        run_sections=of_the_cell,
+        numbers=_numbers(comparison),
+        all_rows=len(comparison.table),
+        omissions=[_omission(names, cause, fix) for (cause, fix), names in left_out.items()],
+        scenario=scenario.to_yaml(),
+        facts=_provenance(run),
+    )
 
 
-def _tag(name: str, text: object, most: int = _LONGEST_TEXT) -> str:
-    text = str(text)
-    return f"<{name}>{html.escape(text[:most])}{'…' * (len(text) > most)}</{name}>"
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("simulator.views", "report"),
+        autoescape=True,  # names and descriptions are users' text
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["cut"] = _cut
+    return environment.get_template("report.html.jinja")
 
 
-def _verdict(text: str) -> str:
-    lines = (_tag("b" if line.endswith(":") else "p", line) for line in text.split("\n") if line)
-    return f'<section class="verdict">{"".join(lines)}</section>'
+def _cut(value: object, most: int = _LONGEST_TEXT) -> str:
+    text = str(value)
+    return text if len(text) <= most else text[:most] + "…"
 
 
-def _cell(comparison: Comparison, cell: int | None) -> int:
+def _farthest_cell(comparison: Comparison) -> int:
+    if comparison.run.scenario.sweep.size == 1:
+        return 0
     table = comparison.table
-    return int(table.loc[table["wasserstein"].fillna(0).idxmax(), "cell"]) if cell is None else cell
+    return int(table.loc[table["wasserstein"].fillna(0).idxmax(), "cell"])
 
 
-def _cell_heading(comparison: Comparison, asked: int | None, cell: int) -> Iterator[str]:
-    rows = comparison.rows(cell)
-    swept = swept_names(comparison.run.scenario)
-    where = ", ".join(f"{name} = {value_text(rows[name].iloc[0])}" for name in swept)
-    yield _tag("h2", f"Cell {cell} in detail: {where}")
-    farthest = asked is None and rows["wasserstein"].notna().any()
-    why = ", which lies farthest from its limit" * bool(farthest)
-    yield _tag("p", f"The remaining figures are of this cell{why}. --cell chooses another.")
-    yield _verdict(comparison.verdict_for(cell))
+def _cell_settings(comparison: Comparison, cell: int) -> str:
+    rows, swept = comparison.rows(cell), swept_names(comparison.run.scenario)
+    return ", ".join(f"{name} = {value_text(rows[name].iloc[0])}" for name in swept)
 
 
-def _sections(sections: Iterable[ReportSection], omitted: _Omissions) -> Iterator[str]:
+def _draw(sections: list[ReportSection], left_out: _LeftOut) -> list[dict[str, Any]]:
+    """The sections with their figures as images. Those that cannot be drawn join `left_out`."""
+    drawn = []
     for section in sections:
         figures = []
-        for plate in section.figures:
+        for figure in section.figures:
             try:
-                figures.append(_figure(plate))
+                image = _image(figure)
             except InputError as error:
-                omitted.setdefault((error.cause, error.fix), []).append(plate.name)
-        if figures:
-            yield _tag("h2", section.heading) + _tag("p", section.text) * bool(section.text)
-            yield f'<div class="plates">{"".join(figures)}</div>'
+                left_out.setdefault((error.cause, error.fix), []).append(figure.name)
+            else:
+                figures.append({"name": figure.name, "image": image, "caption": figure.caption})
+        drawn.append({"heading": section.heading, "text": section.text, "figures": figures})
+    return drawn
 
 
 @house_style()
-def _figure(plate: ReportFigure) -> str:
-    figure, (ax,) = new_figure(panel=plate.inches)
-    plate.draw(ax)
-    source = data_url(figure, _DPI, bbox_inches="tight", pad_inches=0.05)
-    image = f'<img alt="{html.escape(plate.name)}" src="{source}">'
-    return f"<figure>{image}{_tag('figcaption', plate.caption)}</figure>"
+def _image(wanted: ReportFigure) -> str:
+    figure, (ax,) = new_figure(panel=wanted.inches)
+    wanted.draw(ax)
+    return data_url(figure, _DPI, bbox_inches="tight", pad_inches=0.05)
 
 
-def _numbers(comparison: Comparison) -> Iterator[str]:
+def _omission(names: list[str], cause: str, fix: str) -> str:
+    """Which figures are left out, why, and what would bring them in."""
+    sentences = [f"{', '.join(dict.fromkeys(names))}: {cause}", fix]
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)
+
+
+def _numbers(comparison: Comparison) -> pd.DataFrame:
+    """The main columns of the comparison's table as text, for at most 24 rows."""
     table, swept = comparison.table, swept_names(comparison.run.scenario)
     if len(table) <= _MOST_ROWS:
         rows = table
@@ -138,40 +133,18 @@ def _numbers(comparison: Comparison) -> Iterator[str]:
     else:
         rows = busiest(table, _MOST_ROWS)
     keys = [key for key in ("cell", *swept, "stretch", "group") if key in table]
-    keys = [*(key for key in keys if table[key].nunique() > 1), "strategy"]
-    columns = {key: list(map(value_text, rows[key])) for key in keys}
-    columns |= {
-        heading: with_errors(rows, name)
-        for name, heading in _COLUMNS.items()
-        if rows[name].notna().any()
+    varying = [key for key in keys if table[key].nunique() > 1]
+    columns = {key: list(map(value_text, rows[key])) for key in [*varying, "strategy"]}
+    for name, heading in _COLUMNS.items():
+        if rows[name].notna().any():
+            columns[heading] = with_errors(rows, name)
+    return pd.DataFrame(columns)
+
+
+def _provenance(run: Run) -> dict[str, object]:
+    return {
+        "seed": run.scenario.seed,
+        "created": run.metadata.get("created"),
+        "agents' own rule": run.metadata.get("agent_rule"),
+        **run.metadata["versions"],
     }
-    note = "Means after the burn-in, ± a standard error where replicates give one."
-    if len(rows) < len(table):
-        note += f" These are {len(rows)} of {len(table):,} rows; ewasim export writes them all."
-    yield _tag("h2", "Numbers") + _tag("p", note)
-    yield _table(columns, zip(*columns.values(), strict=True))
-
-
-def _table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    lines = [[_tag("th", text) for text in headings]]
-    lines += [[_tag("td", value) for value in row] for row in rows]
-    body = "\n".join(f"<tr>{''.join(cells)}</tr>" for cells in lines if cells)
-    return f'<div class="wide" tabindex="0"><table>{body}</table></div>'
-
-
-def _omissions(omitted: _Omissions) -> Iterator[str]:
-    if omitted:
-        yield _tag("h2", "Figures left out") + "<ul>"
-        for (cause, fix), names in omitted.items():
-            listed = ", ".join(dict.fromkeys(names))
-            remedy = f" {fix[0].upper()}{fix[1:]}." if fix else ""
-            yield _tag("li", f"{listed[0].upper()}{listed[1:]}: {cause}.{remedy}")
-        yield "</ul>"
-
-
-def _provenance(run: Run) -> Iterator[str]:
-    facts = {"seed": run.scenario.seed, "created": run.metadata.get("created")}
-    facts |= {"agents' own rule": run.metadata.get("agent_rule"), **run.metadata["versions"]}
-    yield _tag("h2", "Scenario, seed and versions")
-    yield _tag("pre", run.scenario.to_yaml(), _LONGEST_SCENARIO)
-    yield _table([], ((name, value) for name, value in facts.items() if value is not None))

@@ -16,7 +16,7 @@ class ReportFigure(NamedTuple):
 
 
 class ReportSection(NamedTuple):
-    """Plates under a heading, after any text."""
+    """A heading, any opening text, and the figures under them."""
 
     heading: str
     figures: list[ReportFigure]

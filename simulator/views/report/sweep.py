@@ -48,11 +48,11 @@ def sweep_sections(comparison: Comparison) -> list[ReportSection]:
     rows = first_strategy_rows(comparison.table)
     counts = {name: rows[name].nunique() for name in swept_names(comparison.run.scenario)}
     varied = sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
-    subject = (
+    opening = (
         "Shares are those of one strategy, which the titles name, after the burn-in and any events."
     )
     return [
-        ReportSection("Across the sweep", list(_trends(comparison, rows, counts)), subject),
+        ReportSection("Across the sweep", list(_trends(comparison, rows, counts)), opening),
         ReportSection("Scaling", list(_power_laws(comparison, rows, varied))),
         ReportSection("Phases", list(_phases(comparison, rows, varied))),
     ]
@@ -63,13 +63,14 @@ def _trends(
 ) -> Iterator[ReportFigure]:
     x = main_key(comparison)
     lines = math.prod(count for name, count in counts.items() if name != x)
-    key = " Bars are two standard errors." * bool(rows["replicates"].max() > 1)
-    key += f" These are {MOST_LINES} of {lines:,} lines." * (lines > MOST_LINES)
+    notes = " Bars are two standard errors." if rows["replicates"].max() > 1 else ""
+    if lines > MOST_LINES:
+        notes += f" These are {MOST_LINES} of {lines:,} lines."
     inches = (4.4, 3.2 + 0.1 * min(lines, MOST_LINES))
     for column, caption in _TRENDS.items():
         if rows[column].notna().any():
             draw = partial(plot_sweep, comparison, column=column)
-            yield ReportFigure(f"{column.replace('_', ' ')} by {x}", draw, caption + key, inches)
+            yield ReportFigure(f"{column.replace('_', ' ')} by {x}", draw, caption + notes, inches)
     if pd.api.types.is_numeric_dtype(rows[x]) and counts[x] >= _FEWEST_BIFURCATION_CELLS:
         yield ReportFigure(
             "long-run shares",
@@ -80,7 +81,7 @@ def _trends(
 
 
 def _affordable_bifurcation(comparison: Comparison, x: str, cells: int, ax: Axes) -> None:
-    """It plays each cell's limit again."""
+    """Draw the bifurcation diagram, unless running each cell's limit again would take long."""
     steps = cells * comparison.table["to_step"].max()
     if cells > _MOST_BIFURCATION_CELLS or steps > _MOST_LIMIT_STEPS:
         raise InputError("it would take long to draw", "call plot_population_bifurcation in Python")
@@ -127,9 +128,9 @@ def _phases(
 ) -> Iterator[ReportFigure]:
     if len(varied) < 2:
         return
-    y, x = varied[1::-1]
+    x, y = varied[:2]
     slices = rows[varied[2:]].drop_duplicates().to_dict("records") if varied[2:] else [{}]
-    among = f" The sweep has {len(slices):,} such slices." * (len(slices) > _MOST_SLICES)
+    among = f" The sweep has {len(slices):,} such slices." if len(slices) > _MOST_SLICES else ""
     for where in spread_out(slices, _MOST_SLICES):
         held = ", ".join(f"{name} = {value_text(value)}" for name, value in where.items())
         held = f" Here {held}.{among}" if held else ""
