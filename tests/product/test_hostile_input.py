@@ -1,6 +1,7 @@
 """Any input gives a result or an EwasimError: never another exception, and never a hang.
 
-For a longer search, set FUZZ_SCALE (10 takes some minutes). It then draws fresh examples.
+For a longer search, run the slow tier with FUZZ_SCALE set (10 takes some minutes). It then draws
+fresh examples.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, Phase, event, given, settings
 from hypothesis import strategies as st
-from oversized_inputs import PAST_THE_LIMITS, SMALL
+from oversized_inputs import PAST_THE_CAPS, SMALL
 from places import CHECKOUT
 from random_scenarios import random_scenario, two_route
 
@@ -34,15 +35,29 @@ SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
 
 
 def fuzz(examples):
-    return settings(
-        max_examples=examples * SCALE,
-        derandomize=SCALE == 1,
-        deadline=None,
-        database=None,
-        phases=[Phase.generate],  # a seed does not shrink
-        print_blob=True,
-        suppress_health_check=list(HealthCheck),
-    )
+    """Make a test of a check that takes a random generator. The default tier tries a tenth."""
+    sizes = [
+        pytest.param(examples // 10, id="quick"),
+        pytest.param(examples * SCALE, id="full", marks=pytest.mark.slow),
+    ]
+
+    def as_test(check):
+        @pytest.mark.parametrize("size", sizes)
+        def test(size):
+            search = settings(
+                max_examples=size,
+                derandomize=SCALE == 1,
+                deadline=None,
+                database=None,
+                phases=[Phase.generate],  # a seed does not shrink
+                print_blob=True,
+                suppress_health_check=list(HealthCheck),
+            )
+            search(given(randoms)(check))()
+
+        return test
+
+    return as_test
 
 
 @contextlib.contextmanager
@@ -224,7 +239,6 @@ def use_scenario(source, folder, overrides=None):
 
 
 @fuzz(200)
-@given(randoms)
 def test_a_scenario_as_a_dict(rng):
     tree = any_scenario(rng)
     for _ in range(rng.choice([1, 1, 2, 3])):
@@ -244,7 +258,6 @@ def test_a_scenario_as_a_dict(rng):
 
 
 @fuzz(100)
-@given(randoms)
 def test_a_scenario_with_extreme_numbers(rng):
     """Only edits that the reader accepts are kept, so that most of these run."""
     tree = any_scenario(rng)
@@ -261,7 +274,6 @@ def test_a_scenario_with_extreme_numbers(rng):
 
 
 @fuzz(100)
-@given(randoms)
 def test_a_scenario_as_text(rng):
     text = yaml.safe_dump(any_scenario(rng), default_flow_style=rng.choice([None, False]))
     with result_or_clear_error() as folder:
@@ -270,7 +282,6 @@ def test_a_scenario_as_text(rng):
 
 
 @fuzz(100)
-@given(randoms)
 def test_set_options(rng):
     tree = any_scenario(rng)
     option = f"{any_key(tree, rng)}={any_value(rng)}".encode(errors="replace")
@@ -280,7 +291,6 @@ def test_set_options(rng):
 
 
 @fuzz(150)
-@given(randoms)
 def test_tntp_files(rng):
     files = {
         kind: (EXAMPLES / f"grid_{kind}.tntp").read_bytes() for kind in ("net", "trips", "node")
@@ -321,7 +331,6 @@ def use_panel(source, rng):
 
 
 @fuzz(100)
-@given(randoms)
 def test_panel_files(rng):
     form, buffer = rng.choice(["csv"] * 8 + ["parquet", "feather", "stata", "excel"]), io.BytesIO()
     options = {"sep": rng.choice(",;\t"), "index": False} if form == "csv" else {}
@@ -332,7 +341,6 @@ def test_panel_files(rng):
 
 
 @fuzz(100)
-@given(randoms)
 def test_panel_frames(rng):
     panel = clean_panel().copy()
     for _ in range(rng.choice([1, 1, 2])):
@@ -366,15 +374,18 @@ main()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
-@pytest.mark.parametrize(("write", "message"), PAST_THE_LIMITS.items())
+@pytest.mark.parametrize(("write", "message"), PAST_THE_CAPS.items())
 @pytest.mark.slow
-def test_input_past_a_limit_is_refused_under_a_cap(write, message, tmp_path, monkeypatch):
+def test_input_past_a_cap_is_refused_in_little_time_and_memory(
+    write, message, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     done = subprocess.run([sys.executable, "-c", CAPPED, *write()], capture_output=True, text=True)
     assert done.returncode == 2, done.stderr
     assert message in done.stderr
 
 
+@pytest.mark.slow
 def test_a_header_of_very_many_characters_is_read_whole(tmp_path):
     notes = pd.DataFrame(0, clean_panel().index, [f"{'note' * 50}{i}" for i in range(700)])
     clean_panel().join(notes).to_csv(tmp_path / "panel.csv", index=False)

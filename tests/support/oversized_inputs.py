@@ -1,4 +1,4 @@
-"""Inputs at and past the limits of size. Each function writes one, and gives the command for it."""
+"""Inputs at and past the caps on size. Each function writes one, and gives the command for it."""
 
 import io
 import json
@@ -141,7 +141,7 @@ def wide_header_over_short_rows():
 
 
 # Each, with some words of the message that refuses it.
-PAST_THE_LIMITS = {
+PAST_THE_CAPS = {
     long_file: "larger than",
     deep_nesting: "levels deep",
     alias_bomb: "aliases expanded",

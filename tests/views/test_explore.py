@@ -13,6 +13,7 @@ import yaml
 from browser import MARKUP, PHONE, chromium, fits_its_width, visit
 
 import simulator
+from simulator.views.explore import figures
 from simulator.views.explore.figures import live_figures
 from simulator.views.explore.live import WINDOW, LiveModel
 from simulator.views.explore.sliders import Dials
@@ -22,6 +23,21 @@ needs_extra = pytest.mark.skipif(
 )
 FEW = {"population.agents": 20}
 PATIENCE = 60_000  # milliseconds; a first run compiles
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The first axes of each figure, in order. They are plotted, but not made into pixels."""
+    axes = []
+
+    def keep(figure, *arguments, **options):
+        axes.append(figure.axes[0])
+        return "data:,"
+
+    monkeypatch.setattr(figures, "data_url", keep)
+    monkeypatch.setattr(figures, "_DIAGRAM_RESOLUTION", 8)
+    monkeypatch.setattr(figures, "_period_image", figures._period_image.__wrapped__)  # no cache
+    return axes
 
 
 def dials_of(scenario, changes=FEW):
@@ -49,7 +65,7 @@ def dials_of(scenario, changes=FEW):
         ),
     ],
 )
-def test_it_opens_on_the_scenario_itself(scenario, changes, symbols, note, has_diagram):
+def test_it_opens_on_the_scenario_itself(scenario, changes, symbols, note, has_diagram, drawn):
     """The page's steps are those of replicate 0 and its limit, however the scenario is spelt."""
     changes = changes | FEW | {"run.steps": WINDOW + 10, "run.replicates": 1, "run.burn_in": 0}
     loaded = simulator.load_scenario(scenario, changes)
@@ -64,7 +80,20 @@ def test_it_opens_on_the_scenario_itself(scenario, changes, symbols, note, has_d
     wanted = f"step >= 10 and group == {model.cohort.group!r} and strategy == {model.strategy!r}"
     for found, table in zip(model.recent[1:3], tables, strict=True):
         np.testing.assert_allclose(found, table.query(wanted)["share"], atol=1e-9)
-    assert [bool(panel.image) for panel in live_figures(model)] == [True, True, True, has_diagram]
+    assert [bool(figure.image) for figure in live_figures(model)] == [True, True, True, has_diagram]
+    shares, cobweb, agents = drawn[:3]
+    limit_line, own_line = shares.lines
+    np.testing.assert_array_equal(own_line.get_xdata(), range(10, WINDOW + 10))
+    np.testing.assert_array_equal(own_line.get_ydata(), model.recent.shares)
+    np.testing.assert_array_equal(limit_line.get_ydata(), model.recent.limit_shares)
+    np.testing.assert_array_equal(cobweb.lines[-2].get_ydata()[::2], model.recent.shares[-30:])
+    rows = agents.images[0].get_array().tolist()
+    assert sorted(rows) == sorted(model.recent.probabilities.T.tolist())
+
+
+def test_the_ring_on_the_period_diagram_marks_the_settings(drawn):
+    live_figures(LiveModel(simulator.load_scenario("stable", FEW)))
+    np.testing.assert_allclose(drawn[-1].lines[-1].get_xydata(), [[5, 0.4]])
 
 
 def test_each_slider_reaches_both_its_ends():
@@ -165,6 +194,7 @@ def slide(page, label, key):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_the_page_plays_follows_its_sliders_and_saves(explorer, tmp_path):
     browser, address, _ = explorer
     with visit(browser, address) as page:
@@ -200,6 +230,7 @@ def test_the_page_plays_follows_its_sliders_and_saves(explorer, tmp_path):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_the_page_is_local_fits_a_phone_and_keeps_names_as_text(explorer):
     browser, address, server = explorer
     with visit(browser, address, PHONE) as page:

@@ -198,6 +198,25 @@ def test_the_command_writes_into_the_folder_and_refuses_slips(ewasim, written, t
         report(small("stable"))
 
 
+def test_users_text_is_escaped_wherever_it_stands(written, tmp_path):
+    named = {
+        "name": MARKUP,
+        "description": MARKUP + "x" * 5000,
+        "population.groups": [{"name": '"><q>'}, {"name": "rest"}],
+        "run.steps": 20,
+        "record.trace": False,
+        "sweep": {"cases": {"<q>": {}, "other": {"game.b": 0.3}}},
+    }
+    written(small("stable", named), cell=0)
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.findall("<script|<q>|<img src=x", text) == []
+    assert html.unescape(re.search("<h1>(.*)</h1>", text)[1]) == MARKUP
+    assert "Cell 0 in detail: case = &lt;q&gt;" in text
+    assert "<td>&lt;q&gt;</td>" in text
+    assert "xxx…</p>" in text
+
+
+@pytest.mark.slow
 def test_the_page_loads_offline_fits_and_keeps_names_as_text(tmp_path):
     named = {
         "name": MARKUP,
