@@ -56,12 +56,13 @@ def dials_of(scenario, changes=FEW):
         ("two-road-experiment", {}, "Nλσδκ", "N changes the game", True),
         ("mixed-groups", {}, "Nκ", "needs game.endowment", False),
         ("braess", {"events": [{"step": 5, "set": {"game.demand": 4}}]}, "Nλσκ", "events", False),
-        (
+        pytest.param(
             "poster-cycle",
             {"population.learning": {"rule": "linear_mwu", "epsilon": 0.05}},
             "Nε",
             "",
             True,
+            marks=pytest.mark.slow,
         ),
     ],
 )

@@ -83,7 +83,13 @@ def written(tmp_path, monkeypatch):
             AVERAGES | {"map", "map of changes", "loads", "social cost"},
             "Steps 300 to 319",
         ),
-        ("grid", {"game.nodes": None}, AVERAGES | {"loads", "social cost"}, "game.nodes"),
+        pytest.param(
+            "grid",
+            {"game.nodes": None},
+            AVERAGES | {"loads", "social cost"},
+            "game.nodes",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_run_gets_the_figures_that_apply(written, scenario, changes, figures, says):
@@ -91,6 +97,15 @@ def test_a_run_gets_the_figures_that_apply(written, scenario, changes, figures, 
     assert found == figures
     assert says in text
     assert text.index('class="verdict"') < text.index("<figure>")
+
+
+def test_agents_are_shown_for_a_followed_group_if_the_main_one_has_none(written):
+    groups = [
+        {"name": "fixed", "strategies": ["route1"], "share": 0.9},
+        {"name": "free", "share": "rest"},
+    ]
+    changes = {"population.groups": groups, "record.agents": 1, "record.last": 1}
+    assert "agents one by one" in written(small("stable", changes))[1]
 
 
 def test_an_own_rule_is_named_and_shows_no_probabilities(written):

@@ -15,7 +15,14 @@ def measured(a, steps, replicates=32, b=0.4, start=0.41):
     return spectrum(simulator.compare(simulator.run(scenario, overrides=COUNTS)))
 
 
-@pytest.mark.parametrize(("a", "window"), [(5, 64), (6.8, 512), (7.15, 4096)])
+@pytest.mark.parametrize(
+    ("a", "window"),
+    [
+        pytest.param(5, 64, marks=pytest.mark.slow),
+        (6.8, 512),
+        pytest.param(7.15, 4096, marks=pytest.mark.slow),
+    ],
+)
 def test_the_window_resolves_the_peak(a, window):
     table, sewa = measured(a, 40_000), simulator.SEWAMap(a=a, b=0.4, sigma=0.25)
     wave, v = np.exp(1j * table["frequency"]), sewa.fixed_point * (1 - sewa.fixed_point)

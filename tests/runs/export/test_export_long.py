@@ -141,6 +141,7 @@ def test_nothing_but_the_choice_looks_ahead(run):
     )
 
 
+@pytest.mark.slow
 def test_conditional_logit_recovers_lambda():
     """Within 3.9 standard errors: a false alarm for 1 seed in 10,000."""
     sizes = {"run.steps": 20, "run.replicates": 12, "population.batch": 2}
