@@ -18,7 +18,7 @@ from simulator.scenario.document import Document
 from simulator.scenario.keys import ALIASES, keyword
 
 if TYPE_CHECKING:
-    from simulator.readers.user_table import Table
+    from simulator.readers.user_table import UserTable
 
 KEY = ("population", "agents_from")
 _START = "initial_attraction_"
@@ -30,7 +30,7 @@ class AgentFile(NamedTuple):
     """The parameters that the file gives, by name, and its table."""
 
     stated: dict[str, Stated]
-    table: "Table"
+    table: "UserTable"
     keys: tuple[str, ...]  # those that the scenario's rules can take from it
 
     @property

@@ -83,7 +83,13 @@ def written(tmp_path, monkeypatch):
             AVERAGES | {"map", "map of changes", "loads", "social cost"},
             "Steps 300 to 319",
         ),
-        ("grid", {"game.nodes": None}, AVERAGES | {"loads", "social cost"}, "game.nodes"),
+        pytest.param(
+            "grid",
+            {"game.nodes": None},
+            AVERAGES | {"loads", "social cost"},
+            "game.nodes",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_run_gets_the_figures_that_apply(written, scenario, changes, figures, says):
@@ -91,6 +97,15 @@ def test_a_run_gets_the_figures_that_apply(written, scenario, changes, figures, 
     assert found == figures
     assert says in text
     assert text.index('class="verdict"') < text.index("<figure>")
+
+
+def test_agents_are_shown_for_a_followed_group_if_the_main_one_has_none(written):
+    groups = [
+        {"name": "fixed", "strategies": ["route1"], "share": 0.9},
+        {"name": "free", "share": "rest"},
+    ]
+    changes = {"population.groups": groups, "record.agents": 1, "record.last": 1}
+    assert "agents one by one" in written(small("stable", changes))[1]
 
 
 def test_an_own_rule_is_named_and_shows_no_probabilities(written):
@@ -198,6 +213,25 @@ def test_the_command_writes_into_the_folder_and_refuses_slips(ewasim, written, t
         report(small("stable"))
 
 
+def test_users_text_is_escaped_wherever_it_stands(written, tmp_path):
+    named = {
+        "name": MARKUP,
+        "description": MARKUP + "x" * 5000,
+        "population.groups": [{"name": '"><q>'}, {"name": "rest"}],
+        "run.steps": 20,
+        "record.trace": False,
+        "sweep": {"cases": {"<q>": {}, "other": {"game.b": 0.3}}},
+    }
+    written(small("stable", named), cell=0)
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.findall("<script|<q>|<img src=x", text) == []
+    assert html.unescape(re.search("<h1>(.*)</h1>", text)[1]) == MARKUP
+    assert "Cell 0 in detail: case = &lt;q&gt;" in text
+    assert "<td>&lt;q&gt;</td>" in text
+    assert "xxx…</p>" in text
+
+
+@pytest.mark.slow
 def test_the_page_loads_offline_fits_and_keeps_names_as_text(tmp_path):
     named = {
         "name": MARKUP,

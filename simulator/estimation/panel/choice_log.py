@@ -16,7 +16,7 @@ from simulator.estimation.panel.subjects import (
 )
 from simulator.estimation.panel.table import PanelTable
 from simulator.readers.option_text import option
-from simulator.readers.user_table import Table
+from simulator.readers.user_table import UserTable
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ def read_log(table: PanelTable) -> ChoiceLog:
     return _check_start(_check_gaps(log))
 
 
-def _whole_numbers(table: Table, column: str) -> Integers:
+def _whole_numbers(table: UserTable, column: str) -> Integers:
     values = table.numbers(column)
     if (bad := (values != np.rint(values)) | (np.abs(values) > 1e15)).any():
         cause = f"{values[bad.argmax()]:g} is not a whole number of steps or rounds"

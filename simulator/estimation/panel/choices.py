@@ -17,7 +17,7 @@ from simulator.estimation.panel.option_pairs import pairs_option
 from simulator.estimation.panel.table import PanelTable
 from simulator.readers.option_text import option
 from simulator.readers.spreadsheet_text import unescaped
-from simulator.readers.user_table import BLANKS, Table
+from simulator.readers.user_table import BLANKS, UserTable
 
 _MOST_PAIRED = 20  # values in a message's `choices`
 
@@ -65,7 +65,7 @@ def read_choices(
 
 
 def _meanings(
-    table: PanelTable, cells: Table, texts: list[str], strategies: Sequence[str], kind: str = ""
+    table: PanelTable, cells: UserTable, texts: list[str], strategies: Sequence[str], kind: str = ""
 ) -> list[int]:
     """Each text's position among the strategies, or -1."""
     stated = {str(key): str(name) for key, name in (table.options.get("choices") or {}).items()}
@@ -93,7 +93,7 @@ def _meanings(
     return found
 
 
-def _without_escapes(table: Table, texts: list[str], strategies: Sequence[str]) -> list[str]:
+def _without_escapes(table: UserTable, texts: list[str], strategies: Sequence[str]) -> list[str]:
     """The texts without the apostrophe that a CSV export puts before a choice like =a.
 
     It stays if it is part of a strategy's name.
@@ -152,7 +152,7 @@ def _letters(name: str) -> str:
 def _by_stata_codes(table: PanelTable, column: str, strategies: Sequence[str]) -> Integers:
     """Each row's strategy by the number under its Stata label, for when no label names one."""
     assert table.codes is not None
-    numbers = Table(table.codes)
+    numbers = UserTable(table.codes)
     (codes, texts), (rows, labels) = numbers.texts(column), table.texts(column)
     choice = np.array([*_meanings(table, numbers, texts, strategies), -1])[codes]
     # Unless the user pairs them, the code 1 under a label "Weg 2" need not mean route1.

@@ -20,7 +20,7 @@ from simulator.estimation.panel.options import (
 from simulator.estimation.panel.row_filter import rows_with
 from simulator.estimation.panel.table import PanelTable
 from simulator.readers.table_files import read_table
-from simulator.readers.user_table import Table, plain
+from simulator.readers.user_table import UserTable, plain
 
 PanelSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -32,7 +32,7 @@ def open_table(source: PanelSource, options: ReadingOptions) -> PanelTable:
     """Read a frame or a file, and keep the rows that `where` asks for."""
     check_options(options)
     if isinstance(source, pd.DataFrame):
-        table = Table.of(source)
+        table = UserTable.of(source)
     elif isinstance(source, str | os.PathLike):
         table = _read(Path(source).expanduser(), options)
     else:
@@ -54,7 +54,7 @@ def _wanted_rows(table: PanelTable) -> PanelTable:
     return table.take(np.all(kept, axis=0)) if kept else table
 
 
-def _stack_rounds(table: Table, choice: list[str]) -> Table:
+def _stack_rounds(table: UserTable, choice: list[str]) -> UserTable:
     """oTree's wide export has columns like app.3.player.choice. Give each round its own rows."""
     if any(plain(column) in map(plain, choice) for column in table.frame):
         return table
@@ -75,7 +75,7 @@ def _stack_rounds(table: Table, choice: list[str]) -> Table:
     return dataclasses.replace(table, frame=pd.concat(parts), codes=None)
 
 
-def _read(path: Path, options: ReadingOptions) -> Table:
+def _read(path: Path, options: ReadingOptions) -> UserTable:
     if path.is_dir():
         fix = "give a file or, for a run's folder, simulator.open_run(folder).panel"
         raise InputError("it is a folder", fix, file=str(path))

@@ -10,7 +10,7 @@ from simulator.compiled.jit import Integers
 from simulator.errors import InputError
 from simulator.estimation.panel.options import OUTER_ROLES
 from simulator.estimation.panel.table import PanelTable
-from simulator.readers.user_table import Table
+from simulator.readers.user_table import UserTable
 
 _MOST_TRIED = 8  # columns, alone and in pairs, when a message looks for the missing one
 
@@ -21,7 +21,7 @@ def subject_keys(table: PanelTable) -> list[str]:
     return list(dict.fromkeys([*outer, *table.required("agent")]))
 
 
-def number_combinations(table: Table, columns: Sequence[str]) -> tuple[Integers, pd.DataFrame]:
+def number_combinations(table: UserTable, columns: Sequence[str]) -> tuple[Integers, pd.DataFrame]:
     """Number the distinct combinations of some columns in sorted order, and list them."""
     codes, found = np.zeros(len(table.frame), np.int64), {}
     for column in columns:
@@ -85,7 +85,7 @@ def recurring_names(table: PanelTable, subjects: pd.DataFrame) -> str:
     return f"The same name under another {session[0]} is taken to be another subject."
 
 
-def candidates(table: Table, columns: list[str]) -> Iterator[tuple[list[str], Integers]]:
+def candidates(table: UserTable, columns: list[str]) -> Iterator[tuple[list[str], Integers]]:
     """Columns that might be keys, alone and then in pairs, each with its rows' codes.
 
     Those with the fewest values come first.

@@ -17,14 +17,14 @@ from simulator.estimation.panel.options import (
     ReadingOptions,
     as_list,
 )
-from simulator.readers.user_table import Table, plain
+from simulator.readers.user_table import UserTable, plain
 
 # All that follows an underscore is the name, so payoff_-1 is of -1, and "payoff - 1" is of 1.
 _ENDING = r"(?:_|[_. -]*?[_. ](?=-\d)|[_. -]+|(?=\d))(.+)"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class PanelTable(Table):
+class PanelTable(UserTable):
     """A user's table with the options for reading it, which together give each column's role.
 
     The roles, such as `agent` and `choice`, are listed in `ROLES`.

@@ -10,8 +10,8 @@ import pyarrow as pa
 from simulator.errors import InputError, did_you_mean
 from simulator.recording import tables
 from simulator.runs.export.descriptions import LONG_PANEL
-from simulator.runs.export.form import Form
 from simulator.runs.export.long_layout import long_pieces
+from simulator.runs.export.shared_schema import SharedSchema
 from simulator.scenario.fields import word
 from simulator.scenario.sweep_columns import picked_cells
 from simulator.storage.run import Run, open_run
@@ -21,7 +21,7 @@ _DERIVED = ("comparison", "cells")
 
 @dataclasses.dataclass(frozen=True)
 class Selection:
-    """`table` is a key of the descriptions."""
+    """A checked request for a table of a run. `table` is a key of `descriptions.TABLES`."""
 
     run: Run
     table: str
@@ -41,21 +41,23 @@ class Selection:
             )
         return (piece for piece in found if piece.num_rows)
 
-    def begin(self) -> tuple[Form, Iterator[pa.Table]]:
-        """The form as far as it is needed to start, and all the pieces."""
-        form, pieces = Form(self.columns), self.pieces()
+    def begin(self) -> tuple[SharedSchema, Iterator[pa.Table]]:
+        """A schema that has every wanted column, and all the pieces. Later ones may widen it."""
+        shared, pieces = SharedSchema(self.columns), self.pieces()
         if (first := next(pieces, None)) is None:
             cause = f"no row of {self.table} was kept"
             raise InputError(cause, "pick other cells, or change the scenario's record section")
-        form.admit(first)
-        if not form.lacking:
-            return form, itertools.chain([first], pieces)
-        for piece in pieces if self.run.scenario.sweep.axes else ():
-            form.admit(piece)
-        for name in form.lacking:
+        shared.widen(first)
+        if not shared.lacking:
+            return shared, itertools.chain([first], pieces)
+        if self.run.scenario.sweep.axes:  # a later cell may have the column
+            for piece in pieces:
+                shared.widen(piece)
+        if shared.lacking:
+            name = shared.lacking[0]
             known = next(dataclasses.replace(self, columns=None).pieces()).column_names
             raise InputError(f"{self.table} has no column '{name}'", did_you_mean(name, known))
-        return form, self.pieces()
+        return shared, self.pieces()
 
     def _derived(self) -> pa.Table:
         from simulator.comparison.comparison import compare
@@ -76,7 +78,8 @@ def select(
     limit: str | None = None,
 ) -> Selection:
     """Check what a user asked for. Raises InputError."""
-    run, known = run if isinstance(run, Run) else open_run(run), (*tables.TABLES, *_DERIVED)
+    run = run if isinstance(run, Run) else open_run(run)
+    known = (*tables.TABLES, *_DERIVED)
     if table not in known:
         raise InputError(f"there is no table '{table}'", did_you_mean(table, known))
     is_long = word("wide", "long").read(layout) == "long"
