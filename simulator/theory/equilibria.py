@@ -34,10 +34,29 @@ _FIGURES = (
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Equilibrium:
-    """The equilibria of one stretch, for a continuum of agents. Each is solved when first used.
+    """A game's equilibria for a continuum of agents, from `equilibrium`.
 
-    A network's Wardrop and optimal flows are those of its stated trips on the whole network. The
-    logit flows and the stability figures are those of its agents, on their paths.
+    Each figure is solved for when it is first used. A network's Wardrop and optimal flows are those
+    of its stated trips on the whole network. The logit flows and the stability figures are those of
+    its agents, on their paths.
+
+    Attributes
+    ----------
+    setup
+        The scenario, resolved into the model that is solved.
+    stretch
+        Which stretch between events is solved, from 0.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> solved = simulator.equilibrium("pigou")
+    >>> round(solved.price_of_anarchy, 4)
+    1.3333
+    >>> solved.resources[["resource", "load", "optimal_load", "marginal_toll"]].round(3)
+      resource  load  optimal_load  marginal_toll
+    0    short   1.0           0.5            0.5
+    1     long   0.0           0.5            0.0
     """
 
     setup: Setup
@@ -75,13 +94,16 @@ class Equilibrium:
 
     @property
     def price_of_anarchy(self) -> float | None:
-        """The ratio of the two social costs, or None unless the optimal one is above 0."""
+        """`social_cost` over `optimal_social_cost`, or None unless the latter is above 0."""
         return solve.price_of_anarchy(self._wardrop, self._optimum)
 
     @functools.cached_property
     def critical_lambda(self) -> float | None:
-        """The agents' mean λ at which the sEWA map's fixed point loses stability, as all λ scale
-        together. It is infinite if that never happens, and None if `notes` says why."""
+        """The agents' mean λ at which the sEWA map's fixed point loses stability.
+
+        All agents' λ are scaled together. It is infinite if the fixed point stays stable, and None
+        if it cannot be found, in which case `notes` says why.
+        """
         return self._or_note("critical_lambda", self._critical_lambda)
 
     @functools.cached_property
@@ -125,7 +147,19 @@ class Equilibrium:
         )
 
     def figures(self, learning: bool = True) -> dict[str, Any]:
-        """The numbers by name. Those about `learning` take longest."""
+        """Gather the single numbers, under the keys of `ewasim equilibrium --json`.
+
+        Parameters
+        ----------
+        learning
+            Whether to include the logit equilibrium and the stability of learning, which take
+            longest.
+
+        Returns
+        -------
+        dict
+            Each figure by name.
+        """
         stretch = self.setup.stretches[self.stretch]
         found = {"from_step": stretch.first_step, "to_step": stretch.stop_step - 1}
         found |= {name: getattr(self, name) for name in _FIGURES}
@@ -170,7 +204,7 @@ class Equilibrium:
         return solve.wardrop_equilibrium(self._resources, self._demand)
 
     @functools.cached_property
-    def _optimum(self) -> solve.Optimum:
+    def _optimum(self) -> solve.SystemOptimum:
         return solve.system_optimum(self._resources, self._demand)
 
     @functools.cached_property
@@ -215,12 +249,29 @@ class Equilibrium:
 def equilibrium(
     scenario: ScenarioSource, stretch: int = 0, *, overrides: Mapping[str, Any] | None = None
 ) -> Equilibrium:
-    """The Wardrop, logit and system-optimal flows of a scenario's game.
+    """Solve a scenario's game for its Wardrop, logit and system-optimal flows.
 
     Parameters
     ----------
+    scenario
+        The path of a YAML file, an example's name, a dict, or a loaded `Scenario`.
     stretch
-        Which stretch between events; -1 is the last.
+        Which stretch between events, from 0. The last is -1.
+    overrides
+        Values to set first, by key, such as ``{"population.agents": 100}``.
+
+    Returns
+    -------
+    Equilibrium
+        The flows, their costs, and the λ at which learning turns unstable.
+
+    Examples
+    --------
+    In Braess's paradox, opening a shortcut makes every trip dearer:
+
+    >>> import simulator
+    >>> [round(simulator.equilibrium("braess", stretch).social_cost) for stretch in (0, 1)]
+    [83, 92]
     """
     setup = load_single(scenario, overrides).setup()
     return Equilibrium(setup, setup.stretch_number(stretch))

@@ -92,14 +92,14 @@ def test_path_sets_hold_every_states_equilibrium():
 @pytest.mark.parametrize("name", ["grid", "SiouxFalls"])
 def test_paths_are_the_cheapest_at_equilibrium_with_all_ties(name):
     links, trips = load(name)
-    network, prices = trips.network, wardrop_equilibrium(links, trips).costs
+    network, costs = trips.network, wardrop_equilibrium(links, trips).costs
     graph = nx.DiGraph()
-    graph.add_weighted_edges_from(zip(network.tails, network.heads, prices, strict=True))
+    graph.add_weighted_edges_from(zip(network.tails, network.heads, costs, strict=True))
     for pair, paths in enumerate(find_paths([(links, trips)], 6).paths()):
         ends = trips.origins[pair], trips.destinations[pair]
         ranked = itertools.islice(nx.shortest_simple_paths(graph, *ends, "weight"), len(paths) + 1)
         *cheapest, following = [nx.path_weight(graph, path, "weight") for path in ranked]
-        assert sorted(prices[list(path)].sum() for path in paths) == pytest.approx(cheapest)
+        assert sorted(costs[list(path)].sum() for path in paths) == pytest.approx(cheapest)
         assert len(set(paths)) == len(paths) >= 6
         assert following > cheapest[0] * (1 + 1e-7)
         for path in paths:
@@ -141,7 +141,7 @@ def test_impossible_states_say_what_to_change():
     links, trips = load("grid")
     with pytest.raises(InputError, match=r"(?s)no open path leads from 1 to 16.*reopen 1-[25],"):
         find_paths([(amended(links, "1-2", "1-5", closed=True), trips)])
-    with pytest.raises(InputError, match="link 1-2 has the price"):
+    with pytest.raises(InputError, match="link 1-2 has the generalised cost"):
         wardrop_equilibrium(amended(links, "1-2", toll=-50.0), trips)
     with pytest.raises(InputError, match="ask for 1 to 200"):
         find_paths([(links, trips)], 0)

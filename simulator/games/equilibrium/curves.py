@@ -1,4 +1,4 @@
-"""The price of every resource as a function of its load: cost, toll and mean shock."""
+"""Each resource's generalised cost (cost, toll and mean shock) as a function of its load."""
 
 import math
 from collections.abc import Sequence
@@ -19,61 +19,68 @@ from simulator.games.game import Cost, Resource, Term
 _ROUNDING = 1e-12
 
 
-class Curves:
-    """Resources packed to be evaluated together. A closed one has a finite price here."""
+class CostCurves:
+    """The generalised costs of a game's resources, evaluated for all of them at once.
+
+    `surcharges` is the part that no load changes: the toll plus the mean shock. A closed
+    resource has a finite cost here, so callers must keep users off those marked in `closed`.
+    """
 
     def __init__(self, resources: Sequence[Resource]) -> None:
-        self.resources, self.costs = resources, pack_cost_functions(resources)
-        packed = self.costs.resources
+        self.resources, self.functions = resources, pack_cost_functions(resources)
+        packed = self.functions.resources
         self.tolls: Floats = packed["toll"].copy()
-        self.extras: Floats = self.tolls + packed["shock"] * packed["shock_probability"]
+        self.surcharges: Floats = self.tolls + packed["shock"] * packed["shock_probability"]
         self.closed = np.array([resource.closed for resource in resources], bool)
         self.tabled = packed["stop_knot"] > packed["first_knot"]
-        self.empty_prices = self.prices(np.zeros(len(resources)))
+        self.free_flow_costs = self.generalised_costs(np.zeros(len(resources)))
 
-    def prices(self, loads: Floats) -> Floats:
-        """What a user of each resource pays."""
-        prices = self._evaluate(loads, 0) + self.extras
-        if not (finite := np.abs(prices) < 1e200).all():
+    def generalised_costs(self, loads: Floats) -> Floats:
+        """What a user of each resource pays at these loads, with its toll and mean shock."""
+        costs = self._evaluate(loads, 0) + self.surcharges
+        if not (finite := np.abs(costs) < 1e200).all():
             index = int(finite.argmin())
             cause = f"the cost of '{self.resources[index].name}' overflows"
             raise InputError(f"{cause} at a load of {loads[index]:g}", "check its capacity")
-        return prices
+        return costs
 
     def slopes(self, loads: Floats) -> Floats:
         """The derivatives, to the right of a knot. A power below 1 has an infinite one at 0."""
         return self._evaluate(loads, 1)
 
     def beckmann(self, loads: Floats) -> float:
-        """The sum of the integrals of the prices from 0 to the loads."""
-        return math.fsum((self._evaluate(loads, -1) + self.extras * loads).tolist())
+        """Beckmann's objective: the sum of the costs' integrals from 0 to the loads."""
+        return math.fsum((self._evaluate(loads, -1) + self.surcharges * loads).tolist())
 
-    def turnover(self, loads: Floats, prices: Floats) -> float:
-        """Σ load·price, kept from cancelling to 0 where prices can be negative."""
-        return float(np.sum(loads * np.maximum(np.abs(prices), np.abs(self.empty_prices))))
+    def gross_cost(self, loads: Floats, costs: Floats) -> float:
+        """Σ load·|cost|, the scale of a relative gap. Negative costs cannot cancel it to 0."""
+        return float(np.sum(loads * np.maximum(np.abs(costs), np.abs(self.free_flow_costs))))
 
     def first_falling(self, reach: Floats) -> str | None:
         """The name of an open resource whose cost falls somewhere below the load it can reach."""
-        if not (self.tabled.any() or (self.costs.terms["coefficient"] < 0).any()):
+        if not (self.tabled.any() or (self.functions.terms["coefficient"] < 0).any()):
             return None
-        limits = zip(self.resources, reach.tolist(), strict=True)
-        return next((r.name for r, top in limits if not r.closed and _falls(r.cost, top)), None)
+        reachable = zip(self.resources, reach.tolist(), strict=True)
+        for resource, highest_load in reachable:
+            if not resource.closed and _falls(resource.cost, highest_load):
+                return resource.name
+        return None
 
     def _evaluate(self, loads: Floats, order: int) -> Floats:
         values = np.empty(len(loads))
-        _evaluate(self.costs, loads, order, values)
+        _evaluate(self.functions, loads, order, values)
         return values
 
 
 @kernel
-def _evaluate(costs: CostFunctions, loads: Floats, order: int, values: Floats) -> None:
+def _evaluate(functions: CostFunctions, loads: Floats, order: int, values: Floats) -> None:
     for index in range(len(loads)):
         if order < 0:
-            values[index] = cost_integral(costs, index, loads[index])
+            values[index] = cost_integral(functions, index, loads[index])
         elif order == 0:
-            values[index] = cost_at(costs, index, loads[index])
+            values[index] = cost_at(functions, index, loads[index])
         else:
-            values[index] = cost_derivative(costs, index, loads[index], order)
+            values[index] = cost_derivative(functions, index, loads[index], order)
 
 
 def _falls(cost: Cost, reach: float) -> bool:

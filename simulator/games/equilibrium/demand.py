@@ -9,26 +9,51 @@ from scipy.sparse import csr_array
 
 from simulator.compiled.jit import Floats, Integers, Structs
 from simulator.errors import InputError
-from simulator.games.equilibrium.curves import Curves
+from simulator.games.equilibrium.curves import CostCurves
 
 
 class DemandClass(NamedTuple):
-    """Users with the same strategies, each a tuple of resource indices. `name` is for messages."""
+    """Users who all choose among the same strategies.
+
+    Attributes
+    ----------
+    demand
+        Their total load, above 0.
+    strategies
+        Each strategy as a tuple of the resources that it uses, by index from 0.
+    name
+        What error messages call the class.
+
+    Examples
+    --------
+    Pigou's two roads, of which one costs its load and the other always 1:
+
+    >>> from simulator.games import equilibrium as solve
+    >>> from simulator.games.game import Cost, Resource
+    >>> roads = [Resource("short", Cost.polynomial(0, 1)), Resource("long", Cost.polynomial(1))]
+    >>> users = [solve.DemandClass(demand=1.0, strategies=[(0,), (1,)])]
+    >>> solve.wardrop_equilibrium(roads, users).shares
+    (array([1., 0.]),)
+    """
 
     demand: float
     strategies: Sequence[tuple[int, ...]]
     name: str = ""
 
 
-class Columns(NamedTuple):
-    """Open strategies and their flows. Class k has the rows first[k] to first[k + 1] of `uses`."""
+class Assignment(NamedTuple):
+    """The flow on each of some open strategies: what the solvers improve step by step.
+
+    `uses` has a row for each strategy, with a 1 for each resource that it uses. Class k has the
+    rows from first[k] up to first[k + 1].
+    """
 
     first: Integers
     uses: csr_array
     flows: Floats
 
     @property
-    def owners(self) -> Integers:
+    def class_of(self) -> Integers:
         """Each strategy's class."""
         return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
 
@@ -41,12 +66,15 @@ class Columns(NamedTuple):
         return np.minimum.reduceat(values, self.first[:-1])
 
     def best(self, values: Floats) -> Integers:
-        """The first strategy with that value in each class."""
-        return np.lexsort((values, self.owners))[self.first[:-1]]
+        """The first strategy with the smallest value in each class."""
+        return np.lexsort((values, self.class_of))[self.first[:-1]]
 
 
 class Demand(Protocol):
-    """Classes of users, whose strategies may be too many to list."""
+    """What the solvers ask of the users: `ListedDemand`, or a network's `Trips`.
+
+    A network has too many paths to list, so strategies are brought in as they become the cheapest.
+    """
 
     @property
     def demands(self) -> Floats:
@@ -55,13 +83,13 @@ class Demand(Protocol):
     def reach(self) -> Floats:
         """A bound on each resource's load."""
 
-    def all_or_nothing(self, curves: Curves, prices: Floats) -> Columns:
+    def all_or_nothing(self, curves: CostCurves, costs: Floats) -> Assignment:
         """Each class on its cheapest strategy."""
 
-    def extend(self, curves: Curves, prices: Floats, columns: Columns) -> Columns:
+    def extend(self, curves: CostCurves, costs: Floats, assignment: Assignment) -> Assignment:
         """The same flows, among strategies that include each class's cheapest."""
 
-    def shares(self, columns: Columns) -> tuple[Floats, ...]:
+    def shares(self, assignment: Assignment) -> tuple[Floats, ...]:
         """Each class's split over its listed strategies, or nothing where there is no list."""
 
 
@@ -78,10 +106,10 @@ def incidence(lengths: Structs, pieces: Iterable[Structs], resources: int) -> cs
     return csr_array((ones, indices, starts), shape=(len(lengths), resources))
 
 
-class Listed:
-    """The demand of classes that list their strategies."""
+class ListedDemand:
+    """The `Demand` of classes whose strategies are all listed beforehand."""
 
-    def __init__(self, curves: Curves, classes: Sequence[DemandClass]) -> None:
+    def __init__(self, curves: CostCurves, classes: Sequence[DemandClass]) -> None:
         self.demands = np.array([each.demand for each in classes], np.float64)
         if not (len(classes) and np.all((self.demands > 0) & (self.demands < np.inf))):
             raise InputError("every class needs a finite demand above 0", "leave out empty ones")
@@ -97,27 +125,27 @@ class Listed:
             index = int(counts.argmin())
             cause = f"{classes[index].name or f'class {index}'} has no open strategy"
             raise InputError(cause, "reopen a resource, or add a strategy that avoids it")
-        self.columns = Columns(first, uses[self._open], np.zeros(len(self._open)))
+        self.assignment = Assignment(first, uses[self._open], np.zeros(len(self._open)))
 
     def reach(self) -> Floats:
-        owners, size = self.columns.owners, len(self.demands)
-        used = incidence(np.ones(len(owners)), [owners], size).T @ self.columns.uses
+        class_of, size = self.assignment.class_of, len(self.demands)
+        used = incidence(np.ones(len(class_of)), [class_of], size).T @ self.assignment.uses
         return (used > 0).T @ self.demands
 
-    def all_or_nothing(self, curves: Curves, prices: Floats) -> Columns:
+    def all_or_nothing(self, curves: CostCurves, costs: Floats) -> Assignment:
         flows = np.zeros(len(self._open))
-        flows[self.columns.best(self.columns.uses @ prices)] = self.demands
-        return self.columns._replace(flows=flows)
+        flows[self.assignment.best(self.assignment.uses @ costs)] = self.demands
+        return self.assignment._replace(flows=flows)
 
-    def extend(self, curves: Curves, prices: Floats, columns: Columns) -> Columns:
-        return columns
+    def extend(self, curves: CostCurves, costs: Floats, assignment: Assignment) -> Assignment:
+        return assignment
 
-    def shares(self, columns: Columns) -> tuple[Floats, ...]:
+    def shares(self, assignment: Assignment) -> tuple[Floats, ...]:
         shares = np.zeros(self._sizes.sum())
-        shares[self._open] = columns.flows / self.demands[columns.owners]
+        shares[self._open] = assignment.flows / self.demands[assignment.class_of]
         return tuple(np.split(shares, np.cumsum(self._sizes)[:-1]))
 
 
-def as_demand(curves: Curves, demand: Demand | Sequence[DemandClass]) -> Demand:
-    """A network's trips as they are, or listed classes packed."""
-    return Listed(curves, demand) if isinstance(demand, Sequence) else demand
+def as_demand(curves: CostCurves, demand: Demand | Sequence[DemandClass]) -> Demand:
+    """A list of classes as a `Demand`. A network's trips are one already."""
+    return ListedDemand(curves, demand) if isinstance(demand, Sequence) else demand

@@ -5,29 +5,49 @@ import math
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
-from simulator.games.equilibrium.curves import Curves
-from simulator.games.equilibrium.demand import Columns, Demand
+from simulator.games.equilibrium.curves import CostCurves
+from simulator.games.equilibrium.demand import Assignment, Demand
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Flows:
-    """An assignment of all the demand.
+    """The loads that a solver found, and what they cost.
 
     Attributes
     ----------
-    loads, costs, tolls
-        For each resource. CostFunctions include the mean shock, and no toll.
+    loads
+        The load on each resource.
+    costs
+        Each resource's cost at that load, with its mean shock and without its toll.
+    tolls
+        Each resource's toll.
     shares
-        For each listed class, its split over its strategies; empty for a network's trips.
-        Where strategies overlap, many splits give a Wardrop equilibrium's loads: this is one.
-    demand, total_cost, revenue
-        Sums over all users. Tolls are in `revenue` and not in `total_cost`.
+        For each `DemandClass`, its split over its strategies. It is empty for a network's trips.
+        Where strategies overlap, many splits give the same loads, and this is one of them.
+    demand
+        The total demand.
+    total_cost
+        Σ load·cost, without tolls.
+    revenue
+        Σ load·toll.
     beckmann
-        The sum over resources of the integral of cost plus toll, from 0 to the load.
+        The sum over resources of the integral of the generalised cost, from 0 to the load.
     relative_gap
         The part of all payments that users would save on their cheapest strategies.
     caveats
         Sentences to show with the result, such as that it may not be unique.
+
+    Examples
+    --------
+    Pigou's two roads, of which one costs its load and the other always 1:
+
+    >>> from simulator.games import equilibrium as solve
+    >>> from simulator.games.game import Cost, Resource
+    >>> roads = [Resource("short", Cost.polynomial(0, 1)), Resource("long", Cost.polynomial(1))]
+    >>> users = [solve.DemandClass(demand=1.0, strategies=[(0,), (1,)])]
+    >>> flows = solve.wardrop_equilibrium(roads, users)
+    >>> flows.costs, flows.social_cost, flows.beckmann
+    (array([1., 1.]), 1.0, 0.5)
     """
 
     loads: Floats
@@ -47,22 +67,22 @@ class Flows:
         return self.total_cost / self.demand
 
 
-def describe(
-    curves: Curves, demand: Demand, columns: Columns, gap: float, caveats: list[str]
+def summarise_flows(
+    curves: CostCurves, demand: Demand, assignment: Assignment, gap: float, caveats: list[str]
 ) -> Flows:
-    """The figures of the flows in `columns`."""
-    loads = columns.loads()
+    """An assignment's loads, costs and totals. It is refused if a load is beyond a cost's table."""
+    loads = assignment.loads()
     for index in curves.tabled.nonzero()[0].tolist():
         resource, load = curves.resources[index], loads[index]
         if resource.cost.knots[0][0] > 0 or resource.cost.knots[-1][0] < load * (1 - 1e-9):
             cause = f"the table of '{resource.name}' does not span the loads from 0 to {load:g}"
             raise InputError(cause, "add the cost at the missing load")
-    costs = curves.prices(loads) - curves.tolls
+    costs = curves.generalised_costs(loads) - curves.tolls
     return Flows(
         loads=loads,
         costs=costs,
         tolls=curves.tolls,
-        shares=demand.shares(columns),
+        shares=demand.shares(assignment),
         demand=math.fsum(demand.demands),
         total_cost=math.fsum(loads * costs),
         revenue=math.fsum(loads * curves.tolls),
@@ -72,7 +92,7 @@ def describe(
     )
 
 
-def uniqueness_caveats(curves: Curves, demand: Demand) -> list[str]:
+def uniqueness_caveats(curves: CostCurves, demand: Demand) -> list[str]:
     """A warning where a falling cost allows several equilibria."""
     name = curves.first_falling(demand.reach())
     caveat = f"The cost of '{name}' falls as its load grows, so there may be other equilibria."

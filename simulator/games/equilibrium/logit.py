@@ -1,4 +1,4 @@
-"""The logit equilibrium, by Newton's method on the prices that users act on."""
+"""The logit equilibrium, by Newton's method on the costs that users act on."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 
 from simulator.compiled.jit import Floats
 from simulator.errors import EwasimError, InputError
-from simulator.games.equilibrium.curves import Curves
-from simulator.games.equilibrium.demand import Columns, DemandClass, Listed
-from simulator.games.equilibrium.flows import Flows, describe, uniqueness_caveats
-from simulator.games.equilibrium.response import Contrasts, Response
+from simulator.games.equilibrium.curves import CostCurves
+from simulator.games.equilibrium.demand import Assignment, DemandClass, ListedDemand
+from simulator.games.equilibrium.flows import Flows, summarise_flows, uniqueness_caveats
+from simulator.games.equilibrium.response import LoadResponse, StrategyDifferences
 from simulator.games.equilibrium.wardrop import equilibrate, relative_gap
 from simulator.games.game import Resource
 
-_SHARPEST = 1e10  # θ times the mean price; beyond it, rounding in prices would decide the shares
+_SHARPEST = 1e10  # θ times the mean cost; beyond it, rounding in costs would decide the shares
 _STRIDE = 8.0
 _NEWTON_STEPS = 60
 _ON_THE_WAY, _AT_THE_END = 1e-2, 1e-10
@@ -23,22 +23,42 @@ _ON_THE_WAY, _AT_THE_END = 1e-2, 1e-10
 def logit_equilibrium(
     resources: Sequence[Resource], classes: Sequence[DemandClass], precision: ArrayLike
 ) -> Flows:
-    """The flows at which each class splits in proportion to exp(−θ·price).
+    """Find the flows at which each class splits in proportion to exp(−θ·generalised cost).
 
     This is the fixed point of the sEWA map, with θ = λ/σ. It minimises Fisk's (1980) objective,
-    Beckmann's plus Σ (demand/θ)·Σ share·ln share. Its `relative_gap` is over the listed strategies.
+    Beckmann's plus Σ (demand/θ)·Σ share·ln share.
 
     Parameters
     ----------
+    resources
+        The game's resources. For a network these are its links, `network.resources`.
+    classes
+        A list of `DemandClass`. For a network, `PathSets.classes` makes one.
     precision
         θ, for all classes or for each. Infinity gives the Wardrop equilibrium of greatest entropy.
+
+    Returns
+    -------
+    Flows
+        The equilibrium. Its `relative_gap` is over the listed strategies.
+
+    Examples
+    --------
+    Pigou's two roads, of which one costs its load and the other always 1:
+
+    >>> from simulator.games import equilibrium as solve
+    >>> from simulator.games.game import Cost, Resource
+    >>> roads = [Resource("short", Cost.polynomial(0, 1)), Resource("long", Cost.polynomial(1))]
+    >>> users = [solve.DemandClass(demand=1.0, strategies=[(0,), (1,)])]
+    >>> solve.logit_equilibrium(roads, users, precision=2).loads.round(3)
+    array([0.663, 0.337])
     """
     branch = LogitBranch(resources, classes)
     branch.move_to(for_each_class(precision, len(classes), "precision", np.inf))
-    columns = branch.columns()
-    gap = relative_gap(resources, branch.demand, columns.loads())
+    assignment = branch.assignment()
+    gap = relative_gap(resources, branch.demand, assignment.loads())
     caveats = uniqueness_caveats(branch.curves, branch.demand)
-    return describe(branch.curves, branch.demand, columns, gap, caveats)
+    return summarise_flows(branch.curves, branch.demand, assignment, gap, caveats)
 
 
 def for_each_class(values: ArrayLike, classes: int, name: str, highest: float) -> Floats:
@@ -51,35 +71,42 @@ def for_each_class(values: ArrayLike, classes: int, name: str, highest: float) -
 
 
 class LogitBranch:
-    """The logit equilibrium, followed from an even split as the precisions change."""
+    """The logit equilibrium, followed from an even split as the precisions θ change.
+
+    The unknowns are the costs that users believe, from which their shares follow. In equilibrium
+    these equal the costs of the resulting loads. `sharpest` is the greatest θ that is used, and
+    `gentlest` one so small that users barely react to costs.
+    """
 
     def __init__(self, resources: Sequence[Resource], classes: Sequence[DemandClass]) -> None:
-        self.curves = curves = Curves(resources)
-        self.demand = Listed(curves, classes)
+        self.curves = curves = CostCurves(resources)
+        self.demand = ListedDemand(curves, classes)
         rough = equilibrate(curves, self.demand, 1e-3)[0]
-        self.contrasts = Contrasts(rough, rough.best(-rough.flows))
+        self.differences = StrategyDifferences(rough, rough.best(-rough.flows))
         loads = rough.loads()
-        turnover = curves.turnover(loads, curves.prices(loads))
-        self.mean_price = float(turnover / self.demand.demands.sum()) or 1.0
-        self.sharpest = _SHARPEST / self.mean_price
+        gross_cost = curves.gross_cost(loads, curves.generalised_costs(loads))
+        self.mean_cost = float(gross_cost / self.demand.demands.sum()) or 1.0
+        self.sharpest = _SHARPEST / self.mean_cost
         self._precision = np.zeros(len(classes))
-        self._logs = self.contrasts.log_shares(np.zeros(len(rough.flows)))
-        self._believed = curves.prices(self.columns().loads())
+        self._logs = self.differences.log_shares(np.zeros(len(rough.flows)))
+        self._believed = curves.generalised_costs(self.assignment().loads())
         dearest = float(np.max(rough.uses @ np.abs(self._believed)))
-        self.gentlest = 1 / max(dearest, self.mean_price)
+        self.gentlest = 1 / max(dearest, self.mean_cost)
 
-    def columns(self, logs: Floats | None = None) -> Columns:
+    def assignment(self, logs: Floats | None = None) -> Assignment:
         """The flows as they stand, or at other log shares."""
         shares = np.exp(self._logs if logs is None else logs)
-        flows = shares * self.demand.demands[self.contrasts.owners]
-        return self.demand.columns._replace(flows=flows)
+        flows = shares * self.demand.demands[self.differences.class_of]
+        return self.demand.assignment._replace(flows=flows)
 
-    def response(self, weights: Floats, slopes: Floats) -> Response:
+    def response(self, weights: Floats, slopes: Floats) -> LoadResponse:
         """The response at the present shares, with each class's demand times its weight."""
-        return Response(self.contrasts, np.exp(self._logs), weights * self.demand.demands, slopes)
+        return LoadResponse(
+            self.differences, np.exp(self._logs), weights * self.demand.demands, slopes
+        )
 
     def move_to(self, precision: Floats) -> None:
-        """Go there in strides, shorter ones where Newton's method fails."""
+        """Solve at these precisions, in strides that shorten where Newton's method fails."""
         target, stride = np.minimum(precision, self.sharpest), _STRIDE
         while not np.array_equal(self._precision, target):
             before = self._precision, self._logs, self._believed
@@ -96,43 +123,45 @@ class LogitBranch:
 
     def _predict(self, precision: Floats) -> None:
         """Follow the branch's tangent, which at large θ holds the shares in use still."""
-        contrasts, loads = self.contrasts, self.columns().loads()
-        rise = (self._precision - precision)[contrasts.owners] * (contrasts.matrix @ self._believed)
-        push = contrasts.load_change(np.exp(self._logs), self.demand.demands, rise)
+        differences, loads = self.differences, self.assignment().loads()
+        rise = (self._precision - precision)[differences.class_of] * (
+            differences.matrix @ self._believed
+        )
+        push = differences.load_change(np.exp(self._logs), self.demand.demands, rise)
         response = self.response(precision, self.curves.slopes(loads))
-        change = response.damp(self.curves.prices(loads) - self._believed, push)
+        change = response.damp(self.curves.generalised_costs(loads) - self._believed, push)
         self._precision, self._believed = precision, self._believed + change
-        self._logs = contrasts.log_shares(self._utilities(self._believed))
+        self._logs = differences.log_shares(self._utilities(self._believed))
 
     def _correct(self, tolerance: float) -> bool:
         """Newton's steps, until a whole one would move no share by more than the tolerance."""
         for _ in range(_NEWTON_STEPS):
-            loads = self.columns().loads()
-            prices = self.curves.prices(loads)
+            loads = self.assignment().loads()
+            costs = self.curves.generalised_costs(loads)
             response = self.response(self._precision, self.curves.slopes(loads))
-            change = response.damp(prices - self._believed)
+            change = response.damp(costs - self._believed)
             rise, length = self._utilities(change), 1.0
-            logs = self.contrasts.log_shares(self._logs + rise)
+            logs = self.differences.log_shares(self._logs + rise)
             done = np.abs(np.exp(logs) - np.exp(self._logs)).max() <= tolerance
-            rounding = 1e-14 * (self.curves.turnover(loads, prices) + self._entropy(self._logs))
+            rounding = 1e-14 * (self.curves.gross_cost(loads, costs) + self._entropy(self._logs))
             ceiling = self._objective(self._logs) + rounding
             while not done and self._objective(logs) > ceiling:
                 length /= 2
                 if length < 1e-12:
                     return False
-                logs = self.contrasts.log_shares(self._logs + length * rise)
+                logs = self.differences.log_shares(self._logs + length * rise)
             self._logs, self._believed = logs, self._believed + length * change
             if done:
                 return True
         return False
 
-    def _utilities(self, prices: Floats) -> Floats:
-        return -self._precision[self.contrasts.owners] * (self.contrasts.matrix @ prices)
+    def _utilities(self, costs: Floats) -> Floats:
+        return -self._precision[self.differences.class_of] * (self.differences.matrix @ costs)
 
     def _entropy(self, logs: Floats) -> float:
         precision = np.where(self._precision > 0, self._precision, np.inf)
-        weights = (self.demand.demands / precision)[self.contrasts.owners]
+        weights = (self.demand.demands / precision)[self.differences.class_of]
         return -float(np.sum(weights * np.exp(logs) * logs))
 
     def _objective(self, logs: Floats) -> float:
-        return self.curves.beckmann(self.columns(logs).loads()) - self._entropy(logs)
+        return self.curves.beckmann(self.assignment(logs).loads()) - self._entropy(logs)

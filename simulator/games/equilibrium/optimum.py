@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.games.equilibrium.curves import Curves
-from simulator.games.equilibrium.demand import Columns, Demand, DemandClass, as_demand
-from simulator.games.equilibrium.flows import Flows, describe
+from simulator.games.equilibrium.curves import CostCurves
+from simulator.games.equilibrium.demand import Assignment, Demand, DemandClass, as_demand
+from simulator.games.equilibrium.flows import Flows, summarise_flows
 from simulator.games.equilibrium.wardrop import GAP, equilibrate, gap_caveats
 from simulator.games.game import Cost, Resource, Term
 
@@ -17,11 +17,27 @@ _RAMP = 1e-2  # of the shorter piece beside a knot
 _RAMP_MOVES = 200
 
 
-class Optimum(NamedTuple):
-    """The cheapest flows for all, and the tolls that make them an equilibrium.
+class SystemOptimum(NamedTuple):
+    """The flows of least total cost, and the tolls that make them an equilibrium.
 
-    `marginal_tolls` take the place of the resources' own. `flows` is described with them in
-    force, so its `revenue` is theirs and its `relative_gap` is the distance from the optimum.
+    Attributes
+    ----------
+    flows
+        The optimal `Flows`, with the marginal tolls in force. So their `revenue` is from those
+        tolls, and their `relative_gap` is the distance from the exact optimum.
+    marginal_tolls
+        For each resource, load·cost′(load). These take the place of the resources' own tolls.
+
+    Examples
+    --------
+    Pigou's two roads, of which one costs its load and the other always 1:
+
+    >>> from simulator.games import equilibrium as solve
+    >>> from simulator.games.game import Cost, Resource
+    >>> roads = [Resource("short", Cost.polynomial(0, 1)), Resource("long", Cost.polynomial(1))]
+    >>> users = [solve.DemandClass(demand=1.0, strategies=[(0,), (1,)])]
+    >>> solve.system_optimum(roads, users).marginal_tolls.round(6)
+    array([0.5, 0. ])
     """
 
     flows: Flows
@@ -30,16 +46,41 @@ class Optimum(NamedTuple):
 
 def system_optimum(
     resources: Sequence[Resource], demand: Demand | Sequence[DemandClass], gap: float = GAP
-) -> Optimum:
-    """The flows that minimise Σ load·cost, with Pigou's tolls load·cost′(load).
+) -> SystemOptimum:
+    """Find the flows that minimise Σ load·cost, and Pigou's tolls load·cost′(load).
 
     At a table's knot the toll lies between those of its two sides. Where some load·cost is not
-    convex, the optimum may be only local, and a caveat says so. The parameters are those of
-    `wardrop_equilibrium`.
+    convex, the optimum may be only local, and a caveat says so.
+
+    Parameters
+    ----------
+    resources
+        The game's resources. For a network these are its links, `network.resources`.
+    demand
+        A list of `DemandClass`, whose users choose among listed strategies, or a network's
+        `Trips`, whose users may take any path.
+    gap
+        The relative gap, in marginal costs, at which to stop.
+
+    Returns
+    -------
+    SystemOptimum
+        The flows and the tolls.
+
+    Examples
+    --------
+    Pigou's two roads, of which one costs its load and the other always 1:
+
+    >>> from simulator.games import equilibrium as solve
+    >>> from simulator.games.game import Cost, Resource
+    >>> roads = [Resource("short", Cost.polynomial(0, 1)), Resource("long", Cost.polynomial(1))]
+    >>> users = [solve.DemandClass(demand=1.0, strategies=[(0,), (1,)])]
+    >>> solve.system_optimum(roads, users).flows.loads.round(6)
+    array([0.5, 0.5])
     """
-    curves = Curves(resources)
+    curves = CostCurves(resources)
     users = as_demand(curves, demand)
-    marginal, columns, reached = _minimise(resources, users, gap, None)
+    marginal, assignment, reached = _minimise(resources, users, gap, None)
     caveats = []
     if (name := marginal.first_falling(users.reach())) is not None:
         caveats.append(
@@ -47,28 +88,58 @@ def system_optimum(
             "and the price of anarchy is a lower bound."
         )
         selfish = equilibrate(curves, users, gap)[0]
-        found = [(marginal, columns, reached), _minimise(resources, users, gap, selfish)]
-        marginal, columns, reached = min(found, key=lambda each: _total(curves, each[1].loads()))
-    loads = columns.loads()
-    tolls = (marginal.prices(loads) - marginal.extras) - (curves.prices(loads) - curves.extras)
+        found = [(marginal, assignment, reached), _minimise(resources, users, gap, selfish)]
+        marginal, assignment, reached = min(found, key=lambda each: _total(curves, each[1].loads()))
+    loads = assignment.loads()
+    tolls = (marginal.generalised_costs(loads) - marginal.surcharges) - (
+        curves.generalised_costs(loads) - curves.surcharges
+    )
     tolled = [dataclasses.replace(r, toll=t) for r, t in zip(resources, tolls, strict=True)]
     caveats += gap_caveats(reached, gap)
-    return Optimum(describe(Curves(tolled), users, columns, reached, caveats), tolls)
+    return SystemOptimum(
+        summarise_flows(CostCurves(tolled), users, assignment, reached, caveats), tolls
+    )
 
 
-def price_of_anarchy(equilibrium: Flows, optimum: Optimum) -> float | None:
-    """The ratio of their social costs, tolls apart. None unless the optimum's is above 0."""
+def price_of_anarchy(equilibrium: Flows, optimum: SystemOptimum) -> float | None:
+    """Divide an equilibrium's total cost by the optimum's. Tolls count in neither.
+
+    Parameters
+    ----------
+    equilibrium
+        The flows from `wardrop_equilibrium` or `logit_equilibrium`.
+    optimum
+        The result of `system_optimum` for the same game.
+
+    Returns
+    -------
+    float or None
+        The ratio, or None unless the optimum's total cost is above 0.
+
+    Examples
+    --------
+    Pigou's two roads, of which one costs its load and the other always 1:
+
+    >>> from simulator.games import equilibrium as solve
+    >>> from simulator.games.game import Cost, Resource
+    >>> roads = [Resource("short", Cost.polynomial(0, 1)), Resource("long", Cost.polynomial(1))]
+    >>> users = [solve.DemandClass(demand=1.0, strategies=[(0,), (1,)])]
+    >>> selfish = solve.wardrop_equilibrium(roads, users)
+    >>> round(solve.price_of_anarchy(selfish, solve.system_optimum(roads, users)), 4)
+    1.3333
+    """
     least = optimum.flows.total_cost
     return equilibrium.total_cost / least if least > 0 else None
 
 
-def _total(curves: Curves, loads: Floats) -> float:
-    return float(np.sum(loads * (curves.prices(loads) - curves.tolls)))
+def _total(curves: CostCurves, loads: Floats) -> float:
+    return float(np.sum(loads * (curves.generalised_costs(loads) - curves.tolls)))
 
 
 def _minimise(
-    resources: Sequence[Resource], demand: Demand, gap: float, columns: Columns | None
-) -> tuple[Curves, Columns, float]:
+    resources: Sequence[Resource], demand: Demand, gap: float, assignment: Assignment | None
+) -> tuple[CostCurves, Assignment, float]:
+    """Solve the game of marginal costs. Returns its curves, its equilibrium and the gap reached."""
     tables = {index: _Ramps(r.cost) for index, r in enumerate(resources) if r.cost.knots}
     marginal = [
         dataclasses.replace(r, toll=0.0, cost=Cost(_marginal_terms(r.cost))) for r in resources
@@ -77,15 +148,15 @@ def _minimise(
         for index, ramps in tables.items():
             cost = Cost(marginal[index].cost.terms, ramps.knots())
             marginal[index] = dataclasses.replace(marginal[index], cost=cost)
-        curves = Curves(marginal)
-        columns, reached = equilibrate(curves, demand, gap, columns)
-        loads = columns.loads()
+        curves = CostCurves(marginal)
+        assignment, reached = equilibrate(curves, demand, gap, assignment)
+        loads = assignment.loads()
         error = sum(ramps.move(loads[index]) * loads[index] for index, ramps in tables.items())
-        error /= curves.turnover(loads, curves.prices(loads)) or 1.0
+        error /= curves.gross_cost(loads, curves.generalised_costs(loads)) or 1.0
         if error <= gap:
             break
-    assert columns is not None
-    return curves, columns, max(reached, error)
+    assert assignment is not None
+    return curves, assignment, max(reached, error)
 
 
 def _marginal_terms(cost: Cost) -> tuple[Term, ...]:

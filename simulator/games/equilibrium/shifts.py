@@ -6,74 +6,95 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel, routine
 from simulator.games.cost_functions import CostFunctions, cost_at, cost_derivative
-from simulator.games.equilibrium.curves import Curves
-from simulator.games.equilibrium.demand import Columns
+from simulator.games.equilibrium.curves import CostCurves
+from simulator.games.equilibrium.demand import Assignment
 
-_STATE = np.dtype([(name, "f8") for name in ("load", "price", "slope", "extra", "trial", "sign")])
+_STATE = np.dtype(
+    [(name, "f8") for name in ("load", "cost", "slope", "surcharge", "trial", "sign")]
+)
 _WORK_A_CALL = 2_000_000
 _SHIFTS_A_VISIT = 16
 _SWEEPS_A_LEAP, _LEAPS = 4, 25
 _ROUNDING = 1e-15
 
 
-class _Strategies(NamedTuple):
+class _AssignmentArrays(NamedTuple):
     first: Integers
     first_use: Integers
     uses: Integers
     flows: Floats
 
 
-def settle(curves: Curves, columns: Columns, enough: float) -> None:
-    """Move the flows in place, for a while or until users pay `enough` above their cheapest."""
-    first_use, uses = (np.asarray(a, np.int64) for a in (columns.uses.indptr, columns.uses.indices))
-    strategies = _Strategies(columns.first, first_use, uses, columns.flows)
-    state, differing = np.zeros(len(curves.extras), _STATE), np.empty(len(curves.extras), np.int64)
-    state["extra"] = curves.extras
-    classes, excess = np.flatnonzero(np.diff(columns.first) > 1), np.zeros(len(columns.first) - 1)
-    earlier = columns.flows.copy()
+def shift_flows(curves: CostCurves, assignment: Assignment, enough: float) -> None:
+    """Improve the assignment in place, for a bounded number of sweeps over the classes.
+
+    It stops early once users together pay at most `enough` above their cheapest strategies.
+    """
+    first_use, uses = (
+        np.asarray(a, np.int64) for a in (assignment.uses.indptr, assignment.uses.indices)
+    )
+    strategies = _AssignmentArrays(assignment.first, first_use, uses, assignment.flows)
+    state, differing = (
+        np.zeros(len(curves.surcharges), _STATE),
+        np.empty(len(curves.surcharges), np.int64),
+    )
+    state["surcharge"] = curves.surcharges
+    classes, excess = (
+        np.flatnonzero(np.diff(assignment.first) > 1),
+        np.zeros(len(assignment.first) - 1),
+    )
+    earlier = assignment.flows.copy()
     for _ in range(_LEAPS):
-        loads = state["load"] = columns.loads()
-        state["price"], state["slope"] = curves.prices(loads), curves.slopes(loads)
+        loads = state["load"] = assignment.loads()
+        state["cost"], state["slope"] = curves.generalised_costs(loads), curves.slopes(loads)
         for _ in range(_SWEEPS_A_LEAP):
             done = 0
             while done < len(classes):
-                done += _visit(curves.costs, state, strategies, differing, excess, classes[done:])
+                done += _visit(
+                    curves.functions, state, strategies, differing, excess, classes[done:]
+                )
             if excess.sum() <= enough:
                 return
-        trend, earlier = columns.flows - earlier, columns.flows.copy()
-        columns.flows[:] = _leap(curves, columns, state["load"].copy(), trend)
+        trend, earlier = assignment.flows - earlier, assignment.flows.copy()
+        assignment.flows[:] = _leap(curves, assignment, state["load"].copy(), trend)
 
 
-def _leap(curves: Curves, columns: Columns, loads: Floats, trend: Floats) -> Floats:
-    """Follow the recent trend while it pays, since classes that share links only creep together."""
-    flows, owners, prices = columns.flows, columns.owners, curves.prices(loads)
-    paid = columns.uses @ prices
-    paid -= columns.least(paid)[owners]
-    room = columns.least(np.divide(flows, -trend, np.full(len(flows), np.inf), where=trend < 0))
+def _leap(curves: CostCurves, assignment: Assignment, loads: Floats, trend: Floats) -> Floats:
+    """Extrapolate the flows' recent trend, as far as that lowers Beckmann's objective.
+
+    Classes that share links undo most of each other's shifts, so sweeps alone converge slowly.
+    """
+    flows, class_of, costs = assignment.flows, assignment.class_of, curves.generalised_costs(loads)
+    paid = assignment.uses @ costs
+    paid -= assignment.least(paid)[class_of]
+    room = assignment.least(np.divide(flows, -trend, np.full(len(flows), np.inf), where=trend < 0))
     room[room == np.inf] = 0
     best, best_change = flows, 0.0
     for length in (1, 3, 9, 27, 81):
-        step = trend * np.minimum(room, length)[owners]
-        moved = columns.uses.T @ step
-        rise = curves.prices(np.maximum(loads + moved, 0)) - prices
+        step = trend * np.minimum(room, length)[class_of]
+        moved = assignment.uses.T @ step
+        rise = curves.generalised_costs(np.maximum(loads + moved, 0)) - costs
         change = np.sum(step * paid) + np.sum(moved * rise) / 2  # in Beckmann's objective
         if change >= best_change:
             break
         best, best_change = np.maximum(flows + step, 0), change
     # Leaps would otherwise compound the rounding in each class's total.
-    return best * (np.bincount(owners, flows) / np.bincount(owners, best))[owners]
+    return best * (np.bincount(class_of, flows) / np.bincount(class_of, best))[class_of]
 
 
 @kernel
 def _visit(
-    costs: CostFunctions,
+    functions: CostFunctions,
     state: Structs,
-    strategies: _Strategies,
+    strategies: _AssignmentArrays,
     differing: Integers,
     excess: Floats,
     classes: Integers,
 ) -> int:
-    """Returns the number of classes that it got through."""
+    """Shift flow within each class in turn, and return how many classes were visited.
+
+    It stops after a fixed amount of work, so that Ctrl-C never waits long.
+    """
     work = 0
     for done, index in enumerate(classes):
         if work > _WORK_A_CALL:
@@ -87,7 +108,7 @@ def _visit(
             if dearest == cheapest:
                 break
             count = _difference(state, strategies, dearest, cheapest, differing)
-            moved = _shift(costs, state, differing[:count], strategies.flows[dearest])
+            moved = _shift(functions, state, differing[:count], strategies.flows[dearest])
             strategies.flows[dearest] -= moved
             strategies.flows[cheapest] += moved
             if moved == 0:
@@ -97,25 +118,25 @@ def _visit(
 
 @formula
 def _extremes(
-    state: Structs, strategies: _Strategies, first: int, stop: int
+    state: Structs, strategies: _AssignmentArrays, first: int, stop: int
 ) -> tuple[int, int, float]:
     """The dearest strategy in use, the cheapest of all, and what is paid above the cheapest."""
     dearest, cheapest, highest, lowest, paid, demand = first, first, -np.inf, np.inf, 0.0, 0.0
     for strategy in range(first, stop):
-        price, flow = 0.0, strategies.flows[strategy]
+        cost, flow = 0.0, strategies.flows[strategy]
         for use in range(strategies.first_use[strategy], strategies.first_use[strategy + 1]):
-            price += state[strategies.uses[use]].price
-        if price < lowest:
-            cheapest, lowest = strategy, price
-        if price > highest and flow > 0:
-            dearest, highest = strategy, price
-        paid, demand = paid + flow * price, demand + flow
+            cost += state[strategies.uses[use]].cost
+        if cost < lowest:
+            cheapest, lowest = strategy, cost
+        if cost > highest and flow > 0:
+            dearest, highest = strategy, cost
+        paid, demand = paid + flow * cost, demand + flow
     return dearest, cheapest, paid - demand * lowest
 
 
 @formula
 def _difference(
-    state: Structs, strategies: _Strategies, source: int, target: int, differing: Integers
+    state: Structs, strategies: _AssignmentArrays, source: int, target: int, differing: Integers
 ) -> int:
     """List the resources that only one of the two uses, signed as their loads will change."""
     first_use, count = strategies.first_use, 0
@@ -134,41 +155,45 @@ def _difference(
 
 
 @routine
-def _shift(costs: CostFunctions, state: Structs, differing: Integers, available: float) -> float:
-    """Newton's step towards equal prices, or bisection where kinks and roots mislead it."""
+def _shift(
+    functions: CostFunctions, state: Structs, differing: Integers, available: float
+) -> float:
+    """Newton's step towards equal costs, or bisection where kinks and roots mislead it."""
     saving, curvature, size = 0.0, 0.0, 0.0
     for index in differing:
-        saving -= state[index].sign * state[index].price
+        saving -= state[index].sign * state[index].cost
         curvature += state[index].slope
-        size += abs(state[index].price)
+        size += abs(state[index].cost)
     moved = min(available, saving / curvature) if 0 < curvature < np.inf else available
     if saving <= _ROUNDING * size:
         moved = 0.0
-    elif _saving_after(costs, state, differing, moved) < -0.1 * saving - _ROUNDING * size:
+    elif _saving_after(functions, state, differing, moved) < -0.1 * saving - _ROUNDING * size:
         moved, too_far = 0.0, moved
         for _ in range(200):
             middle = (moved + too_far) / 2
-            remaining = _saving_after(costs, state, differing, middle)
+            remaining = _saving_after(functions, state, differing, middle)
             moved, too_far = (middle, too_far) if remaining >= 0 else (moved, middle)
             if 0 <= remaining <= 0.1 * saving:
                 break
-        _saving_after(costs, state, differing, moved)
+        _saving_after(functions, state, differing, moved)
     for index in differing:
         resource = state[index]
         if moved > 0:
             resource.load = max(resource.load + resource.sign * moved, 0.0)
-            resource.price = resource.trial
-            resource.slope = cost_derivative(costs, index, resource.load, 1)
+            resource.cost = resource.trial
+            resource.slope = cost_derivative(functions, index, resource.load, 1)
         resource.sign = 0
     return moved
 
 
 @routine
-def _saving_after(costs: CostFunctions, state: Structs, differing: Integers, moved: float) -> float:
+def _saving_after(
+    functions: CostFunctions, state: Structs, differing: Integers, moved: float
+) -> float:
     saving = 0.0
     for index in differing:
         resource = state[index]
         load = max(resource.load + resource.sign * moved, 0.0)
-        resource.trial = cost_at(costs, index, load) + resource.extra
+        resource.trial = cost_at(functions, index, load) + resource.surcharge
         saving -= resource.sign * resource.trial
     return saving

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
-from simulator.games.equilibrium.curves import Curves
+from simulator.games.equilibrium.curves import CostCurves
 from simulator.games.equilibrium.demand import DemandClass
 from simulator.games.equilibrium.logit import LogitBranch, for_each_class
 from simulator.games.game import Resource
 
-_HORIZON = 1e6  # λ times the mean price
+_HORIZON = 1e6  # λ times the mean cost
 _SHORTEST_STRIDE, _LONGEST_STRIDE = 1.1, 4.0
 _ON_A_KNOT = 1e-7
 
@@ -25,30 +25,48 @@ def critical_intensity(
     eta: ArrayLike,
     multiplier: ArrayLike = 1.0,
 ) -> float:
-    """The least λ at which the fixed point of x′ ∝ x^η·exp(−λ·multiplier·price(x)) is unstable.
+    """Find the least intensity of choice λ at which sEWA learning leaves its fixed point.
 
-    The map's eigenvalues are real and at most 1. The lowest passes −1 where √D·M·√D has the
-    largest eigenvalue 1, with D the costs' slopes and M the sum over classes of
-    demand·λ·multiplier/(1 + η) times the covariance of the resources that a user takes. The fixed
-    point is the logit equilibrium with θ = λ·multiplier/(1 − η), so it moves with λ.
+    The map is x′ ∝ x^η·exp(−λ·multiplier·c(x)), with c the generalised cost. Its eigenvalues are
+    real and at most 1. The lowest passes −1 where √D·M·√D has the largest eigenvalue 1. D holds the
+    costs' slopes, and M sums, over classes, demand·λ·multiplier/(1 + η) times the covariance of the
+    resources that a user takes.
 
-    Classes with η = 1 take its limit as η rises to 1: the Wardrop equilibrium of greatest entropy,
-    with each class's weighed by 1/multiplier. They reach that one from equal attractions.
+    The fixed point is the logit equilibrium with θ = λ·multiplier/(1 − η), so it moves with λ.
+    For classes with η = 1 it is the one approached as η rises to 1: the Wardrop equilibrium of
+    greatest entropy, with each class's entropy weighted by 1/multiplier. Learners reach that one
+    from equal attractions.
 
     Parameters
     ----------
-    eta, multiplier
-        For all classes or for each. A class with multiplier 0 splits evenly.
+    resources
+        The game's resources. For a network these are its links, `network.resources`.
+    classes
+        A list of `DemandClass`. For a network, `PathSets.classes` makes one.
+    eta
+        The memory η, from 0 to 1, for all classes or for each.
+    multiplier
+        Each class's intensity as a multiple of λ. A class with 0 splits evenly.
 
     Returns
     -------
     float
-        Infinity if the fixed point is stable up to a million divided by the mean price.
+        λ, or infinity if the fixed point is stable up to a million divided by the mean cost.
 
     Raises
     ------
     InputError
         If a cost falls as its load grows, since there may then be several fixed points.
+
+    Examples
+    --------
+    Two equal routes, each of which costs its load:
+
+    >>> from simulator.games.equilibrium import DemandClass, critical_intensity
+    >>> from simulator.games.game import Cost, Resource
+    >>> roads = [Resource(name, Cost.polynomial(0, 1)) for name in ("east", "west")]
+    >>> round(critical_intensity(roads, [DemandClass(1.0, [(0,), (1,)])], eta=0.5), 6)
+    3.0
     """
     from scipy.optimize import brentq
 
@@ -67,10 +85,10 @@ def critical_intensity(
         precision = relative * branch.sharpest
         precision[forgets] = intensity * relative[forgets] / (1 - eta[forgets])
         branch.move_to(precision)
-        slopes = _steeper_slopes(branch.curves, branch.columns().loads())
+        slopes = _steeper_slopes(branch.curves, branch.assignment().loads())
         return intensity * branch.response(relative / (1 + eta), slopes).largest_eigenvalue()
 
-    horizon = _HORIZON / branch.mean_price
+    horizon = _HORIZON / branch.mean_cost
     low = 0.01 * branch.gentlest
     if not (forgets & (relative > 0)).any():  # the fixed point stays put, so gain is linear in λ
         return low / gain(low) / unit if gain(low) * horizon > low else math.inf
@@ -85,7 +103,7 @@ def critical_intensity(
     return math.inf
 
 
-def _steeper_slopes(curves: Curves, loads: Floats) -> Floats:
+def _steeper_slopes(curves: CostCurves, loads: Floats) -> Floats:
     """The slopes; on a table's knot, that of its steeper side, so that λ errs low."""
     margins = _ON_A_KNOT * loads * curves.tabled
     return np.maximum(curves.slopes(loads - margins), curves.slopes(loads + margins))

@@ -25,19 +25,41 @@ def read_net(
     *,
     check_tags: bool = True,
 ) -> Network:
-    """The network in a TNTP `_net` file.
+    """Read a road network from a TNTP `_net` file.
 
     A link costs free_flow_time·(1 + b·(load/capacity)^power) + distance_factor·length, and has
     the toll toll_factor·toll.
 
     Parameters
     ----------
-    data, name
-        The file's contents, and its name for messages.
+    data
+        The file's contents, as bytes.
+    name
+        What error messages call the file.
     toll_factor, distance_factor
-        By default the header's <TOLL FACTOR> and <DISTANCE FACTOR>, or else 0.
+        The cost of one unit of toll and of length. By default the header's <TOLL FACTOR> and
+        <DISTANCE FACTOR>, or else 0.
     check_tags
-        Whether to refuse an unknown tag that looks like a slip for an optional one.
+        Whether to refuse an unknown tag that looks like a misspelling of an optional one.
+
+    Returns
+    -------
+    Network
+        The links and their nodes.
+
+    Raises
+    ------
+    InputError
+        If the file is broken, cut short or at odds with its header. It names the line.
+
+    Examples
+    --------
+    >>> from importlib.resources import files
+    >>> from simulator.games import network as tntp
+    >>> folder = files("simulator.examples")
+    >>> network = tntp.read_net((folder / "grid_net.tntp").read_bytes(), "grid_net.tntp")
+    >>> len(network.nodes), len(network.resources)
+    (16, 48)
     """
     file = TntpFile(data, name)
     file.read_header("NUMBER OF LINKS", "NUMBER OF NODES", "NUMBER OF ZONES")
@@ -47,7 +69,8 @@ def read_net(
     per_toll = _factor(file, "TOLL FACTOR", toll_factor)
     per_length = _factor(file, "DISTANCE FACTOR", distance_factor)
     resources, ends, tolled, repeats = [], [], 0, collections.Counter[tuple[int, int]]()
-    for file.line, values, has_toll in rows:
+    for line, values, has_toll in rows:
+        file.line = line  # errors then name this row
         if per_toll and not has_toll:
             raise file.error("this file has no column of tolls", "leave out the toll factor")
         tail, head = (file.whole(value, "the node") for value in values[:2])

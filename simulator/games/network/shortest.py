@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.compiled.jit import Floats, Integers, formula, kernel
-from simulator.games.network.graph import Graph
+from simulator.games.network.graph import Adjacency
 
 _WORK_A_CALL = 1_000_000
 
@@ -17,8 +17,8 @@ class Heap(NamedTuple):
     items: Integers
 
 
-class Tree(NamedTuple):
-    """For each node: its distance, and the link that leads to it."""
+class ShortestPathTree(NamedTuple):
+    """For each node: its distance from one origin, and the last link of the shortest path to it."""
 
     distances: Floats
     links: Integers
@@ -29,34 +29,45 @@ def new_heap(capacity: int) -> Heap:
     return Heap(np.empty(capacity), np.empty(capacity, np.int64))
 
 
-def shortest_tree(graph: Graph, prices: Floats, origin: int) -> Tree:
-    """Dijkstra's tree, for prices of 0 or more. Closed links have infinite ones."""
-    tree = _new_tree(graph)
-    _grow(graph, prices, origin, tree, new_heap(len(prices) + 1))
+def shortest_tree(adjacency: Adjacency, costs: Floats, origin: int) -> ShortestPathTree:
+    """Dijkstra's tree, for costs of 0 or more. Closed links have infinite ones."""
+    tree = _new_tree(adjacency)
+    _grow(adjacency, costs, origin, tree, new_heap(len(costs) + 1))
     return tree
 
 
 def shorter_paths(
-    graph: Graph, prices: Floats, origins: Integers, destinations: Integers, known: Floats
+    adjacency: Adjacency, costs: Floats, origins: Integers, destinations: Integers, known: Floats
 ) -> tuple[Integers, list[Integers]]:
-    """Each pair's shortest path, where it is below the known price.
+    """Find each pair's shortest path, where it costs less than `known`, the pair's best so far.
 
-    Returns the paths' lengths, 0 where there is none, and pieces of their links, as travelled.
+    Returns each path's number of links, 0 where there is none, and all their links in order of
+    travel, as a list of arrays to be joined.
     """
-    tree, heap = _new_tree(graph), new_heap(len(prices) + 1)
-    lengths, buffer = np.zeros(len(known), np.int64), np.empty(_WORK_A_CALL + len(prices), np.int64)
+    tree, heap = _new_tree(adjacency), new_heap(len(costs) + 1)
+    lengths, buffer = np.zeros(len(known), np.int64), np.empty(_WORK_A_CALL + len(costs), np.int64)
     done, links = 0, []
     while done < len(known):
-        pairs = origins[done:], destinations[done:], known[done:], lengths[done:]
-        count, written = _trace(graph, prices, tree, heap, *pairs, buffer)
+        rest = slice(done, None)
+        count, written = _trace(
+            adjacency,
+            costs,
+            tree,
+            heap,
+            origins[rest],
+            destinations[rest],
+            known[rest],
+            lengths[rest],
+            buffer,
+        )
         links.append(buffer[:written].copy())
         done += count
     return lengths, links
 
 
-def _new_tree(graph: Graph) -> Tree:
-    nodes = len(graph.first_out) - 1
-    return Tree(np.empty(nodes), np.empty(nodes, np.int64))
+def _new_tree(adjacency: Adjacency) -> ShortestPathTree:
+    nodes = len(adjacency.first_out) - 1
+    return ShortestPathTree(np.empty(nodes), np.empty(nodes, np.int64))
 
 
 @formula
@@ -97,7 +108,9 @@ def pop(heap: Heap, size: int) -> tuple[float, int, int]:
 
 
 @kernel
-def _grow(graph: Graph, prices: Floats, origin: int, tree: Tree, heap: Heap) -> None:
+def _grow(
+    adjacency: Adjacency, costs: Floats, origin: int, tree: ShortestPathTree, heap: Heap
+) -> None:
     for node in range(len(tree.links)):
         tree.distances[node], tree.links[node] = np.inf, -1
     tree.distances[origin] = 0.0
@@ -106,19 +119,19 @@ def _grow(graph: Graph, prices: Floats, origin: int, tree: Tree, heap: Heap) -> 
         distance, node, size = pop(heap, size)
         if distance > tree.distances[node]:
             continue
-        for link in graph.outgoing[graph.first_out[node] : graph.first_out[node + 1]]:
-            head, further = graph.heads[link], distance + prices[link]
+        for link in adjacency.outgoing[adjacency.first_out[node] : adjacency.first_out[node + 1]]:
+            head, further = adjacency.heads[link], distance + costs[link]
             if further < tree.distances[head]:
                 tree.distances[head], tree.links[head] = further, link
-                if head >= graph.first_through:
+                if head >= adjacency.first_through:
                     size = push(heap, size, further, head)
 
 
 @kernel
 def _trace(
-    graph: Graph,
-    prices: Floats,
-    tree: Tree,
+    adjacency: Adjacency,
+    costs: Floats,
+    tree: ShortestPathTree,
     heap: Heap,
     origins: Integers,
     destinations: Integers,
@@ -126,19 +139,19 @@ def _trace(
     lengths: Integers,
     links: Integers,
 ) -> tuple[int, int]:
-    """Returns the numbers of pairs done and of links written."""
+    """Write out pairs' shortest paths, and return the numbers of pairs done and links written."""
     searched, written = 0, 0
     for pair, node in enumerate(destinations):
         if searched + written > _WORK_A_CALL:
             return pair, written
         if pair == 0 or origins[pair] != origins[pair - 1]:
-            _grow(graph, prices, origins[pair], tree, heap)
-            searched += len(prices)
+            _grow(adjacency, costs, origins[pair], tree, heap)
+            searched += len(costs)
         if tree.distances[node] < known[pair]:
             first = written
             while node != origins[pair]:
                 links[written] = tree.links[node]
-                node, written = graph.tails[links[written]], written + 1
+                node, written = adjacency.tails[links[written]], written + 1
             lengths[pair] = written - first
             for place in range(lengths[pair] // 2):
                 early, late = first + place, written - 1 - place

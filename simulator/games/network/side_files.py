@@ -10,7 +10,33 @@ from simulator.games.network.tntp import TntpFile
 
 
 def read_nodes(data: bytes, name: str, network: Network) -> Floats:
-    """x and y for each of `network.nodes`, from a TNTP `_node` file. Other nodes are ignored."""
+    """Read the nodes' coordinates, for maps, from a TNTP `_node` file.
+
+    Parameters
+    ----------
+    data
+        The file's contents, as bytes.
+    name
+        What error messages call the file.
+    network
+        The network that the file belongs to, from `read_net`.
+
+    Returns
+    -------
+    numpy.ndarray
+        A row of x and y for each of `network.nodes`. Other nodes in the file are ignored.
+
+    Examples
+    --------
+    >>> from importlib.resources import files
+    >>> from simulator.games import network as tntp
+    >>> folder = files("simulator.examples")
+    >>> network = tntp.read_net((folder / "grid_net.tntp").read_bytes(), "grid_net.tntp")
+    >>> data = (folder / "grid_node.tntp").read_bytes()
+    >>> tntp.read_nodes(data, "grid_node.tntp", network)[:2]
+    array([[0., 3.],
+           [1., 3.]])
+    """
     file = TntpFile(data, name)
     places = dict.fromkeys(network.nodes.tolist(), tuple[float, ...]())
     for values in _rows(file, 3, "node, x and y"):
@@ -28,7 +54,35 @@ def read_nodes(data: bytes, name: str, network: Network) -> Floats:
 
 
 def read_flows(data: bytes, name: str, network: Network) -> Floats:
-    """Each link's load, from a TNTP `_flow` file. Parallel links are taken in order."""
+    """Read published link flows, to check a result against, from a TNTP `_flow` file.
+
+    Parameters
+    ----------
+    data
+        The file's contents, as bytes.
+    name
+        What error messages call the file.
+    network
+        The network that the file belongs to, from `read_net`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each link's load, in the network's order. Parallel links are taken in the file's order.
+
+    Examples
+    --------
+    >>> from importlib.resources import files
+    >>> from simulator.games import network as tntp
+    >>> folder = files("simulator.examples")
+    >>> network = tntp.read_net((folder / "grid_net.tntp").read_bytes(), "grid_net.tntp")
+    >>> rows = [link.name.replace("-", " ") + " 250" for link in network.resources]
+    >>> rows[0]
+    '1 2 250'
+    >>> data = "\\n".join(rows).encode()
+    >>> tntp.read_flows(data, "grid_flow.tntp", network)[:3]
+    array([250., 250., 250.])
+    """
     file, loads = TntpFile(data, name), np.full(len(network.tails), np.nan)
     unread: dict[tuple[int, ...], list[int]] = {}
     ends = network.nodes[np.column_stack([network.tails, network.heads])].tolist()

@@ -14,19 +14,23 @@ _LARGEST_NODE = 10**15
 _TAG = re.compile(r"<([^<>]*)>(.*)")
 
 
-class Tag(NamedTuple):
-    """A header's value as it was written, and its line."""
+class HeaderTag(NamedTuple):
+    """The value of a header line like `<NUMBER OF LINKS> 76`, as written, and its line number."""
 
     text: str
     line: int
 
 
 class TntpFile:
-    """Iterating gives the lines that hold data, without comments. `line` is the latest's number."""
+    """A TNTP file that is being read, with errors that name the line.
+
+    Iterating gives the lines that hold data, without comments. `line` is the number of the last one
+    given, and `comment` the last comment that had a line to itself.
+    """
 
     def __init__(self, data: bytes, name: str) -> None:
         self.name, self.line, self.comment = name, 0, ""
-        self.tags: dict[str, Tag] = {}
+        self.tags: dict[str, HeaderTag] = {}
         if len(data) > MAX_BYTES:
             raise self.error(f"it is over {MAX_BYTES // 10**6} MB", "use a smaller network")
         self._lines = enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1)
@@ -52,7 +56,7 @@ class TntpFile:
             if not (match := _TAG.match(text)):
                 fix = "end the header with <END OF METADATA>, and start comments with ~"
                 raise self.error(f"expected a tag like <{required[0]}>, not {quoted(text)}", fix)
-            name, tag = " ".join(match[1].upper().split()), Tag(match[2].strip(), self.line)
+            name, tag = " ".join(match[1].upper().split()), HeaderTag(match[2].strip(), self.line)
             if name == "END OF METADATA":
                 break
             if self.tags.setdefault(name, tag).text != tag.text:
@@ -78,7 +82,7 @@ class TntpFile:
 
     def amount(self, name: str) -> float:
         """A tag's number, or 0 without the tag."""
-        tag = self.tags.get(name, Tag("0", 0))
+        tag = self.tags.get(name, HeaderTag("0", 0))
         return self.number(tag.text, f"<{name}>", line=tag.line)
 
     def number(self, text: str, what: str, signed: bool = False, line: int | None = None) -> float:

@@ -10,24 +10,42 @@ from scipy.sparse import csr_array, vstack
 
 from simulator.compiled.jit import Floats, Integers
 from simulator.errors import InputError
-from simulator.games.equilibrium.curves import Curves
-from simulator.games.equilibrium.demand import Columns, incidence
+from simulator.games.equilibrium.curves import CostCurves
+from simulator.games.equilibrium.demand import Assignment, incidence
 from simulator.games.network.graph import Network
-from simulator.games.network.shortest import Tree, shorter_paths, shortest_tree
+from simulator.games.network.shortest import ShortestPathTree, shorter_paths, shortest_tree
 
 _BLOCK = 20_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Trips:
-    """The pairs with trips between two zones, by origin and then destination.
+    """The demand on a network: how many trips go from each origin to each destination.
+
+    `read_trips` makes one, and the equilibrium solvers take it as their `demand`. Only pairs with
+    trips are held, sorted by origin and then destination.
 
     Attributes
     ----------
+    network
+        The network that the trips are on.
     origins, destinations
-        Positions in `network.nodes`.
+        Each pair's two ends, as positions in `network.nodes`.
+    demands
+        Each pair's number of trips.
     within_zones
         The trips that start and end in one zone. They use no link, and are in no pair.
+
+    Examples
+    --------
+    >>> from importlib.resources import files
+    >>> from simulator.games import network as tntp
+    >>> folder = files("simulator.examples")
+    >>> network = tntp.read_net((folder / "grid_net.tntp").read_bytes(), "grid_net.tntp")
+    >>> data = (folder / "grid_trips.tntp").read_bytes()
+    >>> trips = tntp.read_trips(data, "grid_trips.tntp", network)
+    >>> trips.pair_name(0), float(trips.with_demands(2 * trips.demands).demands[0])
+    ('1 to 16', 1400.0)
     """
 
     network: Network
@@ -43,66 +61,110 @@ class Trips:
         return (*self.network.notes, note) if self.within_zones else self.network.notes
 
     def pair_name(self, pair: int) -> str:
-        """Like `1 to 6`."""
+        """Name a pair by its nodes.
+
+        Parameters
+        ----------
+        pair
+            The pair's index, from 0.
+
+        Returns
+        -------
+        str
+            A name like `1 to 6`.
+        """
         nodes = self.network.nodes
         return f"{nodes[self.origins[pair]]} to {nodes[self.destinations[pair]]}"
 
     def with_demands(self, demands: ArrayLike) -> "Trips":
-        """The same pairs with other demands."""
+        """Copy the trips with other demands.
+
+        Parameters
+        ----------
+        demands
+            A number above 0 for each pair.
+
+        Returns
+        -------
+        Trips
+            The same pairs, with these demands.
+        """
         demands = np.array(demands, np.float64)
         if demands.shape != self.demands.shape or not np.all((demands > 0) & (demands < np.inf)):
             raise InputError("each pair needs one finite demand above 0", "give them in its order")
         return dataclasses.replace(self, demands=demands)
 
-    def trees(self, prices: Floats) -> Iterator[tuple[slice, Tree]]:
-        """Each origin's pairs and its shortest paths."""
+    def trees(self, costs: Floats) -> Iterator[tuple[slice, ShortestPathTree]]:
+        """For each origin, the slice of pairs that start there, and its shortest paths.
+
+        :meta private:
+        """
         starts = np.flatnonzero(np.diff(self.origins, prepend=-1, append=-1))
         for first, stop in itertools.pairwise(starts.tolist()):
-            yield slice(first, stop), shortest_tree(self.network.graph, prices, self.origins[first])
+            yield (
+                slice(first, stop),
+                shortest_tree(self.network.adjacency, costs, self.origins[first]),
+            )
 
     def reach(self) -> Floats:
-        """A bound on each link's load."""
+        """A bound on each link's load.
+
+        :meta private:
+        """
         return np.full(len(self.network.tails), self.demands.sum())
 
-    def all_or_nothing(self, curves: Curves, prices: Floats) -> Columns:
-        """Each pair on its shortest path."""
+    def all_or_nothing(self, curves: CostCurves, costs: Floats) -> Assignment:
+        """Each pair on its shortest path.
+
+        :meta private:
+        """
         pairs = len(self.demands)
-        uses = self._shorter(curves, prices, np.full(pairs, np.inf))[1]
-        return Columns(np.arange(pairs + 1), uses, self.demands.copy())
+        uses = self._shorter(curves, costs, np.full(pairs, np.inf))[1]
+        return Assignment(np.arange(pairs + 1), uses, self.demands.copy())
 
-    def extend(self, curves: Curves, prices: Floats, columns: Columns) -> Columns:
-        """Drop the paths out of use, and add each pair's shortest."""
-        used = columns.flows > 0
-        known = columns.least(np.where(used, columns.uses @ prices, np.inf))
-        pairs, uses = self._shorter(curves, prices, known)
-        owners = np.concatenate([columns.owners, pairs])
+    def extend(self, curves: CostCurves, costs: Floats, assignment: Assignment) -> Assignment:
+        """Drop the paths out of use, and add each pair's shortest.
+
+        :meta private:
+        """
+        used = assignment.flows > 0
+        known = assignment.least(np.where(used, assignment.uses @ costs, np.inf))
+        pairs, uses = self._shorter(curves, costs, known)
+        class_of = np.concatenate([assignment.class_of, pairs])
         kept = np.flatnonzero(np.concatenate([used, np.ones(len(pairs), bool)]))
-        kept = kept[np.argsort(owners[kept], kind="stable")]
-        first = np.searchsorted(owners[kept], np.arange(len(columns.first)))
-        flows = np.concatenate([columns.flows, np.zeros(len(pairs))])
-        lengths = np.concatenate([np.diff(columns.uses.indptr), np.diff(uses.indptr)])[kept]
-        merged = incidence(lengths, _stacked_rows(columns.uses, uses, kept), len(prices))
-        return Columns(first, merged, flows[kept])
+        kept = kept[np.argsort(class_of[kept], kind="stable")]
+        first = np.searchsorted(class_of[kept], np.arange(len(assignment.first)))
+        flows = np.concatenate([assignment.flows, np.zeros(len(pairs))])
+        lengths = np.concatenate([np.diff(assignment.uses.indptr), np.diff(uses.indptr)])[kept]
+        merged = incidence(lengths, _stacked_rows(assignment.uses, uses, kept), len(costs))
+        return Assignment(first, merged, flows[kept])
 
-    def shares(self, columns: Columns) -> tuple[Floats, ...]:
-        """Nothing, since the paths are not listed."""
+    def shares(self, assignment: Assignment) -> tuple[Floats, ...]:
+        """Nothing, since the paths are not listed.
+
+        :meta private:
+        """
         return ()
 
-    def _shorter(self, curves: Curves, prices: Floats, known: Floats) -> tuple[Integers, csr_array]:
-        """The pairs that have a path cheaper than the known price, and those paths."""
-        prices = open_prices(self.network, curves, prices)
-        ends = self.origins, self.destinations
-        lengths, links = shorter_paths(self.network.graph, prices, *ends, known)
+    def _shorter(
+        self, curves: CostCurves, costs: Floats, known: Floats
+    ) -> tuple[Integers, csr_array]:
+        """The pairs that have a path cheaper than the known cost, and those paths."""
+        costs = search_costs(self.network, curves, costs)
+        lengths, links = shorter_paths(
+            self.network.adjacency, costs, self.origins, self.destinations, known
+        )
         if (stranded := (lengths == 0) & (known == np.inf)).any():
             raise self._cut_off(curves, int(stranded.argmax()))
         pairs = np.flatnonzero(lengths)
-        return pairs, incidence(lengths[pairs], links, len(prices))
+        return pairs, incidence(lengths[pairs], links, len(costs))
 
-    def _cut_off(self, curves: Curves, pair: int) -> InputError:
-        """Names the fewest closed links that would open a path."""
-        ends = self.origins[[pair]], self.destinations[[pair]]
+    def _cut_off(self, curves: CostCurves, pair: int) -> InputError:
+        """The error for a pair with no open path. It names the fewest links to reopen."""
+        origin, destination = self.origins[[pair]], self.destinations[[pair]]
         tally = curves.closed.astype(float)
-        path = shorter_paths(self.network.graph, tally, *ends, np.array([np.inf]))[1][0]
+        unknown = np.array([np.inf])
+        _, (path,) = shorter_paths(self.network.adjacency, tally, origin, destination, unknown)
         closed = " and ".join(curves.resources[link].name for link in path if curves.closed[link])
         cause = f"no open path leads from {self.pair_name(pair)}"
         remedy = f"reopen {closed}" if closed else "add a link"
@@ -117,14 +179,14 @@ def _stacked_rows(upper: csr_array, lower: csr_array, rows: Integers) -> Iterato
         yield vstack(parts, "csr")[np.argsort(np.argsort(is_lower, kind="stable"))].indices
 
 
-def open_prices(network: Network, curves: Curves, prices: Floats) -> Floats:
-    """The prices for a search: infinite on closed links, and refused where below 0."""
-    if len(prices) != len(network.tails):
-        cause = f"{len(prices):,} resources for {len(network.tails):,} links"
+def search_costs(network: Network, curves: CostCurves, costs: Floats) -> Floats:
+    """The costs for a search: infinite on closed links, and refused where below 0."""
+    if len(costs) != len(network.tails):
+        cause = f"{len(costs):,} resources for {len(network.tails):,} links"
         raise InputError(cause, "give one for each link, in the network's order")
-    prices = np.where(curves.closed, np.inf, prices)
-    if prices[link := int(prices.argmin())] < 0:
-        cause = f"link {curves.resources[link].name} has the price {prices[link]:.6g}"
+    costs = np.where(curves.closed, np.inf, costs)
+    if costs[link := int(costs.argmin())] < 0:
+        cause = f"link {curves.resources[link].name} has the generalised cost {costs[link]:.6g}"
         fix = "keep each link's cost plus toll, and its marginal cost, at 0 or more"
         raise InputError(f"{cause}, and shortest paths allow none below 0", fix)
-    return prices
+    return costs

@@ -17,12 +17,37 @@ _ROUNDED_ENTRIES = 1e-6
 
 
 def read_trips(data: bytes, name: str, network: Network) -> Trips:
-    """The demand in a TNTP `_trips` file, checked against its header and the network.
+    """Read a network's demand from a TNTP `_trips` file.
 
     Parameters
     ----------
-    data, name
-        The file's contents, and its name for messages.
+    data
+        The file's contents, as bytes.
+    name
+        What error messages call the file.
+    network
+        The network that the file belongs to, from `read_net`.
+
+    Returns
+    -------
+    Trips
+        The pairs that have trips, and their demands.
+
+    Raises
+    ------
+    InputError
+        If the file is broken or at odds with its header or the network, or a pair has no path.
+
+    Examples
+    --------
+    >>> from importlib.resources import files
+    >>> from simulator.games import network as tntp
+    >>> folder = files("simulator.examples")
+    >>> network = tntp.read_net((folder / "grid_net.tntp").read_bytes(), "grid_net.tntp")
+    >>> data = (folder / "grid_trips.tntp").read_bytes()
+    >>> trips = tntp.read_trips(data, "grid_trips.tntp", network)
+    >>> float(trips.demands.sum())
+    4000.0
     """
     file = TntpFile(data, name)
     file.read_header("TOTAL OD FLOW", "NUMBER OF ZONES")
@@ -50,10 +75,11 @@ def read_trips(data: bytes, name: str, network: Network) -> Trips:
     _check_total(file, math.fsum(demands) + within_zones, not data[-1:].strip(b"; \t\r\n"))
     if not pairs:
         raise file.error("there are no trips between two zones", "add some")
-    trips = Trips(network, *np.divmod(keys, len(positions)), demands, within_zones)
-    for span, tree in trips.trees(np.zeros(len(network.tails))):
-        if (distances := tree.distances[trips.destinations[span]]).any():
-            pair = span.start + int(distances.argmax())
+    origins, destinations = np.divmod(keys, len(positions))
+    trips = Trips(network, origins, destinations, demands, within_zones)
+    for of_origin, tree in trips.trees(np.zeros(len(network.tails))):
+        if (distances := tree.distances[trips.destinations[of_origin]]).any():
+            pair = of_origin.start + int(distances.argmax())
             fix = "add a link, check <FIRST THRU NODE> in the network, or remove these trips"
             line = pairs[int(keys[pair])][1]
             raise file.error(f"no path leads from {trips.pair_name(pair)}", fix, line)
