@@ -1,6 +1,34 @@
-"""Agent-based EWA learning in congestion games, and its deterministic limits.
+"""ewasim: simulate populations that learn in congestion games, and compare them with theory.
 
-Names load when first used, so that the command line starts quickly.
+Each agent learns by experience-weighted attraction (EWA): it keeps a score for each strategy,
+chooses at random in favour of high scores, and updates them from its payoffs. The limit is the
+deterministic path that infinitely many such agents would follow.
+
+A scenario states the game, the population and the run. Wherever one is asked for, give the path of
+a YAML file, the name of a shipped example (`ewasim examples` lists them) or a dict.
+
+==========================  ====================================================================
+to                          use
+==========================  ====================================================================
+simulate                    run, open_run, load_scenario
+compare with the limit      compare, scaling, split_gap, smallest_population
+work out the theory alone   limit_trace, predict_noise, equilibrium, SEWAMap, chaotic_game
+fit EWA to choices          estimate, build_panel
+write files                 export, long_panel, report
+write a rule in Python      EWAModel, EWAAgent
+==========================  ====================================================================
+
+Each has its own help, such as ``help(simulator.run)``. Bad input raises `InputError`, whose message
+gives the cause and a fix.
+
+Examples
+--------
+>>> import simulator
+>>> run = simulator.run("stable", overrides={"population.agents": 1000, "run.replicates": 2})
+>>> run.trace.query("strategy == 'route1'")["share"].mean().round(2).item()
+0.42
+>>> print(simulator.compare(run).verdict)
+The sEWA limit has a fixed point. With 1,000 agents the run shows a fixed point in 2 of 2 ...
 """
 
 import importlib
@@ -26,6 +54,7 @@ if TYPE_CHECKING:
     from simulator.theory.sewa import SEWAMap
     from simulator.views.report import report
 
+# Each name is imported when it is first used, so that the command line starts quickly.
 _HOMES = {
     "EWAAgent": "engine.mesa_agent",
     "EWAModel": "engine.mesa_model",

@@ -17,8 +17,8 @@ Parsed = TypeVar("Parsed")
 _AVERAGED_STEPS = 1_000_000
 
 
-class Kind(enum.StrEnum):
-    """The diagrams."""
+class DiagramKind(enum.StrEnum):
+    """The diagrams that `ewasim diagram` can draw."""
 
     BIFURCATION = "bifurcation"
     PERIOD = "period"
@@ -29,8 +29,8 @@ class Kind(enum.StrEnum):
 
 _RANGES = {"a": (4.0, 54.0), "b": (0.0, 1.0), "sigma": (0.0, 1.0)}
 _VALUES = {"a": 17.0, "b": 0.35, "sigma": 0.25}
-_DIMENSIONS = {Kind.COBWEB: 0, Kind.BIFURCATION: 1}
-_UNUSED = {Kind.COBWEB: ("resolution", "threads"), Kind.REGIME: ("start",)}
+_DIMENSIONS = {DiagramKind.COBWEB: 0, DiagramKind.BIFURCATION: 1}
+_UNUSED = {DiagramKind.COBWEB: ("resolution", "threads"), DiagramKind.REGIME: ("start",)}
 
 
 def _option(name: str, help_: str, metavar: str = "NUMBER") -> Any:
@@ -89,7 +89,7 @@ def theory(
 
 
 def diagram(
-    kind: Annotated[Kind, typer.Argument(case_sensitive=False, help="Which diagram.")],
+    kind: Annotated[DiagramKind, typer.Argument(case_sensitive=False, help="Which diagram.")],
     a: Annotated[str | None, _option("a", "Default: 4:54, or 17.", "VALUE|LOW:HIGH")] = None,
     b: Annotated[str | None, _option("b", "Default: 0:1, or 0.35.", "VALUE|LOW:HIGH")] = None,
     sigma: Annotated[
@@ -98,7 +98,9 @@ def diagram(
     start: Annotated[
         str | None, _option("start", "A share, or a critical point.", "SHARE|left|right")
     ] = None,
-    resolution: Annotated[str | None, _option("resolution", "Cells along each range.")] = None,
+    resolution: Annotated[
+        str | None, _option("resolution", "Grid points along each range.")
+    ] = None,
     transient: Annotated[
         str | None, _option("transient", "Steps discarded first. Default: 20000; cobweb 0.")
     ] = None,
@@ -125,49 +127,56 @@ def diagram(
         if text is not None
     }
     if start is not None:
-        is_word = kind != Kind.COBWEB and start.isalpha()
+        is_word = kind != DiagramKind.COBWEB and start.isalpha()
         options["start"] = start.lower() if is_word else _parsed(parse_number, "start", start)
-    for name in options.keys() & _UNUSED.get(kind, ()):
-        raise InputError(f"a {kind} diagram has no use for it", "leave it out", f"--{name}")
-    if kind == Kind.BIFURCATION and "steps" in options:
+    for name in _UNUSED.get(kind, ()):
+        if name in options:
+            raise InputError(f"a {kind} diagram has no use for it", "leave it out", f"--{name}")
+    if kind == DiagramKind.BIFURCATION and "steps" in options:
         options["keep"] = options.pop("steps")
-    spans = _spans({"a": a, "b": b, "sigma": sigma}, kind)
-    figure, (ax,) = style.new_figure(panel=(5.6 if kind == Kind.COBWEB else 7.0, 4.4))
-    if kind == Kind.COBWEB:
-        diagrams.plot_cobweb(SEWAMap(**spans), ax=ax, **options)
+    parameters = _diagram_parameters({"a": a, "b": b, "sigma": sigma}, kind)
+    figure, (ax,) = style.new_figure(panel=(5.6 if kind == DiagramKind.COBWEB else 7.0, 4.4))
+    if kind == DiagramKind.COBWEB:
+        diagrams.plot_cobweb(SEWAMap(**parameters), ax=ax, **options)
     else:
-        plots: dict[Kind, Callable[..., Any]] = {
-            Kind.BIFURCATION: diagrams.plot_bifurcation,
-            Kind.PERIOD: diagrams.plot_periods,
-            Kind.LYAPUNOV: diagrams.plot_lyapunov,
-            Kind.REGIME: diagrams.plot_regimes,
+        plots: dict[DiagramKind, Callable[..., Any]] = {
+            DiagramKind.BIFURCATION: diagrams.plot_bifurcation,
+            DiagramKind.PERIOD: diagrams.plot_periods,
+            DiagramKind.LYAPUNOV: diagrams.plot_lyapunov,
+            DiagramKind.REGIME: diagrams.plot_regimes,
         }
-        plots[kind](**spans, ax=ax, **options)
+        plots[kind](**parameters, ax=ax, **options)
     path = style.save_figure(figure, out or f"{kind}.png")
     if json:
-        print_json({"kind": kind, "file": str(path), **spans})
+        print_json({"kind": kind, "file": str(path), **parameters})
     else:
         print(path)
 
 
-def _spans(texts: dict[str, str | None], kind: Kind) -> dict[str, Any]:
+def _diagram_parameters(texts: dict[str, str | None], kind: DiagramKind) -> dict[str, Any]:
     """A value or a range for each parameter, those left out making up the ranges needed."""
-    spans = {name: _parsed(_span, name, text) for name, text in texts.items() if text is not None}
-    missing = _DIMENSIONS.get(kind, 2) - sum(isinstance(span, tuple) for span in spans.values())
-    if kind == Kind.COBWEB and missing:
+    parameters = {
+        name: _parsed(_value_or_range, name, text)
+        for name, text in texts.items()
+        if text is not None
+    }
+    missing = _DIMENSIONS.get(kind, 2) - sum(
+        isinstance(given, tuple) for given in parameters.values()
+    )
+    if kind == DiagramKind.COBWEB and missing:
         raise InputError("a cobweb diagram takes no range", "give --a, --b and --sigma one value")
-    for name in [name for name in texts if name not in spans]:
-        spans[name] = _RANGES[name] if missing > 0 else _VALUES[name]
+    for name in [name for name in texts if name not in parameters]:
+        parameters[name] = _RANGES[name] if missing > 0 else _VALUES[name]
         missing -= 1
-    if missing > (1 if kind == Kind.LYAPUNOV else 0):
+    if missing > (1 if kind == DiagramKind.LYAPUNOV else 0):
         raise InputError(
             f"a {kind} diagram needs more of --a, --b and --sigma to range",
             "write a range as LOW:HIGH, such as --a 4:54, or leave the option out",
         )
-    return {name: spans[name] for name in texts}
+    return {name: parameters[name] for name in texts}
 
 
-def _span(text: str) -> float | tuple[float, ...]:
+def _value_or_range(text: str) -> float | tuple[float, ...]:
     from simulator.readers.numbers import parse_number
 
     ends = re.split(r":|\.\.", text)

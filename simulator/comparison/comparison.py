@@ -27,18 +27,32 @@ from simulator.theory.long_run import APERIODIC
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """What `compare` returns.
+    """A run's statistics beside those of a deterministic limit, from `compare`.
+
+    Printing it gives the verdict.
 
     Attributes
     ----------
-    table
-        A row for each cell, stretch, group and strategy: means over replicates, with standard
-        errors in the columns that end in `_se`.
+    run
+        The run that was compared.
     summary
-        The rows for each replicate that `table` was made from.
+        A row for each replicate, cell, stretch, group and strategy.
+    table
+        The means of `summary` over replicates, with standard errors in the columns that end in
+        `_se`.
     binned
-        For each row of `summary` whose limit never repeats, its shares' distribution, as the bytes
-        from which `table` pools the replicates.
+        For each row of `summary` whose limit never repeats, the distribution of its shares, packed
+        as bytes. The pooled distances in `table` are worked out from these.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> run = simulator.run("stable", overrides={"run.replicates": 2})
+    >>> comparison = simulator.compare(run)
+    >>> comparison.table[["strategy", "mean_share", "limit_mean_share"]].round(2)
+      strategy  mean_share  limit_mean_share
+    0   route1        0.42              0.42
+    1   route2        0.58              0.58
     """
 
     run: Run
@@ -63,13 +77,35 @@ class Comparison:
         return self.verdict_for(0)
 
     def verdict_for(self, cell: int) -> str:
-        """The findings for one cell of a sweep."""
+        """Put the findings for one cell of a sweep in a few plain lines.
+
+        Parameters
+        ----------
+        cell
+            The cell's number, from 0.
+
+        Returns
+        -------
+        str
+            What `verdict` would be if that cell had been run alone.
+        """
         setup, summary = self.run.scenario.setup(cell), self.summary
         replicates = summary[summary["cell"] == cell] if "cell" in summary else summary
         return Text(cell_verdict(self.rows(cell), replicates, setup))
 
     def rows(self, cell: int) -> pd.DataFrame:
-        """One cell's part of `table`."""
+        """Pick one cell's part of `table`.
+
+        Parameters
+        ----------
+        cell
+            The cell's number, from 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its rows, or all of `table` if there is no sweep.
+        """
         return self.table[self.table["cell"] == cell] if "cell" in self.table else self.table
 
     def __repr__(self) -> str:
@@ -81,14 +117,28 @@ class Comparison:
 
 
 def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Comparison:
-    """Compare a run, or the one stored in a folder, with a limit.
+    """Compare a simulated population with the deterministic limit of its scenario.
 
     Parameters
     ----------
+    run
+        A `Run`, or the folder in which one is stored.
     limit
         `sewa`, `mean_field` or `adiabatic`. By default `sewa` for sEWA agents, and otherwise
         `mean_field` with `sewa` beside it. The Wasserstein distance and the divergence step need
         every step, so for another limit they need the whole trace, or that limit in `run.limits`.
+
+    Returns
+    -------
+    Comparison
+        A verdict in words, and the tables behind it.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> run = simulator.run("stable", overrides={"run.replicates": 2})
+    >>> print(simulator.compare(run).verdict)
+    The sEWA limit has a fixed point. With 10,000 agents the run shows a fixed point in 2 of 2 ...
     """
     run = run if isinstance(run, Run) else open_run(run)
     summary, kind = run.table("summary"), None if limit is None else limit_kind(limit)

@@ -28,7 +28,28 @@ _SEED_BITS = 48  # few enough to survive a spreadsheet
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Scenario:
-    """A checked scenario. It always has a seed; `seed_was_drawn` says if the user gave none."""
+    """A scenario that has been read and checked, from `load_scenario`.
+
+    Every function that takes a scenario takes one of these. It always has a seed.
+
+    Attributes
+    ----------
+    document
+        The keys and values as they were stated, with their file and lines for error messages.
+    sweep
+        The swept keys and their values. `sweep.size` is the number of cells, 1 without a sweep.
+    seed_was_drawn
+        Whether the seed was drawn at random, because the scenario gave none.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> scenario = simulator.load_scenario("stable", {"sweep": {"population.agents": [10, 20]}})
+    >>> scenario.name, scenario.seed, scenario.sweep.size
+    ('stable', 1, 2)
+    >>> scenario.cell(1).to_dict()["population"]["agents"]
+    20
+    """
 
     document: Document
     sweep: Sweep
@@ -46,11 +67,17 @@ class Scenario:
         return parse_integer(self.sweep.apply(self.document, 0).tree["run"]["seed"])
 
     def setup(self, cell: int = 0) -> Setup:
-        """One cell, resolved. A scenario without a sweep has only cell 0."""
+        """One cell as the model that engines and limits read. Without a sweep there is only cell 0.
+
+        :meta private:
+        """
         return self._resolved(cell).setup
 
     def stated(self, key: str) -> Any:
-        """The first cell's value for a key such as `game.b`, or None if it is left out."""
+        """The first cell's value for a key such as `game.b`, or None if it is left out.
+
+        :meta private:
+        """
         return operator.attrgetter(key)(self._first_cell.spec)
 
     def _resolved(self, cell: int) -> Resolved:
@@ -59,14 +86,31 @@ class Scenario:
         return self._first_cell if cell == 0 else _resolve_cell(self.document, self.sweep, cell)
 
     def cell(self, cell: int) -> "Scenario":
-        """One cell of a sweep as a scenario of its own, which gives the same values."""
+        """Take one cell of a sweep as a scenario of its own.
+
+        Parameters
+        ----------
+        cell
+            The cell's number, from 0.
+
+        Returns
+        -------
+        Scenario
+            A scenario without a sweep, whose run gives the same values as that cell.
+        """
         tree = explicit_tree(self._resolved(cell), swept=False)
         return checked_scenario(
             dataclasses.replace(self.document, tree=tree, lines={}, overridden=())
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The scenario with every default written out."""
+        """Write the scenario out with every default.
+
+        Returns
+        -------
+        dict
+            Its sections, as `load_scenario` takes them.
+        """
         if not self.sweep.axes:
             return explicit_tree(self._first_cell, swept=False)
         base = Sweep(tuple(axis for axis in self.sweep.axes if axis.path)).apply(self.document, 0)
@@ -77,19 +121,31 @@ class Scenario:
         return tree | {"sweep": self.sweep.stated()}
 
     def to_yaml(self) -> str:
-        """`to_dict` as the text of a scenario file."""
+        """Write the scenario out with every default, as YAML.
+
+        Returns
+        -------
+        str
+            The text of a scenario file.
+        """
         return yaml.safe_dump(
             self.to_dict(), sort_keys=False, allow_unicode=True, default_flow_style=None
         )
 
     def fingerprint(self) -> str:
-        """Text that is the same for scenarios that give the same tables, from the same files."""
+        """Text that is the same for scenarios that give the same tables, from the same files.
+
+        :meta private:
+        """
         return json.dumps(
             {key: value for key, value in self.to_dict().items() if key != "description"}
         )
 
     def with_drawn_seed(self, seed: int) -> "Scenario":
-        """The scenario as if this seed had been drawn for it."""
+        """The scenario as if this seed had been drawn for it.
+
+        :meta private:
+        """
         tree = self.document.tree | {"run": self.document.tree["run"] | {"seed": seed}}
         document = dataclasses.replace(self.document, tree=tree)
         return Scenario(document, self.sweep, True, _resolve_cell(document, self.sweep, 0))

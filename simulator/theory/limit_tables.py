@@ -30,16 +30,33 @@ def limit_trace(
     table: str = "trace",
     overrides: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """Every step of a deterministic limit, with the columns of a run's table.
+    """Follow a scenario's deterministic limit step by step, without simulating any agents.
 
     Parameters
     ----------
+    scenario
+        The path of a YAML file, an example's name, a dict, or a loaded `Scenario`.
     kind
-        `sewa`: the paper's map, x′ ∝ x^η·exp(-λc(x)). `mean_field`: N, B → ∞ with the scenario's
-        own δ, κ and E. `adiabatic`: B → ∞ at its own N.
+        Which limit. `sewa` is the map x′ ∝ x^η·exp(−λc(x)) of infinitely many simplified EWA
+        agents. `mean_field` takes the number of agents N and the batch B to infinity, with the
+        scenario's own δ, κ and experience. `adiabatic` takes only B to infinity.
     table
         `trace`, `totals` or `resources`. The potential in `totals` is Beckmann's, or for
         `adiabatic` Ψ, the expectation of Rosenthal's.
+    overrides
+        Values to set first, by key, such as ``{"population.agents": 100}``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Every step of the limit, with the columns of that table of a run.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> route1 = simulator.limit_trace("stable").query("strategy == 'route1'")
+    >>> route1["share"].iloc[[0, 1, -1]].round(3).tolist()
+    [0.2, 0.49, 0.417]
     """
     loaded = load_scenario(scenario, overrides)
     table = word("trace", "totals", "resources").read(table)
@@ -60,10 +77,36 @@ def limit_trace(
 def predict_noise(
     scenario: ScenarioSource, *, stretch: int = -1, overrides: Mapping[str, Any] | None = None
 ) -> Noise:
-    """The linear-noise prediction for a scenario, without simulating it.
+    """Predict how a finite population fluctuates around its limit, without simulating it.
 
-    It holds around a stable fixed point or cycle of agents with δ = 1. Where it does not, an
-    InputError says why. Its arrays have the slots in the order of `trace`.
+    This is the linear-noise approximation. It holds around a stable fixed point or cycle of agents
+    with δ = 1.
+
+    Parameters
+    ----------
+    scenario
+        The path of a YAML file, an example's name, a dict, or a loaded `Scenario`.
+    stretch
+        Which stretch between events, from 0. The default, -1, is the last.
+    overrides
+        Values to set first, by key, such as ``{"population.agents": 100}``.
+
+    Returns
+    -------
+    Noise
+        The shares' predicted means, variances, autocorrelations and spectra.
+
+    Raises
+    ------
+    InputError
+        If the theory does not hold for the scenario. The message says why.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> noise = simulator.predict_noise("stable", overrides={"population.agents": 1000})
+    >>> (1000 * noise.variance).round(2)
+    array([0.7, 0.7])
     """
     setup = load_single(scenario, overrides).setup()
     noise = follow_limit(setup, "mean_field")[setup.stretch_number(stretch)].noise

@@ -51,13 +51,25 @@ _NODE = np.dtype(
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Noise:
-    """Predicted fluctuations of the shares. The last axis of each array is the slot.
+    """The predicted fluctuations of the shares around a stable orbit, from `predict_noise`.
+
+    The last axis of each array is the slot: each strategy of each group, in the order of the rows
+    of one step of a run's `trace`. A phase is one step of a cycle, and a fixed point has one phase.
 
     Attributes
     ----------
     phase_means
-        The mean share at each phase of the cycle, to order 1/N. Where agents differ within a
-        group, or have over 50 strategies in all, it is the limit's, and `has_mean_shift` is false.
+        The mean share at each phase, as [phase, slot].
+    has_mean_shift
+        Whether `phase_means` includes the finite population's shift, of order 1/N. Where agents
+        differ within a group, or have over 50 strategies in all, the means are the limit's own.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> noise = simulator.predict_noise("stable")
+    >>> noise.phase_means.round(3), noise.autocorrelation(1).round(2)
+    (array([[0.417, 0.583]]), array([-0.73, -0.73]))
     """
 
     phase_means: Floats
@@ -75,14 +87,35 @@ class Noise:
         return self.noise_variance + self._cycle_autocovariance(0)
 
     def autocorrelation(self, lag: int = 1) -> Floats:
-        """The correlation of the share with itself `lag` steps later, the cycle included."""
+        """Predict the correlation of each share with its own later value, the cycle included.
+
+        Parameters
+        ----------
+        lag
+            The number of steps between the two values.
+
+        Returns
+        -------
+        numpy.ndarray
+            The correlation for each slot, or NaN where the share does not vary.
+        """
         covariance = self._noise_autocovariance(abs(lag)) + self._cycle_autocovariance(lag)
         return covariance / np.where(self.variance > 0, self.variance, np.nan)
 
     def spectrum(self, frequencies: ArrayLike) -> Floats:
-        """S(ω) = Σ autocovariance(k)·exp(-iωk) of the noise, with ω in radians a step.
+        """Predict the noise's power spectrum, S(ω) = Σ autocovariance(k)·exp(−iωk).
 
-        Its mean over (0, π) is `noise_variance`. A cycle adds lines at its own frequencies.
+        Its mean over (0, π) is `noise_variance`. A cycle's own lines are not included.
+
+        Parameters
+        ----------
+        frequencies
+            One or more values of ω, in radians a step.
+
+        Returns
+        -------
+        numpy.ndarray
+            The power, as [frequency, slot].
         """
         waves = np.exp(-1j * np.multiply.outer(frequencies, np.arange(self._response.shape[2])))
         transfer = np.einsum("...t,pits->...pis", waves, self._response)
@@ -94,7 +127,18 @@ class Noise:
         return 2 * (self._response.shape[2] - len(self._response) - 2) / -np.log(SPENT)
 
     def noise_autocovariances(self, slot: int) -> Floats:
-        """One slot's autocovariance of the noise, from lag 0 to the last that is not 0."""
+        """Predict one share's autocovariance at every lag, without the cycle's own.
+
+        Parameters
+        ----------
+        slot
+            The share's index along the last axis of the other arrays.
+
+        Returns
+        -------
+        numpy.ndarray
+            The autocovariances from lag 0 to the last that is not 0.
+        """
         length = self._response.shape[2]
         power = np.abs(np.fft.rfft(self._response[..., slot], 2 * length)) ** 2
         return np.fft.irfft(power.sum(axis=1).mean(axis=0))[:length]

@@ -9,11 +9,34 @@ _CHAOTIC_A, _CHAOTIC_B = 24.0, 0.75  # the map of their second two-agent game
 
 
 def chaotic_game(epsilon: float, players: int, steps: int = 200) -> dict[str, Any]:
-    """A scenario of two or more players, in whose adiabatic limit Hedge is Li-Yorke chaotic.
+    """Build a game in which the exponential rule (Hedge) is chaotic at a given learning rate.
 
     From a common start, n players with counterfactual costs follow the sEWA map with
-    a_n = a(n - 1)/n and b_n = b + (2b - 1)/(n - 1). The two routes' slopes are chosen to make these
-    24 and 3/4, where the map has a point of period 3 and a positive Lyapunov exponent.
+    a_n = a(n − 1)/n and b_n = b + (2b − 1)/(n − 1). The two routes' slopes are chosen to make these
+    24 and 3/4, where the map has a point of period 3 and a positive Lyapunov exponent. The chaos is
+    that of the `adiabatic` limit, in which players see expected costs.
+
+    Parameters
+    ----------
+    epsilon
+        The learning rate ε = 1 − exp(−λ), strictly between 0 and 1.
+    players
+        The number of players, n, at least 2.
+    steps
+        The scenario's number of steps.
+
+    Returns
+    -------
+    dict
+        A scenario, for `run` or `limit_trace`.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> game = simulator.chaotic_game(epsilon=0.1, players=5)
+    >>> trace = simulator.limit_trace(game, "adiabatic")
+    >>> trace.query("strategy == 'route1'")["share"].head(3).round(3).tolist()
+    [0.3, 1.0, 0.981]
     """
     epsilon = number(1e-20, 1, strict="high").read(epsilon)
     players = number(2, 10**12, whole=True).read(players)

@@ -19,7 +19,9 @@ def update_rule(trial: Trial) -> Iterator[Evidence]:
     """The update is linear in Q, so the shares alone fix the mean attractions, at any N."""
     # Replicates that record a trace across an event are not packed.
     events, toll = ({}, 0.0) if trial.packed else (_EVENTS, _TOLL)
-    for alike in (True,) if trial.engine == "counts" else (True, False):
+    # The counts engine can play only agents who stay alike.
+    cases = [True] if trial.engine == "counts" else [True, False]
+    for alike in cases:
         game = SmallGame(trial.agents, alike)
         trace = trial.play(game.scenario() | events, _STEPS, _replicates(trial)).trace
         shares = by_step(trace, "share")
@@ -28,7 +30,7 @@ def update_rule(trial: Trial) -> Iterator[Evidence]:
             attractions, experience = START, EXPERIENCE
             for step, split in enumerate(path):
                 expected[replicate, step] = attractions
-                gains = split @ game.gains(split, toll * (step >= _TOLL_STEP))
+                gains = split @ game.gains(split, toll if step >= _TOLL_STEP else 0.0)
                 attractions, experience = learn(attractions, gains, experience)
         name = "update, observed costs" if alike else "update, counterfactual costs"
         yield identity(name, by_step(trace, "attraction"), expected)

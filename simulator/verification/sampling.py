@@ -79,7 +79,10 @@ def switching(trial: Trial) -> Iterator[Evidence]:
 
 
 def _normal_scores(trial: Trial, hits: Floats, tries: Floats | int, p: Floats | float) -> Floats:
-    """Exactly standard normal if the hits are binomial: each takes a random place in its atom."""
+    """Turn counts into scores that are exactly standard normal if the counts are binomial.
+
+    Each count takes a random place within its step of the distribution function.
+    """
     law, place = stats.binom(tries, p), np.random.default_rng(trial.seed).random(hits.shape)
     return special.ndtri(np.clip(law.cdf(hits) - place * law.pmf(hits), 1e-16, 1 - 1e-16))
 

@@ -19,7 +19,10 @@ _USES = np.array([[name in used for name in _COSTS] for used in _STRATEGIES.valu
 
 
 class SmallGame(NamedTuple):
-    """With `alike`, agents have δ = 1 and observed costs, and so keep equal attractions."""
+    """The game that most checks play, both as a scenario and as equations.
+
+    With `alike`, agents have δ = 1 and observed costs, and so keep equal attractions.
+    """
 
     agents: int
     alike: bool

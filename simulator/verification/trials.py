@@ -13,7 +13,7 @@ class Trial(NamedTuple):
     """One engine, with the sizes that lead it down one of its code paths.
 
     `steps` and `replicates` size the statistical runs, and `games` counts the tiny games whose
-    outcomes are enumerated.
+    outcomes are enumerated. `packed` says that many small replicates share the processor's vectors.
     """
 
     name: str

@@ -9,7 +9,7 @@ from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.theory.sewa.parameters import checked, checked_count
 
-Span: TypeAlias = float | tuple[float, float]  # one value, or a range (low, high)
+ValueOrRange: TypeAlias = float | tuple[float, float]  # one value, or a range (low, high)
 
 SHARE_LABEL = "share on route 1, $x$"
 SYMBOLS = {"a": "a", "sigma": r"\sigma", "b": "b"}  # the first that ranges is drawn across
@@ -23,11 +23,23 @@ def title(**fixed: float) -> str:
 
 
 class ParameterGrid:
-    """Cell centres over the ranging parameters, so that a range may end at a = 0 or b = 1."""
+    """The values of a, b and σ at which a diagram is computed.
 
-    def __init__(self, a: Span, b: Span, sigma: Span, dimensions: int, resolution: int) -> None:
-        spans = {"a": a, "b": b, "sigma": sigma}
-        self.ranges = {name: _range(name, spans[name]) for name in SYMBOLS if np.ndim(spans[name])}
+    A range is cut into equal parts and sampled at their centres, so it may end at a = 0 or b = 1.
+    """
+
+    def __init__(
+        self,
+        a: ValueOrRange,
+        b: ValueOrRange,
+        sigma: ValueOrRange,
+        dimensions: int,
+        resolution: int,
+    ) -> None:
+        parameters = {"a": a, "b": b, "sigma": sigma}
+        self.ranges = {
+            name: _range(name, parameters[name]) for name in SYMBOLS if np.ndim(parameters[name])
+        }
         if len(self.ranges) != dimensions:
             wanted = ("none", "one", "two")[dimensions]
             raise InputError(
@@ -36,7 +48,9 @@ class ParameterGrid:
                 f"give {wanted} a range, and each of the rest one value",
             )
         self.fixed = {
-            name: checked(name, span) for name, span in spans.items() if name not in self.ranges
+            name: checked(name, given)
+            for name, given in parameters.items()
+            if name not in self.ranges
         }
         count = checked_count("resolution", resolution, 2, _FINEST)
         fractions = (np.arange(count) + 0.5) / count
@@ -52,14 +66,14 @@ class ParameterGrid:
         return self.values["a"], self.values["b"], self.values["sigma"]
 
     def label(self, ax: Axes) -> None:
-        """Set the limits and labels of the ranging axes, and put the rest in the title."""
+        """Set the ends and labels of the ranging axes, and put the rest in the title."""
         for axis, (name, ends) in zip("xy", self.ranges.items(), strict=False):
             ax.set(**{f"{axis}lim": ends, f"{axis}label": f"{_MEANINGS[name]}, ${SYMBOLS[name]}$"})
         ax.set_title(title(**self.fixed))
 
 
-def _range(name: str, span: Span) -> tuple[float, float]:
-    ends = np.ravel(span).tolist()
+def _range(name: str, given: ValueOrRange) -> tuple[float, float]:
+    ends = np.ravel(given).tolist()
     if len(ends) != 2:
         raise InputError(f"has {len(ends)} values", "give one value, or a range (low, high)", name)
     for end in ends:

@@ -1,7 +1,4 @@
-"""Diagrams of the sEWA map. Each takes and returns axes in data coordinates, ready for overlays.
-
-A parameter is one value or a range (low, high). Further options go to `scan` or `late_orbits`.
-"""
+"""Diagrams of the sEWA map. Their axes are in the parameters' own units, ready for overlays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +20,7 @@ from simulator.theory.sewa import (
     to_share,
 )
 from simulator.theory.sewa.parameters import checked_count
-from simulator.views.diagram_axes import SHARE_LABEL, ParameterGrid, Span, title
+from simulator.views.diagram_axes import SHARE_LABEL, ParameterGrid, ValueOrRange, title
 from simulator.views.style import (
     BLUE,
     GREEN,
@@ -63,9 +60,9 @@ _MOST_COBWEB_STEPS = 10_000
 
 @house_style()
 def plot_bifurcation(
-    a: Span = (2.0, 54.0),
-    b: Span = 0.4,
-    sigma: Span = 0.25,
+    a: ValueOrRange = (2.0, 54.0),
+    b: ValueOrRange = 0.4,
+    sigma: ValueOrRange = 0.25,
     *,
     ax: Axes | None = None,
     start: Any = "both",
@@ -73,9 +70,33 @@ def plot_bifurcation(
     color: str = LIMIT,
     **options: Any,
 ) -> Axes:
-    """The long-run shares against the one parameter that ranges.
+    """Draw the sEWA map's long-run shares against one parameter.
 
-    `start` is a share, the `left` or `right` critical point, or `both` to miss no stable cycle.
+    Parameters
+    ----------
+    a, b, sigma
+        The parameters of `SEWAMap`. One is a range (low, high), and the others are numbers.
+    ax
+        The Matplotlib axes to draw on. By default, those of a figure of their own.
+    start
+        A share, the `left` or `right` critical point, or `both` to miss no stable cycle.
+    resolution
+        The number of points along each range.
+    color
+        The colour of the points.
+    **options
+        `transient`, `keep` and `threads`, as for `late_orbits`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from simulator.views.diagrams import plot_bifurcation
+    >>> plot_bifurcation(a=(2, 54), b=0.4, sigma=0.25, resolution=100).get_xlabel()
+    'intensity of choice, $a$'
     """
     grid = ParameterGrid(a, b, sigma, 1, resolution)
     starts: tuple[Any, ...] = ("left", "right") if start == "both" else (start,)
@@ -97,16 +118,42 @@ def plot_bifurcation(
 
 @house_style()
 def plot_periods(
-    a: Span = (4.0, 54.0),
-    b: Span = (0.0, 1.0),
-    sigma: Span = 0.25,
+    a: ValueOrRange = (4.0, 54.0),
+    b: ValueOrRange = (0.0, 1.0),
+    sigma: ValueOrRange = 0.25,
     *,
     ax: Axes | None = None,
     resolution: int = 500,
     legend: bool = True,
     **options: Any,
 ) -> Axes:
-    """The period reached, over the two parameters that range (the paper's Figure 4)."""
+    """Colour a plane of two parameters by the period reached, as the paper's Figure 4 does.
+
+    Parameters
+    ----------
+    a, b, sigma
+        The parameters of `SEWAMap`. Two are ranges (low, high), and the third is a number.
+    ax
+        The Matplotlib axes to draw on. By default, those of a figure of their own.
+    resolution
+        The number of points along each range.
+    legend
+        Whether to put a legend beside the axes.
+    **options
+        `start`, `transient`, `steps` and `threads`, as for `scan`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from simulator.views.diagrams import plot_periods
+    >>> ax = plot_periods(a=(4, 54), b=(0, 1), sigma=0.75, resolution=20)
+    >>> ax.get_ylabel(), ax.images[0].get_array().shape
+    ('Nash equilibrium, $b$', (20, 20))
+    """
     grid = ParameterGrid(a, b, sigma, 2, resolution)
     found = scan(*grid.parameters, **options)
     kinds = np.select([found.chaotic, found.unsettled], [9, 10], np.minimum(found.period, 9) - 1)
@@ -115,16 +162,42 @@ def plot_periods(
 
 @house_style()
 def plot_regimes(
-    a: Span = (4.0, 54.0),
-    b: Span = (0.0, 1.0),
-    sigma: Span = 0.25,
+    a: ValueOrRange = (4.0, 54.0),
+    b: ValueOrRange = (0.0, 1.0),
+    sigma: ValueOrRange = 0.25,
     *,
     ax: Axes | None = None,
     resolution: int = 400,
     legend: bool = True,
     **options: Any,
 ) -> Axes:
-    """Fixed point, cycle, topological chaos and observable chaos, from both critical points."""
+    """Colour a plane of two parameters by the regimes of `regime_grid`.
+
+    Parameters
+    ----------
+    a, b, sigma
+        The parameters of `SEWAMap`. Two are ranges (low, high), and the third is a number.
+    ax
+        The Matplotlib axes to draw on. By default, those of a figure of their own.
+    resolution
+        The number of points along each range.
+    legend
+        Whether to put a legend beside the axes.
+    **options
+        `transient`, `steps` and `threads`, as for `scan`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from simulator.views.diagrams import plot_regimes
+    >>> ax = plot_regimes(a=(4, 54), b=(0, 1), sigma=0.25, resolution=10)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()][:2]
+    ['fixed point', 'cycle, zero entropy']
+    """
     grid = ParameterGrid(a, b, sigma, 2, resolution)
     kinds = regime_grid(*grid.parameters, **options)
     return _plot_kinds(kinds, _REGIME_COLOURS, grid, axes_or_new(ax), legend)
@@ -132,16 +205,40 @@ def plot_regimes(
 
 @house_style()
 def plot_lyapunov(
-    a: Span = (4.0, 54.0),
-    b: Span = (0.0, 1.0),
-    sigma: Span = 0.25,
+    a: ValueOrRange = (4.0, 54.0),
+    b: ValueOrRange = (0.0, 1.0),
+    sigma: ValueOrRange = 0.25,
     *,
     ax: Axes | None = None,
     resolution: int = 500,
     **options: Any,
 ) -> Axes:
-    """The Lyapunov exponent: a curve if one parameter ranges, and a colour map if two do."""
-    is_curve = sum(np.ndim(span) for span in (a, b, sigma)) == 1
+    """Draw the Lyapunov exponent, as a curve along one parameter or a colour map over two.
+
+    Parameters
+    ----------
+    a, b, sigma
+        The parameters of `SEWAMap`. One or two are ranges (low, high), and the rest numbers.
+    ax
+        The Matplotlib axes to draw on. By default, those of a figure of their own.
+    resolution
+        The number of points along each range.
+    **options
+        `start`, `transient`, `steps` and `threads`, as for `scan`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from simulator.views.diagrams import plot_lyapunov
+    >>> ax = plot_lyapunov(a=(2, 54), b=0.4, sigma=0, resolution=50)
+    >>> bool(ax.lines[-1].get_ydata().max() > 0)  # there is chaos in this range
+    True
+    """
+    is_curve = sum(np.ndim(given) for given in (a, b, sigma)) == 1
     grid = ParameterGrid(a, b, sigma, 1 if is_curve else 2, resolution)
     exponents = scan(*grid.parameters, **options).lyapunov
     ax, label = axes_or_new(ax), r"Lyapunov exponent, $\Lambda$"
@@ -160,7 +257,27 @@ def plot_lyapunov(
 
 @house_style()
 def plot_map(sewa: SEWAMap, *, ax: Axes | None = None) -> Axes:
-    """The graph of f, with the diagonal and the fixed point."""
+    """Draw the graph of the sEWA map, with the diagonal and the fixed point.
+
+    Parameters
+    ----------
+    sewa
+        The `SEWAMap` to draw.
+    ax
+        The Matplotlib axes to draw on. By default, those of a figure of their own.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from simulator import SEWAMap
+    >>> from simulator.views.diagrams import plot_map
+    >>> plot_map(SEWAMap(a=12, b=0.4, sigma=0.5)).get_legend_handles_labels()[1]
+    ['$f$', 'fixed point']
+    """
     ax = axes_or_new(ax)
     # At large a the graph turns within a hair of 0, b and 1.
     steep = np.linspace(-40, 40, 801)
@@ -185,7 +302,38 @@ def plot_cobweb(
     color: str = THEORY,
     legend: bool = True,
 ) -> Axes:
-    """An orbit's path between the graph of f and the diagonal."""
+    """Draw one orbit as a path between the graph of the sEWA map and the diagonal.
+
+    Parameters
+    ----------
+    sewa
+        The `SEWAMap` to iterate.
+    start
+        The share on route 1 at step 0.
+    steps
+        The number of steps to draw, up to 10,000.
+    transient
+        The number of steps to discard first.
+    ax
+        The Matplotlib axes to draw on. By default, those of a figure of their own.
+    color
+        The colour of the orbit.
+    legend
+        Whether to put a legend beside the axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from simulator import SEWAMap
+    >>> from simulator.views.diagrams import plot_cobweb
+    >>> ax = plot_cobweb(SEWAMap(a=17, b=0.35, sigma=0), start=0.2, steps=30)
+    >>> ax.get_legend_handles_labels()[1]
+    ['$f$', 'fixed point', 'orbit', 'start']
+    """
     steps = checked_count("steps", steps, 1, _MOST_COBWEB_STEPS)
     corners = np.repeat(sewa.orbit(start, steps, transient), 2)
     ax = plot_map(sewa, ax=ax)

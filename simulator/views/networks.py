@@ -23,37 +23,61 @@ def plot_link_map(
     ax: Axes | None = None,
     *,
     label: str = "load",
-    limit: float | None = None,
+    vmax: float | None = None,
 ) -> Axes:
-    """Draw each link as a band to the right of its direction of travel, pointed at its end.
+    """Draw a value for each link on a map of the network.
 
-    Width shows the size of the value, and colour the value. Values of both signs, such as
-    changes in load, get a diverging scale. A link whose value is NaN is thin and grey.
+    Each link is a band to the right of its direction of travel, pointed at its end. Width shows the
+    size of the value, and colour the value. Values of both signs, such as changes in load, get a
+    diverging scale. A link whose value is NaN is thin and grey.
 
     Parameters
     ----------
+    network
+        The network, from `read_net`.
     coordinates
         x and y for each of `network.nodes`, as `read_nodes` gives them.
     values
         One for each link, in the network's order.
+    ax
+        The Matplotlib axes to draw on. By default, those of a figure of their own.
     label
         What the values are, for the colour bar.
-    limit
+    vmax
         The size at which the scale ends, so that maps can share one. By default the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from simulator.views.networks import plot_link_map
+    >>> from importlib.resources import files
+    >>> from simulator.games import network as tntp
+    >>> folder = files("simulator.examples")
+    >>> network = tntp.read_net((folder / "grid_net.tntp").read_bytes(), "grid_net.tntp")
+    >>> data = (folder / "grid_node.tntp").read_bytes()
+    >>> places = tntp.read_nodes(data, "grid_node.tntp", network)
+    >>> times = [link.cost.highest(0) for link in network.resources]
+    >>> ax = plot_link_map(network, places, times, label="free-flow time")
+    >>> len(ax.collections[0].get_paths())
+    48
     """
     places, values = np.asarray(coordinates, np.float64), np.asarray(values, np.float64)
     if places.shape != (len(network.nodes), 2) or values.shape != network.tails.shape:
         fix = f"give {len(network.nodes):,} rows of x and y, and {len(network.tails):,} values"
         raise InputError("the coordinates or the values do not fit the network", fix)
-    if limit is not None and not 0 < limit < np.inf:
-        raise InputError(f"the scale cannot end at {limit:g}", "give a limit above 0")
+    if vmax is not None and not 0 < vmax < np.inf:
+        raise InputError(f"the scale cannot end at {vmax:g}", "give a vmax above 0")
     sizes = np.where(np.isfinite(values), np.abs(values), 0)
-    top, is_signed = limit or sizes.max() or 1.0, bool((values < 0).any())
+    top, is_signed = vmax or sizes.max() or 1.0, bool((values < 0).any())
     bands = PolyCollection(
         list(_bands(network, places, np.minimum(sizes / top, 1))),
         array=np.ma.masked_invalid(values),
         cmap="coolwarm" if is_signed else "crest",
-        norm=Normalize(-top * is_signed, top),
+        norm=Normalize(-top if is_signed else 0, top),
         linewidths=0,
     )
     bands.set_cmap(bands.get_cmap().with_extremes(bad=GUIDE))
@@ -66,7 +90,9 @@ def plot_link_map(
     ax.autoscale_view()
     ax.set_aspect("equal")
     ax.set_axis_off()
-    extend = "neither" if sizes.max() <= top else "both" if is_signed else "max"
+    extend = "neither"
+    if sizes.max() > top:
+        extend = "both" if is_signed else "max"
     ax.figure.colorbar(bands, ax=ax, label=literal(label), shrink=0.7, extend=extend)
     return ax
 

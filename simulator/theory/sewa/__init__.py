@@ -1,4 +1,9 @@
-"""The one-dimensional sEWA map of two routes: its equilibrium, cycles, chaos and costs."""
+"""The sEWA map: how infinitely many simplified EWA agents move between two routes.
+
+`SEWAMap` answers questions about one set of parameters, and `scan`, `late_orbits` and `regime_grid`
+about many at once. Equation and theorem numbers are those of Bielawski, Chotibut, Falniowski,
+Misiurewicz and Piliouras, "Memory loss can prevent chaos in games dynamics" (2023).
+"""
 
 from simulator.theory.sewa.attractors import Attractor
 from simulator.theory.sewa.cascade import Cascade, period_doublings

@@ -22,28 +22,35 @@ from simulator.theory.sewa.step import (
 
 Regime = Literal["fixed_point", "cycle", "chaos", "unsettled"]
 
-BATCHES = 16  # an exponent's standard error comes from the means of this many stretches
+BATCHES = 16  # an exponent's standard error comes from the means of this many batches of steps
 _SAMPLE = 1024
 _PRECISE_ERROR = 0.0008
-# Steps in one stretch of following: the fewest that may end in "chaos", and the most.
+# How long an orbit is followed at a time: the fewest steps that may show chaos, and the most.
 _QUICK, _PATIENT, _PRECISE = (4**6, 4**8), (4**8, 4**8), (4**10, 4**11)
 
 
 @dataclass(frozen=True, eq=False)
 class Attractor:
-    """The long-run behaviour of an orbit.
+    """Where an orbit of the sEWA map ends up.
 
     Attributes
     ----------
     regime
-        `fixed_point`; `cycle`; `chaos`, which is observable chaos, a positive exponent; or
-        `unsettled`, where neither a cycle nor a positive exponent could be shown.
+        `fixed_point`; `cycle`; `chaos`, meaning a positive Lyapunov exponent; or `unsettled`,
+        where neither a cycle nor a positive exponent could be shown.
     period
         The least period, or None for `chaos` and `unsettled`.
     lyapunov, lyapunov_error
-        The exponent, in nats a step, and its standard error, which is 0 for a cycle.
+        The Lyapunov exponent, in nats a step, and its standard error, which is 0 for a cycle.
     log_odds
         A cycle's points in the order visited, from the lowest. Otherwise 1,024 late points.
+
+    Examples
+    --------
+    >>> from simulator import SEWAMap
+    >>> found = SEWAMap(a=40, b=0.28, sigma=0.5).attractor_from(0.4)
+    >>> found.regime, found.period, found.points.round(3)
+    ('cycle', 3, array([0.   , 0.137, 0.992]))
     """
 
     regime: Regime
@@ -58,7 +65,13 @@ class Attractor:
         return to_share(self.log_odds)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON. Only a cycle lists its points."""
+        """Gather the attributes as plain values, for JSON.
+
+        Returns
+        -------
+        dict
+            `regime`, `period`, `lyapunov`, `lyapunov_error`, and `points` if there is a period.
+        """
         names = ("regime", "period", "lyapunov", "lyapunov_error")
         points = self.points.tolist() if self.period else None
         return {**{name: getattr(self, name) for name in names}, "points": points}
@@ -70,7 +83,9 @@ class Attractor:
                 f"{name}, Lyapunov exponent {self.lyapunov:.4f} ± {self.lyapunov_error:.4f}"
             )
         name = "fixed point" if self.period == 1 else f"period {self.period}"
-        shown = ", ".join(f"{x:.9g}" for x in self.points[:8]) + ", ..." * (self.period > 8)
+        shown = ", ".join(f"{x:.9g}" for x in self.points[:8])
+        if self.period > 8:
+            shown += ", ..."
         return f"{name} at {shown}, Lyapunov exponent {self.lyapunov:.4f}"
 
 
@@ -101,7 +116,7 @@ def _follow(u: float, steps: int, a: float, b: float, sigma: float) -> tuple[Any
 
 
 def _pursue(u: float, a: float, b: float, sigma: float, budget: tuple[int, int]) -> Attractor:
-    """Follow ever longer stretches. Each is the transient of the next."""
+    """Follow the orbit for ever more steps, until its regime is clear or the budget is spent."""
     steps, (fewest, most) = 64, budget
     while True:
         period, u, exponent, error = _follow(u, steps, a, b, sigma)

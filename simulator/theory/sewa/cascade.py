@@ -17,7 +17,19 @@ _REACH = 1e4  # a branch that has not doubled by this multiple of its first a is
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """`thresholds[k]` is the a at which period 2^k gives way to period 2^(k+1)."""
+    """The values of a at which the attractor's period doubles. `period_doublings` finds them.
+
+    Attributes
+    ----------
+    thresholds
+        Element k is the a at which period 2^k gives way to period 2^(k+1).
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import period_doublings
+    >>> period_doublings(b=0.4, sigma=0.25).feigenbaum_ratios[-1:].round(2)
+    array([4.67])
+    """
 
     thresholds: Floats
 
@@ -29,10 +41,30 @@ class Cascade:
 
 
 def period_doublings(b: float, sigma: float, count: int = 8) -> Cascade:
-    """The first `count` doublings as a grows, or fewer where the cascade breaks off.
+    """Follow the fixed point, and then each cycle, to the a at which its period doubles.
 
-    It breaks off where a cycle stays stable for good, as in the predictable band, or where it
-    merges back or vanishes before it doubles.
+    The cascade breaks off where a cycle stays stable for good, as in the predictable band, or where
+    it merges back or vanishes before it doubles.
+
+    Parameters
+    ----------
+    b
+        Route 1's share at the Nash equilibrium, strictly between 0 and 1.
+    sigma
+        The memory loss σ, from 0 (none) to 1 (only the last step counts).
+    count
+        How many doublings to look for, up to 10.
+
+    Returns
+    -------
+    Cascade
+        The first `count` doublings, or fewer where the cascade breaks off.
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import period_doublings
+    >>> period_doublings(b=0.4, sigma=0.25, count=3).thresholds.round(2)
+    array([ 7.22, 19.  , 30.7 ])
     """
     count = checked_count("count", count, 1, _MOST_DOUBLINGS)
     thresholds = [stability_threshold(b, sigma)]

@@ -11,20 +11,33 @@ from simulator.theory.sewa.step import to_share
 
 @dataclass(frozen=True)
 class TimeAverages:
-    """Means over an orbit. Costs are for one agent.
+    """One agent's mean costs over an orbit. `SEWAMap.time_averages` works them out.
 
     Attributes
     ----------
     share
-        Of route 1.
-    cost_1, cost_2, perturbed_cost_1, perturbed_cost_2
-        Equations 1 and 23. The two perturbed costs agree in the long run (Proposition IV.14).
+        The mean share on route 1.
+    cost_1, cost_2
+        Each route's mean cost (equation 1).
+    perturbed_cost_1, perturbed_cost_2
+        The same with (σ/λ)·ln(the route's share) added (equation 23). These two agree in the long
+        run (Proposition IV.14).
     social_cost
-        The mean cost paid, x·c₁ + (1 - x)·c₂.
+        The mean cost paid, x·c₁ + (1 − x)·c₂.
     regret
         `social_cost` less the mean cost of the route that was cheaper in hindsight.
-    equilibrium_social_cost, optimal_social_cost
-        The social cost at the fixed point, and at x = b, both Nash equilibrium and optimum.
+    equilibrium_social_cost
+        The social cost at the fixed point.
+    optimal_social_cost
+        The social cost at x = b, which is both the Nash equilibrium and the optimum.
+
+    Examples
+    --------
+    >>> from simulator import SEWAMap
+    >>> sewa = SEWAMap(a=10, b=0.4, sigma=0.25)
+    >>> means = sewa.time_averages(sewa.attractor_from(0.2).log_odds)
+    >>> round(means.social_cost, 3), round(means.optimal_social_cost, 3)
+    (0.375, 0.24)
     """
 
     share: float

@@ -27,7 +27,9 @@ _LAP_ENDS = {LEFT: (_BELOW, _MAXIMUM), MIDDLE: (_MAXIMUM, _MINIMUM), RIGHT: (_MI
 def entropy(a: float, b: float, sigma: float) -> float:
     """The topological entropy, in nats."""
     turn, lower_bound = turning_point(a, sigma), 0.0
-    for depth in _DEPTHS if turn else ():
+    if not turn:  # the map is monotone
+        return 0.0
+    for depth in _DEPTHS:
         orbits = [iterate(start, a, b, sigma, depth, skipped=1) for start in (-turn, turn)]
         graph = branching_part(laps_of(orbits, turn).tolist())
         lower_bound = _log_spectral_radius(graph) if graph.nnz else 0.0

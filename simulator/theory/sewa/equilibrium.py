@@ -32,7 +32,26 @@ def fixed_point(a: float, b: float, sigma: float) -> tuple[float, float, float]:
 
 
 def stability_threshold(b: float, sigma: float) -> float:
-    """a₀ of Theorem IV.5: the fixed point attracts below it and repels above it."""
+    """Find the intensity a₀ at which the fixed point loses stability (Theorem IV.5).
+
+    Parameters
+    ----------
+    b
+        Route 1's share at the Nash equilibrium, strictly between 0 and 1.
+    sigma
+        The memory loss σ, from 0 (none) to 1 (only the last step counts).
+
+    Returns
+    -------
+    float
+        a₀. The fixed point attracts every start below it, and repels above it.
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import stability_threshold
+    >>> round(stability_threshold(b=0.4, sigma=0.25), 3)
+    7.222
+    """
     b, sigma = checked("b", b), checked("sigma", sigma)
     if sigma == 0:
         return 2 / (b * (1 - b))
@@ -40,17 +59,47 @@ def stability_threshold(b: float, sigma: float) -> float:
 
 
 def universal_threshold(sigma: float) -> float:
-    """a* of Proposition IV.6: above it the fixed point repels at every b.
+    """Find the intensity a* above which the fixed point repels at every b (Proposition IV.6).
 
-    It grows like e^(2/σ): infinite at σ = 0, and reported so below σ = 0.003, past 1e300.
+    Parameters
+    ----------
+    sigma
+        The memory loss σ, from 0 (none) to 1 (only the last step counts).
+
+    Returns
+    -------
+    float
+        a*, which grows like e^(2/σ). It is infinite at σ = 0, and is reported so below σ = 0.003,
+        where it passes 1e300.
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import universal_threshold
+    >>> round(universal_threshold(sigma=0.5), 2)
+    37.41
     """
     return _threshold(0.0, checked("sigma", sigma))
 
 
 def stability_boundary(a: ArrayLike, sigma: ArrayLike) -> tuple[Floats, Floats]:
-    """b₁ and b₂ of Proposition IV.6: the fixed point repels where b₁ < b < b₂.
+    """Find the range of b in which the fixed point repels (Proposition IV.6).
 
-    Both are NaN below a = 4(2 - σ), where it attracts at every b. Above a* they leave (0, 1).
+    Parameters
+    ----------
+    a, sigma
+        The intensity of choice and the memory loss, as numbers or arrays.
+
+    Returns
+    -------
+    lower, upper : numpy.ndarray
+        b₁ and b₂. Both are NaN below a = 4(2 − σ), where the fixed point attracts at every b.
+        Above `universal_threshold` they lie outside (0, 1).
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import stability_boundary
+    >>> [round(float(end), 3) for end in stability_boundary(a=10, sigma=0)]
+    [0.276, 0.724]
     """
     a, sigma = checked_array("a", a), checked_array("sigma", sigma)
     variance = np.where(a >= 4 * (2 - sigma), 2 - sigma, np.nan) / a
@@ -60,10 +109,26 @@ def stability_boundary(a: ArrayLike, sigma: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def predictable_band(sigma: ArrayLike) -> tuple[Floats, Floats]:
-    """(1 - σ)/(2 - σ) and 1/(2 - σ).
+    """Give the range of b in which a large intensity of choice leads to a 2-cycle.
 
-    At large a, a b between them gives a 2-cycle (Theorem IV.9), and a b outside them gives
-    Li-Yorke chaos (Theorem IV.11).
+    A b inside it gives a 2-cycle at large a (Theorem IV.9), and a b outside it gives Li-Yorke chaos
+    (Theorem IV.11).
+
+    Parameters
+    ----------
+    sigma
+        The memory loss, as a number or an array.
+
+    Returns
+    -------
+    lower, upper : numpy.ndarray
+        (1 − σ)/(2 − σ) and 1/(2 − σ).
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import predictable_band
+    >>> [round(float(end), 3) for end in predictable_band(0.5)]
+    [0.333, 0.667]
     """
     sigma = checked_array("sigma", sigma)
     return (1 - sigma) / (2 - sigma), 1 / (2 - sigma)

@@ -25,7 +25,7 @@ from simulator.theory.sewa.step import (
     turning_point,
 )
 
-Start = float | Literal["left", "right"]
+OrbitStart = float | Literal["left", "right"]
 
 _ROWS = 8  # one row's step is a long chain of dependent operations, so several run side by side
 _TILE = _ROWS * WIDTH
@@ -37,16 +37,23 @@ _MOST_CELLS, _MOST_POINTS, _MOST_ITERATES = 25 * 10**6, 10**8, 10**13
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """What the orbit does in each cell of a grid.
+    """What the orbit does at each point of a grid of parameters. `scan` makes one.
 
     Attributes
     ----------
     period
         The least period of the stable cycle reached, or 0 where none was shown.
     lyapunov
-        The exponent: exact on a cycle, otherwise a mean over the steps measured.
+        The Lyapunov exponent: exact on a cycle, otherwise a mean over the steps measured.
     chaotic
-        Where there is no period and the exponent is clearly positive.
+        Whether there is no period and the exponent is clearly positive.
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import scan
+    >>> found = scan(a=[5, 17], b=0.35, sigma=0)
+    >>> found.chaotic, found.unsettled
+    (array([False,  True]), array([False, False]))
     """
 
     period: Integers
@@ -64,20 +71,43 @@ def scan(
     b: ArrayLike,
     sigma: ArrayLike,
     *,
-    start: Start = "left",
+    start: OrbitStart = "left",
     transient: int = 20_000,
     steps: int = 4096,
     threads: int | None = None,
 ) -> Scan:
-    """The period and Lyapunov exponent at every (a, b, σ), which broadcast together.
+    """Find the period and the Lyapunov exponent at many parameter values at once.
 
-    Each orbit begins at `start`, a share or the `left` or `right` critical point. It discards
-    `transient` steps, measures its exponent over `steps` more, and is then tested for a cycle
-    of period up to 1,024. An orbit that this leaves unsettled gets one longer try.
+    After the transient, each orbit's exponent is measured, and it is tested for a cycle of period
+    up to 1,024. An orbit that shows neither a cycle nor chaos gets one longer try.
+
+    Parameters
+    ----------
+    a, b, sigma
+        The parameters of `SEWAMap`, as numbers or arrays that broadcast together.
+    start
+        Where each orbit begins: a share, or the `left` or `right` critical point.
+    transient
+        The number of steps to discard first.
+    steps
+        The number of steps over which the exponent is measured, at least 16.
+    threads
+        How many threads to use. By default, one for each core.
+
+    Returns
+    -------
+    Scan
+        Arrays in the shape that the parameters broadcast to.
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import scan
+    >>> scan(a=[5, 10, 30], b=0.4, sigma=0.25).period
+    array([1, 2, 4])
     """
     transient = checked_count("transient", transient, 0)
     steps = checked_count("steps", steps, BATCHES)
-    cells = _Cells(a, b, sigma, start, transient + steps)
+    cells = _GridPoints(a, b, sigma, start, transient + steps)
     found = Scan(np.empty(cells.size, np.int64), np.empty(cells.size), np.empty(cells.size, bool))
 
     def work(part: slice, u: Floats, a: Floats, b: Floats, sigma: Floats) -> None:
@@ -92,7 +122,9 @@ def scan(
             index, u, a, b, sigma = index[again], u[again], a[again], b[again], sigma[again]
 
     cells.run(work, threads)
-    return Scan(*map(cells.shaped, vars(found).values()))
+    return Scan(
+        cells.shaped(found.period), cells.shaped(found.lyapunov), cells.shaped(found.chaotic)
+    )
 
 
 def _measure(u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int) -> tuple[Floats, Scan]:
@@ -100,7 +132,7 @@ def _measure(u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int) -> tupl
     lengths = np.diff(np.linspace(0, steps, BATCHES + 1).astype(int))
     u, sums = nudged(u), np.zeros((BATCHES, len(u)))
     for length, logs in zip(lengths, sums, strict=True):
-        _stretch(u, a, b, sigma, length, logs, np.empty(_TILE))
+        _sum_log_slopes(u, a, b, sigma, length, logs, np.empty(_TILE))
     exponent, period = sums.sum(axis=0) / steps, np.zeros(len(u), np.int64)
     error = (sums / lengths[:, None]).std(axis=0, ddof=1) / math.sqrt(BATCHES)
     chaotic = is_chaotic(exponent, error, steps)
@@ -117,14 +149,40 @@ def late_orbits(
     b: ArrayLike,
     sigma: ArrayLike,
     *,
-    start: Start = "left",
+    start: OrbitStart = "left",
     transient: int = 20_000,
     keep: int = 200,
     threads: int | None = None,
 ) -> Floats:
-    """`keep` log-odds of each orbit after `transient` steps, along a last axis. See `scan`."""
+    """Sample the long-run orbit at many parameter values, as a bifurcation diagram does.
+
+    Parameters
+    ----------
+    a, b, sigma
+        The parameters of `SEWAMap`, as numbers or arrays that broadcast together.
+    start
+        Where each orbit begins: a share, or the `left` or `right` critical point.
+    transient
+        The number of steps to discard first.
+    keep
+        The number of successive points to keep.
+    threads
+        How many threads to use. By default, one for each core.
+
+    Returns
+    -------
+    numpy.ndarray
+        Log-odds, in the shape that the parameters broadcast to, with a last axis of length `keep`.
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import late_orbits, to_share
+    >>> to_share(late_orbits(a=[5, 10], b=0.4, sigma=0.25, keep=2)).round(3)
+    array([[0.417, 0.417],
+           [0.053, 0.787]])
+    """
     transient, keep = checked_count("transient", transient, 0), checked_count("keep", keep, 1)
-    cells = _Cells(a, b, sigma, start, transient + keep)
+    cells = _GridPoints(a, b, sigma, start, transient + keep)
     _refuse_over(cells.size * keep, _MOST_POINTS, "points kept")
     orbits = np.empty((cells.size, keep))
 
@@ -137,20 +195,21 @@ def late_orbits(
     return cells.shaped(orbits)
 
 
-def _refuse_over(amount: int, limit: int, name: str) -> None:
-    if amount > limit:
-        cause = f"{amount:,} {name} are over the limit of {limit:,}"
+def _refuse_over(amount: int, most: int, name: str) -> None:
+    if amount > most:
+        cause = f"{amount:,} {name} are over the maximum of {most:,}"
         raise InputError(cause, "use a coarser grid or fewer steps")
 
 
-class _Cells:
+class _GridPoints:
     """A grid's parameters, handed to threads in whole tiles."""
 
     def __init__(
-        self, a: ArrayLike, b: ArrayLike, sigma: ArrayLike, start: Start, steps: int
+        self, a: ArrayLike, b: ArrayLike, sigma: ArrayLike, start: OrbitStart, steps: int
     ) -> None:
         named = {"a": a, "b": b, "sigma": sigma}
-        self.parameters = np.broadcast_arrays(*map(checked_array, named, named.values()))
+        arrays = [checked_array(name, values) for name, values in named.items()]
+        self.parameters = np.broadcast_arrays(*arrays)
         self.shape, self.count = self.parameters[0].shape, self.parameters[0].size
         _refuse_over(self.count, _MOST_CELLS, "cells")
         _refuse_over(self.count * steps, _MOST_ITERATES, "iterations")
@@ -206,7 +265,7 @@ def _iterate(u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int) -> None
 
 
 @kernel
-def _stretch(
+def _sum_log_slopes(
     u: Floats, a: Floats, b: Floats, sigma: Floats, steps: int, logs: Floats, products: Floats
 ) -> None:
     """Take the steps, and add ln|G′| at each to `logs`."""

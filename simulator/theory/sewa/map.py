@@ -21,7 +21,11 @@ from simulator.theory.sewa.periodic import Cycle
 
 @dataclass(frozen=True)
 class SEWAMap:
-    """f(x) = x^(1-σ) / (x^(1-σ) + (1 - x)^(1-σ)·exp(a(x - b))), for the share x on route 1.
+    """The rule by which infinitely many sEWA agents move between two routes in one step.
+
+    If a share x is on route 1, the next step's share is::
+
+        f(x) = x^(1−σ) / (x^(1−σ) + (1 − x)^(1−σ)·exp(a(x − b)))
 
     Equation and theorem numbers are those of Bielawski, Chotibut, Falniowski, Misiurewicz and
     Piliouras, "Memory loss can prevent chaos in games dynamics" (2023).
@@ -29,16 +33,22 @@ class SEWAMap:
     Parameters
     ----------
     a
-        The population's intensity of choice, λ × demand: above 0, at most 1e9.
+        The intensity of choice, λ × demand: above 0, and at most 1e9.
     b
-        The Nash equilibrium share of route 1, strictly between 0 and 1.
+        Route 1's share at the Nash equilibrium, strictly between 0 and 1.
     sigma
-        Memory loss, from 0 (none) to 1 (only the last step counts).
+        The memory loss σ, from 0 (none) to 1 (only the last step counts).
 
     Examples
     --------
-    >>> [each.period for each in SEWAMap(a=31, b=0.35, sigma=0.25).attractors]
+    >>> from simulator import SEWAMap
+    >>> sewa = SEWAMap(a=31, b=0.35, sigma=0.25)
+    >>> round(sewa.fixed_point, 4), round(sewa.stability_threshold, 2)
+    (0.3548, 7.52)
+    >>> [each.period for each in sewa.attractors]
     [4, 3]
+    >>> sewa.orbit(start=0.35, steps=2).round(3)
+    array([0.35 , 0.386, 0.188])
     """
 
     a: float
@@ -53,7 +63,24 @@ class SEWAMap:
     def from_learning_rate(
         cls, *, epsilon: float, sigma: float, alpha: float, beta: float, demand: float = 1.0
     ) -> Self:
-        """The map for learning rate ε and costs α·load₁ and β·load₂ (Appendix B)."""
+        """Make the map from a learning rate and two linear costs (Appendix B).
+
+        Parameters
+        ----------
+        epsilon
+            The learning rate ε = 1 − exp(−λ), strictly between 0 and 1.
+        sigma
+            The memory loss σ, from 0 (none) to 1 (only the last step counts).
+        alpha, beta
+            The slopes of the two routes' costs, α·load and β·load.
+        demand
+            The total load.
+
+        Returns
+        -------
+        SEWAMap
+            The map with a = −(α + β)·demand·ln(1 − ε) and b = β/(α + β).
+        """
         slopes = checked("alpha", alpha) + checked("beta", beta)
         intensity = -math.log1p(-checked("epsilon", epsilon))
         return cls(slopes * checked("demand", demand) * intensity, beta / slopes, sigma)
@@ -63,7 +90,20 @@ class SEWAMap:
         return self.a, self.b, self.sigma
 
     def __call__(self, x: ArrayLike) -> Floats:
-        """f(x), equation 4. To iterate, use `orbit`: a share can round to 1 and stick there."""
+        """Take one step, f(x) of equation 4.
+
+        To take many, use `orbit`: in a loop, a share can round to 1 and stick there.
+
+        Parameters
+        ----------
+        x
+            One or more shares on route 1, from 0 to 1.
+
+        Returns
+        -------
+        numpy.ndarray
+            The next shares.
+        """
         return step.to_share(self._image_log_odds(checked_array("x", x)))[()]
 
     def _image_log_odds(self, x: Floats) -> Floats:
@@ -71,7 +111,18 @@ class SEWAMap:
         return memory - self.a * (x - self.b)
 
     def derivative(self, x: ArrayLike) -> Floats:
-        """f′(x), equation 7. It is infinite at 0 and 1 if 0 < σ < 1."""
+        """Find the slope of the map, by equation 7.
+
+        Parameters
+        ----------
+        x
+            One or more shares on route 1, from 0 to 1.
+
+        Returns
+        -------
+        numpy.ndarray
+            f′(x). It is infinite at 0 and 1 if 0 < σ < 1.
+        """
         x, (a, b, sigma) = checked_array("x", x), self._parameters
         if sigma == 1:
             image = self._image_log_odds(x)
@@ -83,19 +134,56 @@ class SEWAMap:
             return np.exp(log_size) * (1 - sigma - a * x * (1 - x))
 
     def to_conjugate(self, x: ArrayLike) -> Floats:
-        """y = ln((1 - x)/x)/a, the coordinate in which f becomes F."""
+        """Convert shares to the coordinate y, in which the map takes the simpler form F.
+
+        Parameters
+        ----------
+        x
+            One or more shares on route 1, from 0 to 1.
+
+        Returns
+        -------
+        numpy.ndarray
+            y = ln((1 − x)/x)/a.
+        """
         return -step.to_log_odds(checked_array("x", x)) / self.a
 
     def conjugate(self, y: ArrayLike, derivative: int = 0) -> Floats:
-        """F(y) = (1 - σ)y + 1/(e^(ay) + 1) - b, equation 9, or its first to third derivative."""
+        """Evaluate the conjugate map F(y) = (1 − σ)y + 1/(e^(ay) + 1) − b, of equation 9.
+
+        Parameters
+        ----------
+        y
+            One or more points in the coordinate of `to_conjugate`.
+        derivative
+            0 for F itself, or 1 to 3 for that derivative.
+
+        Returns
+        -------
+        numpy.ndarray
+            The value at each point.
+        """
         u = -self.a * np.asarray(y, dtype=float)
-        if (order := checked_count("derivative", derivative, 0, 3)) < 2:
-            return step.images_and_slopes(u, *self._parameters)[order] / (1 if order else -self.a)
+        order = checked_count("derivative", derivative, 0, 3)
+        if order < 2:
+            image, slope = step.images_and_slopes(u, self.a, self.b, self.sigma)
+            return slope if order == 1 else image / -self.a
         variance = step.to_share(u) * step.to_share(-u)
         return self.a**order * variance * (-np.tanh(u / 2) if order == 2 else 6 * variance - 1)
 
     def schwarzian(self, y: ArrayLike) -> Floats:
-        """F‴/F′ - 1.5·(F″/F′)², which is negative if a > 4(1 - σ) (Lemma IV.1)."""
+        """Evaluate the Schwarzian derivative of the conjugate map.
+
+        Parameters
+        ----------
+        y
+            One or more points in the coordinate of `to_conjugate`.
+
+        Returns
+        -------
+        numpy.ndarray
+            F‴/F′ − 1.5·(F″/F′)², which is negative if a > 4(1 − σ) (Lemma IV.1).
+        """
         if self.sigma == 1:  # a constant, where the ratios would be 0/0 far out
             return np.full(np.shape(y), -(self.a**2) / 2)[()]
         first, second, third = (self.conjugate(y, order) for order in (1, 2, 3))
@@ -103,30 +191,41 @@ class SEWAMap:
             return (third * first - 1.5 * second**2) / first**2
 
     def potential(self, x: ArrayLike) -> Floats:
-        """Φ of Figure 2: a/2·((1 - b)x² + b(1 - x)²) + σ(x ln x + (1 - x) ln(1 - x))."""
+        """Evaluate the potential Φ of Figure 2, which is least at the fixed point.
+
+        Parameters
+        ----------
+        x
+            One or more shares on route 1, from 0 to 1.
+
+        Returns
+        -------
+        numpy.ndarray
+            a/2·((1 − b)x² + b(1 − x)²) + σ(x ln x + (1 − x) ln(1 − x)).
+        """
         x = checked_array("x", x)
         mixing = sum(share * np.log(np.where(share > 0, share, 1.0)) for share in (x, 1 - x))
         return self.a / 2 * ((1 - self.b) * x**2 + self.b * (1 - x) ** 2) + self.sigma * mixing
 
     @property
     def critical_points(self) -> tuple[float, ...]:
-        """κ_l and κ_r, or none if σ = 1 or a ≤ 4(1 - σ)."""
+        """The shares κ_l and κ_r at which f turns. There are none if σ = 1 or a ≤ 4(1 − σ)."""
         turn = step.turning_point(self.a, self.sigma)
         return tuple(step.to_share([-turn, turn]).tolist()) if turn else ()
 
     @property
     def fixed_point(self) -> float:
-        """x̄, the quantal response equilibrium with precision a/σ (equations 5 and 11)."""
+        """The share x̄ that f keeps: the logit equilibrium with precision a/σ (equations 5, 11)."""
         return equilibrium.fixed_point(*self._parameters)[0]
 
     @property
     def multiplier(self) -> float:
-        """f′(x̄) = 1 - σ - a·x̄(1 - x̄). The fixed point repels if it is below -1."""
+        """The slope at the fixed point, 1 − σ − a·x̄(1 − x̄). The point repels if it is below −1."""
         return 1 - self.sigma - self.a * equilibrium.fixed_point(*self._parameters)[2]
 
     @property
     def stability_threshold(self) -> float:
-        """a₀: at this b and σ, the fixed point attracts every start for a < a₀ (Theorem IV.5)."""
+        """The intensity a₀ below which the fixed point attracts every start (Theorem IV.5)."""
         return equilibrium.stability_threshold(self.b, self.sigma)
 
     @property
@@ -143,11 +242,24 @@ class SEWAMap:
     def attractor_from(
         self, start: float | None = None, *, log_odds: float | None = None, precise: bool = False
     ) -> Attractor:
-        """The attractor reached from a share, or from its `log_odds`.
+        """Find where the orbit from one start ends up.
 
-        A start on a repelling orbit gets the attractor of the starts beside it. By default a
-        chaotic orbit is dropped once its exponent is clearly positive, typically good to 0.02;
-        `precise` follows it for millions of steps, as `attractors` does.
+        A start on a repelling orbit gets the attractor of the starts beside it.
+
+        Parameters
+        ----------
+        start
+            The first share on route 1, strictly between 0 and 1.
+        log_odds
+            The start as ln(x/(1 − x)), in place of `start`.
+        precise
+            Whether to follow a chaotic orbit for millions of steps, as `attractors` does. Otherwise
+            it is dropped once its exponent is clearly positive, typically good to 0.02.
+
+        Returns
+        -------
+        Attractor
+            Its regime, period, Lyapunov exponent and points.
         """
         return attractors.attractor_from(_start(start, log_odds), *self._parameters, precise)
 
@@ -157,7 +269,18 @@ class SEWAMap:
         return entropy.entropy(*self._parameters)
 
     def periodic_orbits(self, period: int) -> list[Cycle]:
-        """Every cycle in (0, 1) with this least period, up to 16, stable or not."""
+        """Find every cycle of one period, stable or not.
+
+        Parameters
+        ----------
+        period
+            The least period, from 1 to 16.
+
+        Returns
+        -------
+        list of Cycle
+            The cycles strictly between 0 and 1, sorted by their lowest point.
+        """
         return periodic.periodic_orbits(period, *self._parameters)
 
     @property
@@ -166,46 +289,119 @@ class SEWAMap:
         return next(iter(self.periodic_orbits(3)), None)
 
     def orbit(self, start: float, steps: int, transient: int = 0) -> Floats:
-        """The shares at steps `transient` to `transient + steps`, both included."""
+        """Iterate the map.
+
+        Parameters
+        ----------
+        start
+            The share on route 1 at step 0, strictly between 0 and 1.
+        steps
+            The number of steps to take after the transient.
+        transient
+            The number of steps to discard first.
+
+        Returns
+        -------
+        numpy.ndarray
+            The shares at steps `transient` to `transient + steps`, both included.
+        """
         return step.to_share(self.orbit_log_odds(start, steps, transient))
 
     def orbit_log_odds(self, start: float, steps: int, transient: int = 0) -> Floats:
-        """`orbit` in log-odds, which keep their digits where a share rounds to 0 or 1."""
+        """Iterate the map in log-odds, which keep their digits where a share rounds to 0 or 1.
+
+        Parameters
+        ----------
+        start
+            The share on route 1 at step 0, strictly between 0 and 1.
+        steps
+            The number of steps to take after the transient.
+        transient
+            The number of steps to discard first.
+
+        Returns
+        -------
+        numpy.ndarray
+            ln(x/(1 − x)) at steps `transient` to `transient + steps`, both included.
+        """
         steps, skipped = checked_count("steps", steps, 0), checked_count("transient", transient, 0)
         return step.iterate(_start(start, None), *self._parameters, steps + 1, skipped)
 
     def costs(self, log_odds: ArrayLike, demand: float = 1.0) -> dict[str, Floats]:
-        """`share`, `cost_1`, `cost_2`, `perturbed_cost_1`, `perturbed_cost_2`, `social_cost`."""
+        """Work out the routes' costs at each point of an orbit.
+
+        Parameters
+        ----------
+        log_odds
+            The points, as `orbit_log_odds` gives them.
+        demand
+            The total load, which scales the costs. λ is then a/demand.
+
+        Returns
+        -------
+        dict of numpy.ndarray
+            `share`, `cost_1`, `cost_2`, `perturbed_cost_1`, `perturbed_cost_2` and `social_cost`.
+        """
         u = checked_array("log_odds", log_odds)
         return costs.costs(u, *self._parameters, checked("demand", demand))
 
     def time_averages(self, log_odds: ArrayLike, demand: float = 1.0) -> TimeAverages:
-        """Mean costs and regret over `orbit_log_odds`, or over a cycle's `log_odds`."""
+        """Average the costs over an orbit, and work out its regret.
+
+        Parameters
+        ----------
+        log_odds
+            The orbit, from `orbit_log_odds` or a cycle's `log_odds`.
+        demand
+            The total load, which scales the costs. λ is then a/demand.
+
+        Returns
+        -------
+        TimeAverages
+            The means, with the equilibrium's and the optimum's social cost beside them.
+        """
         u = checked_array("log_odds", log_odds)
         checked_count("number of log_odds", u.size, 1, 10**9)
         return costs.time_averages(u, *self._parameters, checked("demand", demand))
 
     @property
     def landmarks(self) -> dict[str, float]:
-        """The shares that the orderings (28) and (29) compare, as far as they exist."""
+        """The shares that the paper's orderings (28) and (29) compare, where they exist."""
         points = swinging.landmarks(*self._parameters)
         return {name: float(step.to_share(u)) for name, u in points.items()}
 
     @property
     def ordering(self) -> int | None:
-        """28 or 29 if that ordering holds, for b > 1/2 with the routes exchanged; else None."""
+        """Which of the paper's orderings holds: 28, 29 or None. For b > 1/2 the routes swap."""
         return swinging.ordering(*self._parameters)
 
     def swinging_orbit(self, stays: Sequence[int] = (20, 200, 2000, 20_000, 200_000)) -> Floats:
-        """The log-odds of Theorem IV.17's orbit, whose time averages swing and do not converge.
+        """Build the orbit of Theorem IV.17, whose time averages swing and never converge.
 
-        It stays by turns at the fixed point and at the 2-cycle, for these numbers of steps rounded
-        down to multiples of 2 and of 4. It is built backwards: iterating its start soon loses it.
+        It stays by turns at the fixed point and at the 2-cycle. It is built backwards from its end,
+        because iterating from its start soon loses it to rounding.
+
+        Parameters
+        ----------
+        stays
+            The steps in each stay. They are rounded down to a multiple of 2 at the fixed point,
+            and of 4 at the cycle.
+
+        Returns
+        -------
+        numpy.ndarray
+            The orbit's log-odds.
         """
         return swinging.swinging_orbit(stays, *self._parameters)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ewasim theory --json` prints."""
+        """Gather the main results as plain values.
+
+        Returns
+        -------
+        dict
+            What `ewasim theory --json` prints.
+        """
         names = ("a", "b", "sigma", "fixed_point", "multiplier", "stability_threshold")
         witness = self.period_three
         return {
@@ -217,28 +413,36 @@ class SEWAMap:
             "entropy": self.entropy,
             "topological_chaos": self.entropy > 0,
             "observable_chaos": self._observable_chaos,
-            "period_three": witness and witness.points.tolist(),
+            "period_three": witness.points.tolist() if witness else None,
             "attractors": [attractor.to_dict() for attractor in self.attractors],
         }
 
     @property
     def _observable_chaos(self) -> bool | None:
         found = {attractor.regime for attractor in self.attractors}
-        return True if "chaos" in found else None if "unsettled" in found else False
+        if "chaos" in found:
+            return True
+        return None if "unsettled" in found else False
 
     def describe(self) -> dict[str, str]:
-        """The main results in words, by heading."""
+        """Put the main results in words.
+
+        Returns
+        -------
+        dict
+            The lines that `ewasim theory` prints, by heading.
+        """
         low, high = equilibrium.predictable_band(self.sigma)
         stability = "attracting" if self.multiplier >= -1 else "repelling"
         side = "inside" if self.in_predictable_band else "outside"
-        tangle = f"yes, entropy {self.entropy:.4f}" if self.entropy else "no, entropy 0"
+        topological = f"yes, entropy {self.entropy:.4f}" if self.entropy else "no, entropy 0"
         observed = {True: "yes", False: "no", None: "unsettled"}[self._observable_chaos]
         return {
             "fixed point": f"{self.fixed_point:.12g}",
             "multiplier": f"{self.multiplier:.10g} ({stability})",
             "stability threshold": f"a = {self.stability_threshold:.10g}",
             "predictable band": f"{low:.6g} < b < {high:.6g} (b is {side})",
-            "topological chaos": tangle + (", with a 3-cycle" if self.period_three else ""),
+            "topological chaos": topological + (", with a 3-cycle" if self.period_three else ""),
             "observable chaos": observed,
             **{f"attractor {n}": str(each) for n, each in enumerate(self.attractors, start=1)},
         }

@@ -29,7 +29,24 @@ _LONGEST = 16  # the number of cycles grows exponentially with the period
 
 @dataclass(frozen=True, eq=False)
 class Cycle:
-    """A periodic orbit: its log-odds in the order visited, from the lowest, and its multiplier."""
+    """A periodic orbit of the sEWA map, stable or not. `SEWAMap.periodic_orbits` finds them.
+
+    Attributes
+    ----------
+    log_odds
+        Its points in the order visited, from the lowest.
+    multiplier
+        The product of the map's slopes at those points.
+    stable
+        Whether it attracts the starts near it.
+
+    Examples
+    --------
+    >>> from simulator import SEWAMap
+    >>> cycles = SEWAMap(a=40, b=0.28, sigma=0.5).periodic_orbits(3)
+    >>> sorted((cycle.period, cycle.stable) for cycle in cycles)
+    [(3, False), (3, True)]
+    """
 
     log_odds: Floats
     multiplier: float
@@ -59,8 +76,10 @@ def periodic_orbits(period: int, a: float, b: float, sigma: float) -> list[Cycle
 
     _, centre, variance = fixed_point(a, b, sigma)
     is_stable = sigma + a * variance <= 2
-    if period == 1 or is_stable:
-        return [cycle(np.array([centre]), is_stable)] if period == 1 else []
+    if period == 1:
+        return [cycle(np.array([centre]), is_stable)]
+    if is_stable:  # the fixed point then attracts every start
+        return []
     found = attractors(a, b, sigma, precise=False)
     cycles = [cycle(each.log_odds, True) for each in found if each.period == period]
     if turning_point(a, sigma):

@@ -1,6 +1,7 @@
 """The map in log-odds u = ln(x/(1 - x)): G(u) = (1 - σ)u - a(x - b).
 
 In doubles a share rounds to 1 and sticks there, so nothing in this package iterates in x.
+A lap is an interval on which G is monotone, and an orbit's itinerary is the laps that it visits.
 """
 
 import math
@@ -19,13 +20,47 @@ _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a power of two's exponent in
 
 
 def to_share(log_odds: ArrayLike) -> Floats:
-    """x = 1/(1 + e^-u)."""
+    """Convert log-odds to shares, without overflow.
+
+    Parameters
+    ----------
+    log_odds
+        A number or an array, u.
+
+    Returns
+    -------
+    numpy.ndarray
+        1/(1 + exp(−u)).
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import to_share
+    >>> to_share([-1000, 0, 1000])
+    array([0. , 0.5, 1. ])
+    """
     odds = np.exp(-np.abs(log_odds))
     return np.where(np.greater(log_odds, 0), 1.0, odds) / (1 + odds)
 
 
 def to_log_odds(share: ArrayLike) -> Floats:
-    """u = ln(x/(1 - x)), which is infinite at 0 and 1."""
+    """Convert shares to log-odds.
+
+    Parameters
+    ----------
+    share
+        A number or an array, x, from 0 to 1.
+
+    Returns
+    -------
+    numpy.ndarray
+        ln(x/(1 − x)), which is infinite at 0 and 1.
+
+    Examples
+    --------
+    >>> from simulator.theory.sewa import to_log_odds
+    >>> to_log_odds([0.2, 0.8, 1]).round(3)
+    array([-1.386,  1.386,    inf])
+    """
     with np.errstate(divide="ignore"):
         return np.log(share) - np.log1p(np.negative(share))
 
