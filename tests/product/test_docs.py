@@ -8,13 +8,15 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 import yaml
+from matplotlib.figure import Figure
 from places import CHECKOUT
 
 import simulator
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 RUNNABLE = ["README", "tutorial", "comparing", "runs", "own-rules", "viewing"]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+SLOW = ["README", "tutorial", "comparing", "viewing"]
+FENCE = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NOT_HERE = re.compile(r"ewasim explore|--scheduler")  # one serves, and one needs a cluster
 
 
@@ -38,7 +40,14 @@ def squeezed(text):
     return " ".join(text.split())
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p.stem in RUNNABLE], ids=lambda p: p.stem)
+def runnable_pages():
+    for page in PAGES:
+        if page.stem in RUNNABLE:
+            marks = [pytest.mark.slow] if page.stem in SLOW else []
+            yield pytest.param(page, id=page.stem, marks=marks)
+
+
+@pytest.mark.parametrize("page", list(runnable_pages()))
 def test_the_code_runs_and_prints_what_follows_it(page, ewasim, capsys):
     """A YAML block headed by a file's name is saved. A text block is output to expect."""
     namespace, printed, ran = {"__name__": "__main__"}, "", 0
@@ -93,6 +102,11 @@ def test_relative_links_resolve(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
     assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+)\.md\)", prose(CHECKOUT / "README.md")))
+    assert linked == {page.stem for page in PAGES} - {"README", "index", "changelog"}
 
 
 def tables(text):
@@ -181,7 +195,18 @@ def test_the_tutorials_finding():
     assert 1 < simulator.scaling(run, "lock_in_step").table["exponent"].iloc[0] < 1.3
 
 
-def test_the_readmes_figure_can_be_made(study):
+def test_the_readmes_figure_shows_a_chaotic_limit_and_a_population_at_rest(study, monkeypatch):
+    drawn, savefig = [], Figure.savefig
+
+    def remember(figure, *arguments, **options):
+        drawn.extend(ax.lines[0].get_ydata()[-200:] for ax in figure.axes)
+        savefig(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", remember)
     _, (figure,) = study("readme_figure")
+    limit, population = drawn
+    assert len(set(limit)) == 200 and max(limit) - min(limit) > 0.5
+    assert set(population) == {140 / 400}
+    # The README should load quickly.
     for file in (figure, CHECKOUT / "docs" / "images" / figure.name):
         assert file.stat().st_size < 150_000
