@@ -20,6 +20,10 @@ autodoc_typehints = "none"  # NumPy's aliases expand to several lines each
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 numpydoc_show_class_members = False  # the class template lists them in full
+# On macOS and Windows these classes' pages would overwrite those of the functions run and scan.
+autosummary_filename_map = {
+    name: f"{name}-class" for name in ("simulator.Run", "simulator.theory.sewa.Scan")
+}
 
 html_theme = "furo"  # it brings its own scripts and uses the system's fonts, so needs no network
 html_title = f"ewasim {release}"

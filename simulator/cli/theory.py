@@ -160,9 +160,8 @@ def _diagram_parameters(texts: dict[str, str | None], kind: DiagramKind) -> dict
         for name, text in texts.items()
         if text is not None
     }
-    missing = _DIMENSIONS.get(kind, 2) - sum(
-        isinstance(given, tuple) for given in parameters.values()
-    )
+    ranges = sum(isinstance(given, tuple) for given in parameters.values())
+    missing = _DIMENSIONS.get(kind, 2) - ranges
     if kind == DiagramKind.COBWEB and missing:
         raise InputError("a cobweb diagram takes no range", "give --a, --b and --sigma one value")
     for name in [name for name in texts if name not in parameters]:

@@ -89,7 +89,7 @@ def test_path_sets_hold_every_states_equilibrium():
     assert gaps(find_paths(states[:2], 1))[2] > 1e-3
 
 
-@pytest.mark.parametrize("name", ["grid", "SiouxFalls"])
+@pytest.mark.parametrize("name", ["grid", pytest.param("SiouxFalls", marks=pytest.mark.slow)])
 def test_paths_are_the_cheapest_at_equilibrium_with_all_ties(name):
     links, trips = load(name)
     network, costs = trips.network, wardrop_equilibrium(links, trips).costs

@@ -15,7 +15,7 @@ import simulator
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 RUNNABLE = ["README", "tutorial", "comparing", "runs", "own-rules", "viewing"]
-SLOW = ["README", "tutorial", "comparing", "viewing"]
+SLOW = ["README", "tutorial", "comparing", "own-rules", "viewing"]
 FENCE = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NOT_HERE = re.compile(r"ewasim explore|--scheduler")  # one serves, and one needs a cluster
 
@@ -187,6 +187,7 @@ def test_a_benchmark_rewrites_only_its_own_table_and_only_once_it_is_done(
     assert next(tables(new))[2:] == [["2", "mixed", "1.23", "1,234", "10,000", ""]]
 
 
+@pytest.mark.slow
 def test_the_tutorials_finding():
     sweep = {"population.agents": [100, 200, 400, 800]}
     changes = {"sweep": sweep, "run.steps": 8000, "run.replicates": 8, "record.trace": False}

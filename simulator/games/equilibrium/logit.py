@@ -124,9 +124,8 @@ class LogitBranch:
     def _predict(self, precision: Floats) -> None:
         """Follow the branch's tangent, which at large θ holds the shares in use still."""
         differences, loads = self.differences, self.assignment().loads()
-        rise = (self._precision - precision)[differences.class_of] * (
-            differences.matrix @ self._believed
-        )
+        relative_costs = differences.matrix @ self._believed
+        rise = (self._precision - precision)[differences.class_of] * relative_costs
         push = differences.load_change(np.exp(self._logs), self.demand.demands, rise)
         response = self.response(precision, self.curves.slopes(loads))
         change = response.damp(self.curves.generalised_costs(loads) - self._believed, push)

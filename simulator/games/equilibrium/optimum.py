@@ -91,14 +91,12 @@ def system_optimum(
         found = [(marginal, assignment, reached), _minimise(resources, users, gap, selfish)]
         marginal, assignment, reached = min(found, key=lambda each: _total(curves, each[1].loads()))
     loads = assignment.loads()
-    tolls = (marginal.generalised_costs(loads) - marginal.surcharges) - (
-        curves.generalised_costs(loads) - curves.surcharges
-    )
+    marginal_costs = marginal.generalised_costs(loads) - marginal.surcharges
+    tolls = marginal_costs - (curves.generalised_costs(loads) - curves.surcharges)
     tolled = [dataclasses.replace(r, toll=t) for r, t in zip(resources, tolls, strict=True)]
     caveats += gap_caveats(reached, gap)
-    return SystemOptimum(
-        summarise_flows(CostCurves(tolled), users, assignment, reached, caveats), tolls
-    )
+    flows = summarise_flows(CostCurves(tolled), users, assignment, reached, caveats)
+    return SystemOptimum(flows, tolls)
 
 
 def price_of_anarchy(equilibrium: Flows, optimum: SystemOptimum) -> float | None:

@@ -30,9 +30,8 @@ def shift_flows(curves: CostCurves, assignment: Assignment, enough: float) -> No
 
     It stops early once users together pay at most `enough` above their cheapest strategies.
     """
-    first_use, uses = (
-        np.asarray(a, np.int64) for a in (assignment.uses.indptr, assignment.uses.indices)
-    )
+    first_use = np.asarray(assignment.uses.indptr, np.int64)
+    uses = np.asarray(assignment.uses.indices, np.int64)
     strategies = _AssignmentArrays(assignment.first, first_use, uses, assignment.flows)
     state, differing = (
         np.zeros(len(curves.surcharges), _STATE),

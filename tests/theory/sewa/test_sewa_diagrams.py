@@ -91,8 +91,9 @@ def test_late_orbits_are_orbits():
     assert orbits == pytest.approx(np.transpose(expected), abs=1e-6)
 
 
-def test_regimes_keep_the_two_kinds_of_chaos_apart():
-    cells = [*CELLS[:40], (40, 0.28, 0.5), (54, 0.18, 0.25), (20.9, 0.4, 0), (12, 0.3, 1)]
+@pytest.mark.parametrize("count", [6, pytest.param(40, marks=pytest.mark.slow)])
+def test_regimes_keep_the_two_kinds_of_chaos_apart(count):
+    cells = [*CELLS[:count], (40, 0.28, 0.5), (54, 0.18, 0.25), (20.9, 0.4, 0), (12, 0.3, 1)]
     for cell, index in zip(cells, regime_grid(*np.transpose(cells)), strict=True):
         sewa = SEWAMap(*cell)
         regime = min(each.regime for each in sewa.attractors)  # chaos sorts before cycle
@@ -228,6 +229,7 @@ def test_figure_1_shows_memory_loss_removing_chaos(paper_figure):
     assert min(full_memory, some_loss) > 50 and half_lost == 2
 
 
+@pytest.mark.slow
 def test_figure_2_shows_orbits_around_the_potentials_minimum(paper_figure):
     axes = paper_figure(2)
     assert [ax.get_title("left") for ax in axes[1::2]] == ["chaos", "period 4", "period 2"]
@@ -245,6 +247,7 @@ def test_figure_3_marks_where_the_graph_turns(paper_figure):
     assert marked == pytest.approx(turns, abs=0.002)
 
 
+@pytest.mark.slow
 def test_figure_4_is_symmetric_about_a_2_cycle_and_has_less_chaos_with_less_memory(paper_figure):
     longer, shorter = (ax.images[0].get_array() + 1 for ax in paper_figure(4))
     for periods in (longer, shorter):
@@ -254,6 +257,7 @@ def test_figure_4_is_symmetric_about_a_2_cycle_and_has_less_chaos_with_less_memo
     assert np.sum(longer == chaos) > np.sum(shorter == chaos) > 0
 
 
+@pytest.mark.slow
 def test_figure_5_computes_a_plain_cycle_well_inside_the_band(paper_figure):
     regimes = np.take(REGIMES, paper_figure(5)[1].images[0].get_array())
     sigma, b = np.meshgrid(*[(np.arange(40) + 0.5) / 40] * 2)
@@ -280,6 +284,7 @@ def test_figure_7_shows_that_the_cycle_and_the_fixed_point_differ_in_cost(paper_
     assert (np.abs(cycling - at_rest)[has_cycle] > 0.01).all()
 
 
+@pytest.mark.slow
 def test_figure_8_shows_an_average_that_swings_between_two_levels(paper_figure):
     ax = paper_figure(8)[1]
     steps, mean = curve(ax, "constructed orbit")
@@ -288,6 +293,7 @@ def test_figure_8_shows_an_average_that_swings_between_two_levels(paper_figure):
     assert after_each_stay == pytest.approx([0, 1, 0], abs=0.2)
 
 
+@pytest.mark.slow
 def test_figure_9_shades_where_its_curves_are_in_the_order_28(paper_figure):
     ax = paper_figure(9)[0]
     order = [r"f(\kappa_r)", "q_1", r"\kappa_l", r"f^2(\kappa_r)", "p", "q_2", r"\kappa_r"]

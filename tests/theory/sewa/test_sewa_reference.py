@@ -109,8 +109,9 @@ def test_thresholds_at_extreme_parameters():
 
 
 @pytest.mark.parametrize("a", [(8, 100), (100, 1e4)])
-def test_entropy_agrees_with_the_kneading_determinant(a):
-    for parameters in oracle.random_parameters(1, 30, a):
+@pytest.mark.parametrize("count", [6, pytest.param(30, marks=pytest.mark.slow)])
+def test_entropy_agrees_with_the_kneading_determinant(a, count):
+    for parameters in oracle.random_parameters(1, count, a):
         expected = oracle.kneading_entropy(*parameters)
         assert SEWAMap(*parameters).entropy == pytest.approx(expected, abs=5e-4)
 
@@ -190,8 +191,9 @@ def test_an_orbit_does_not_stick_where_the_share_rounds_to_one():
         u = oracle.exact_step(u, 80, 0.7, 0)
 
 
-def test_no_periodic_orbit_is_missed():
-    for parameters in oracle.random_parameters(3, 25, (8, 35)):
+@pytest.mark.parametrize("count", [5, pytest.param(25, marks=pytest.mark.slow)])
+def test_no_periodic_orbit_is_missed(count):
+    for parameters in oracle.random_parameters(3, count, (8, 35)):
         counts = {n: len(SEWAMap(*parameters).periodic_orbits(n)) for n in range(1, 6)}
         for times in counts:
             points = sum(n * count for n, count in counts.items() if times % n == 0)

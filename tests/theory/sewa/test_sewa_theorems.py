@@ -116,9 +116,10 @@ def test_lemmas_7_and_8_the_conjugate_is_nearly_two_lines():
         assert SEWAMap(1e3, b, sigma).conjugate(y, 1) == pytest.approx(1 - sigma, abs=1e-15)
 
 
-def test_theorem_9_a_two_cycle_attracts_inside_the_band():
+@pytest.mark.parametrize("count", [5, pytest.param(25, marks=pytest.mark.slow)])
+def test_theorem_9_a_two_cycle_attracts_inside_the_band(count):
     rng = np.random.default_rng(1)
-    for sigma in [*rng.uniform(0.05, 1, 25), 1]:
+    for sigma in [*rng.uniform(0.05, 1, count), 1]:
         low, high = predictable_band(sigma)
         b = low + (high - low) * rng.uniform(0.05, 0.95)
         sewa = SEWAMap(1e4, b, sigma)
