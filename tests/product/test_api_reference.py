@@ -38,10 +38,13 @@ def described(entries):
 
 
 def parameter_faults(function, parsed):
-    taken = set(inspect.signature(function).parameters) - {"self", "cls"}
+    parameters = inspect.signature(function).parameters
+    taken = set(parameters) - {"self", "cls"}
     found = described(parsed["Parameters"] + parsed["Other Parameters"])
     yield from (f"the parameter {name} is not described" for name in sorted(taken - found))
-    yield from (f"there is no parameter {name}" for name in sorted(found - taken))
+    takes_any_keyword = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+    if not takes_any_keyword:
+        yield from (f"there is no parameter {name}" for name in sorted(found - taken))
 
 
 def function_faults(function):
