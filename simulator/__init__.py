@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from simulator.runs.export import export, long_panel
     from simulator.runs.launch import run
     from simulator.storage.run import Run, open_run
-    from simulator.studies.scaling import scaling, smallest_population, split_gap
+    from simulator.studies.scaling import scaling
+    from simulator.studies.smallest_population import smallest_population
+    from simulator.studies.split_gap import split_gap
     from simulator.theory.equilibria import equilibrium
     from simulator.theory.limit_tables import limit_trace, predict_noise
     from simulator.theory.poster import chaotic_game
@@ -45,8 +47,8 @@ _HOMES = {
     "report": "views.report",
     "run": "runs.launch",
     "scaling": "studies.scaling",
-    "smallest_population": "studies.scaling",
-    "split_gap": "studies.scaling",
+    "smallest_population": "studies.smallest_population",
+    "split_gap": "studies.split_gap",
 }
 
 __all__ = [

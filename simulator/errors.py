@@ -7,14 +7,49 @@ from simulator.printing import printable
 
 
 class EwasimError(Exception):
-    """The base of every error that ewasim raises on purpose. The command line exits 2 on it."""
+    """The base of every error that ewasim raises on purpose. The command line exits 2 on it.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> try:
+    ...     simulator.run("no-such-scenario")
+    ... except simulator.EwasimError as error:
+    ...     print(type(error).__name__)
+    InputError
+    """
 
     def __str__(self) -> str:
         return printable(super().__str__())
 
 
 class InputError(EwasimError, ValueError):
-    """Bad input: what is wrong, how to fix it, and where it stands as far as that is known."""
+    """Bad input, such as an invalid scenario, argument or data file. It is also a ValueError.
+
+    Its message joins the parameters, each of which is also an attribute.
+
+    Parameters
+    ----------
+    cause : str
+        What is wrong.
+    fix : str, optional
+        How to put it right.
+    key : str, optional
+        The scenario key or the argument at fault.
+    file : str, optional
+        The file that the input came from, or another origin such as ``"overrides"``.
+    line : int, optional
+        The line of that file.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> try:
+    ...     simulator.load_scenario("stable", {"game.b": 2})
+    ... except simulator.InputError as error:
+    ...     print(error.key, "|", error.cause)
+    game.b | 2 is out of range
+    """
 
     def __init__(
         self,
@@ -34,7 +69,20 @@ class InputError(EwasimError, ValueError):
 
 
 class RunFolderError(EwasimError):
-    """A run folder that is foreign, busy, unfinished, damaged or cannot be written."""
+    """A run folder cannot be read or written. The message says why, and what to do.
+
+    The folder may hold something else, be in use by another process, be unfinished or damaged, or
+    lie on a full disk.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> try:
+    ...     simulator.open_run("nowhere")
+    ... except simulator.RunFolderError as error:
+    ...     print(error)
+    nowhere is not a run folder: it has no run.json
+    """
 
 
 def resembles(typed: str, known: str) -> bool:

@@ -1,4 +1,8 @@
-"""The one way in which the product writes a file: as a draft, which is renamed once complete."""
+"""Writing a file whole or not at all.
+
+Every file that ewasim writes begins as a *draft*: a temporary file in the same folder, which is
+renamed once it is complete.
+"""
 
 import contextlib
 import errno
@@ -19,7 +23,7 @@ from pathlib import Path
 from typing import IO
 
 UNFINISHED = ".tmp"
-# A draft's name says which machine and process writes it, so that an abandoned one can be told.
+# A draft's name says which machine and process writes it, so that an abandoned one is recognised.
 DRAFT = re.compile(r".*\.ewasim-(?P<machine>\w{8})-(?P<process>\d{1,9})-\w{8}\.tmp", re.DOTALL)
 # Containers can share a host's name and a folder, and yet not see each other's processes.
 _PROCESSES = Path(os.path.realpath("/proc/self/ns/pid")).name
@@ -59,7 +63,10 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def drafting(path: Path) -> Iterator[IO[bytes]]:
-    """The core of `replacing`, which is enough for the product's own files, such as a run's."""
+    """Write a draft, and rename it to `path` at the end. It takes any old file's permissions.
+
+    This is enough for ewasim's own files, such as a run's. For the user's, see `replacing`.
+    """
     writer = f"ewasim-{_MACHINE}-{os.getpid()}-{secrets.token_hex(4)}"
     draft = path.with_name(f"{path.name[:_LETTERS_KEPT]}.{writer}{UNFINISHED}")
     with _removed_at_the_end(draft):
@@ -75,7 +82,10 @@ def drafting(path: Path) -> Iterator[IO[bytes]]:
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
-    """Remove drafts whose process is dead or, as other machines' are out of sight, a day old."""
+    """Remove drafts whose process has died, and those over a day old.
+
+    Age is all there is to go by for a draft that another machine wrote.
+    """
     for file in folder.glob(f"*{UNFINISHED}"):
         if draft := DRAFT.fullmatch(file.name):
             import psutil
@@ -88,10 +98,11 @@ def remove_abandoned_drafts(folder: Path) -> None:
 
 @contextlib.contextmanager
 def _removed_at_the_end(draft: Path) -> Iterator[None]:
-    """SIGTERM and SIGHUP skip `finally`, so they are caught for as long as the draft exists.
+    """Remove the draft however the block ends.
 
-    At any other time they stop the process at once, even in compiled code. A program's own
-    handlers, and `nohup`, are left alone.
+    SIGTERM and SIGHUP skip `finally`, so they are caught for as long as the draft exists. At any
+    other time they stop the process at once, even in compiled code. A program's own handlers, and
+    `nohup`, are left alone.
     """
     endings = _ENDINGS if threading.current_thread() is threading.main_thread() else []
     caught = [each for each in endings if signal.getsignal(each) is signal.SIG_DFL]

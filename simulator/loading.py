@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from simulator.errors import InputError, RunFolderError
 from simulator.scenario.document import Document
 from simulator.scenario.scenario import Scenario, checked_scenario, read_document
-from simulator.storage.manifest import SCENARIO, holds_run, read_manifest, sound_inputs
+from simulator.storage.manifest import SCENARIO, holds_run, intact_inputs, read_manifest
 
 ScenarioSource: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Scenario"
 
@@ -19,17 +19,40 @@ ScenarioSource: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Scenar
 def load_scenario(
     source: ScenarioSource, overrides: Mapping[str, Any] | None = None, *, origin: str = "overrides"
 ) -> Scenario:
-    """Read and check a scenario.
+    """Read a scenario and check it, without running it.
 
     Parameters
     ----------
-    source
-        The path of a YAML file, the name of a shipped example, or the same content as a dict.
-    overrides
-        Values to set by key path, such as ``{"population.agents": 100}``. An override of a swept
-        key pins it.
-    origin
+    source : str, path, dict or Scenario
+        The path of a YAML file, the name of a shipped example, the same content as a dict, or a
+        scenario that is already loaded.
+    overrides : dict, optional
+        Values to set by key path, such as ``{"population.agents": 100}``. A swept key that is set
+        here is no longer swept.
+    origin : str, default "overrides"
         What error messages call the overrides.
+
+    Returns
+    -------
+    Scenario
+        The checked scenario, which `run` and the other functions take. If it states no seed, one
+        has been drawn for it. Its `to_dict` and `to_yaml` write out every default, and `cell` gives
+        one cell of a sweep as a scenario of its own.
+
+    Raises
+    ------
+    InputError
+        If the scenario is invalid. Of a sweep, only the first cell is checked here; `run` checks
+        the rest before it starts.
+
+    Examples
+    --------
+    >>> import simulator
+    >>> scenario = simulator.load_scenario("stable", {"population.agents": 100, "run.seed": 7})
+    >>> scenario.name, scenario.seed
+    ('stable', 7)
+    >>> scenario.to_dict()["population"]["agents"]
+    100
     """
     if isinstance(source, Scenario) and not overrides:
         return source
@@ -42,7 +65,7 @@ def load_scenario(
 
 
 def load_single(source: ScenarioSource, overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """`load_scenario`, for uses that take one cell."""
+    """`load_scenario`, for callers that take one cell. A sweep raises InputError."""
     scenario = load_scenario(source, overrides)
     if scenario.sweep.axes:
         fix = "set each swept key, or pick a cell with load_scenario(...).cell(number)"
@@ -51,7 +74,10 @@ def load_single(source: ScenarioSource, overrides: Mapping[str, Any] | None = No
 
 
 def _with_stored_inputs(document: Document, changed: bool) -> Document:
-    """A run folder's own scenario takes the folder's copies of files that are no longer there."""
+    """If the document is a run folder's scenario.yaml, give it the folder's copies of its inputs.
+
+    A file that lies beside it and differs from the copy is the user's edit, so then none is given.
+    """
     file = Path(document.file)
     if file.name != SCENARIO or not holds_run(file.parent):
         return document
@@ -69,4 +95,4 @@ def _with_stored_inputs(document: Document, changed: bool) -> Document:
             return document
     stated = file.read_text("utf-8", "replace")
     as_run = not changed and manifest.get("scenario_yaml", stated) == stated
-    return dataclasses.replace(document, inputs=sound_inputs(file.parent, manifest), stored=as_run)
+    return dataclasses.replace(document, inputs=intact_inputs(file.parent, manifest), stored=as_run)

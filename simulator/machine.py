@@ -7,9 +7,9 @@ import psutil
 
 
 def free_memory() -> float:
-    """The bytes that can be had, within a container's limit if there is one."""
+    """The bytes that can be had, within a container's cap if there is one."""
     free = psutil.virtual_memory().available
     with contextlib.suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
+        cap = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, cap - psutil.Process().memory_info().rss)
     return float(free)

@@ -51,7 +51,7 @@ class Text(str):
 
 
 def print_in_utf8() -> None:
-    """For the product's own programs, whose output may be saved as a scenario or read as JSON."""
+    """Make standard output UTF-8, since a command's output may be saved or read as JSON."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # paths need not be text
 

@@ -21,6 +21,8 @@ from simulator.cli import (
 from simulator.errors import EwasimError
 from simulator.printing import print_in_utf8, printable
 
+_INTERRUPTED = 130  # the exit code after Ctrl-C
+
 app = typer.Typer(
     help="Simulate EWA learning in congestion games, and compare it with its limits.",
     no_args_is_help=True,
@@ -49,9 +51,7 @@ for command in (
 def main() -> None:
     """Run the command line."""
     print_in_utf8()
-    warnings.formatwarning = lambda message, *where, **more: printable(
-        f"Warning: {message}\n", sys.stderr
-    )
+    warnings.formatwarning = _plain_warning
     try:
         app(prog_name="ewasim")
     except (EwasimError, OSError) as error:
@@ -62,8 +62,15 @@ def main() -> None:
             output.tell("Fix: make room, or name another place to write to")
         sys.exit(2)
     except SystemExit as exit_:
-        if exit_.code != 130:
+        if exit_.code != _INTERRUPTED:
             raise
-        resumes = sys.argv[1:2] == ["run"]
-        output.tell("Stopped." + " The same command carries on from what is stored." * resumes)
-        os._exit(130)  # a thread may be deep in the compiler, which cannot be interrupted
+        if sys.argv[1:2] == ["run"]:
+            output.tell("Stopped. The same command carries on from what is stored.")
+        else:
+            output.tell("Stopped.")
+        os._exit(_INTERRUPTED)  # a thread may be in the compiler, which cannot be interrupted
+
+
+def _plain_warning(message: Warning | str, *source: object, **more: object) -> str:
+    """A warning without the line of source code that Python would show."""
+    return printable(f"Warning: {message}\n", sys.stderr)

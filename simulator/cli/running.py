@@ -38,15 +38,16 @@ def run(
     loaded = load(scenario, set_)
     import simulator
     from simulator.scenario.spec import limit_kind
-    from simulator.storage.locking import in_default_folder
+    from simulator.storage.destination import in_default_folder
 
-    limit = limit and limit_kind(limit)
+    if limit:
+        limit = limit_kind(limit)  # so that a slip is reported before the run
     with _cluster(scheduler) as client:
         run_into = functools.partial(
             simulator.run, loaded, threads=threads, executor=client, progress=True
         )
         stored = run_into(out) if out else in_default_folder(loaded, run_into)
-    figure = None if no_figure else stored.path and stored.path / "comparison.png"
+    figure = stored.path / "comparison.png" if stored.path and not no_figure else None
     _show(simulator.compare(stored, limit), figure, as_json)
 
 
@@ -64,11 +65,16 @@ def compare(
     import simulator
 
     comparison = simulator.compare(folder, limit)
-    name = f"comparison-{comparison.table['limit'].iloc[0]}.png" if limit else "comparison.png"
-    _show(comparison, None if no_figure else figure or folder / name, as_json)
+    if no_figure:
+        figure = None
+    elif figure is None:
+        name = f"comparison-{comparison.table['limit'].iloc[0]}" if limit else "comparison"
+        figure = folder / f"{name}.png"
+    _show(comparison, figure, as_json)
 
 
 def _cluster(address: str | None) -> Any:
+    """A context that gives a Dask client, or None if there is no address."""
     if address is None:
         return contextlib.nullcontext()
     try:
@@ -97,12 +103,13 @@ def _show(comparison: "Comparison", figure: Path | None, as_json: bool) -> None:
 
         tell(f"The figure is {save_figure(comparison_figure(comparison), figure, dpi=150)}")
     if as_json:
-        about = {
-            "name": stored.scenario.name,
-            "seed": stored.scenario.seed,
-            "folder": str(stored.path),
-        }
-        rows = comparison.table.to_dict("records")
         print_json(
-            about | {"figure": figure and str(figure), "verdict": comparison.verdict, "table": rows}
+            {
+                "name": stored.scenario.name,
+                "seed": stored.scenario.seed,
+                "folder": str(stored.path),
+                "figure": str(figure) if figure else None,
+                "verdict": comparison.verdict,
+                "table": comparison.table.to_dict("records"),
+            }
         )

@@ -1,5 +1,6 @@
 """The commands that list, copy and check scenarios."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -29,17 +30,16 @@ def check(
     plan, cores = Plan(loaded), capacity.count_threads(threads)
     capacity.check_memory(plan, cores, stored=True)
     capacity.check_disk(plan, Path())
-    seconds, memory, disk = capacity.estimate_needs(plan, cores)
+    seconds, memory, disk = capacity.requirements(plan, cores)
     if as_json:
-        size = {"cells": loaded.sweep.size, "replicates": plan.units, "threads": cores}
+        size = {"cells": loaded.sweep.size, "replicates": plan.replicate_count, "threads": cores}
         needs = {"seconds": seconds, "memory_bytes": round(memory), "disk_bytes": round(disk)}
         print_json({"name": loaded.name, **size, **needs, "scenario": loaded.to_dict()})
     elif resolved:
         print(loaded.to_yaml(), end="")
     else:
-        print(
-            f"{loaded.name} is valid: {plan.units:,} replicate(s) in {loaded.sweep.size:,} cell(s)."
-        )
+        counts = f"{plan.replicate_count:,} replicate(s) in {loaded.sweep.size:,} cell(s)"
+        print(f"{loaded.name} is valid: {counts}.")
         print(f"time    about {in_time(seconds)} on {cores} thread(s), after start-up")
         print(f"memory  about {in_bytes(memory)}\ndisk    about {in_bytes(disk)}")
 
@@ -58,22 +58,7 @@ def examples(
 
     found = shipped.examples() if name is None else {name: shipped.example(name)}
     if copy:
-        copies = {
-            copy / file.name: file.read_bytes()
-            for each in found.values()
-            for file in shipped.with_inputs(each)
-        }
-        for target, content in copies.items():
-            if target.exists() and target.read_bytes() != content:
-                raise InputError(
-                    f"{target} exists, and differs from the example", "copy into another folder"
-                )
-        copy.mkdir(parents=True, exist_ok=True)
-        for target, content in copies.items():
-            if not target.exists():
-                with replacing(target) as file:
-                    file.write(content)
-            tell(f"Wrote {target}")
+        _copy_examples(found.values(), copy)
     descriptions = {key: shipped.description(path) for key, path in found.items()}
     if as_json:
         print_json([{"name": key, "description": text} for key, text in descriptions.items()])
@@ -89,3 +74,25 @@ def schema(as_json: JsonFlag = True) -> None:
     from simulator.scenario.validation import json_schema
 
     print_json(json_schema())
+
+
+def _copy_examples(scenarios: Iterable[Path], folder: Path) -> None:
+    """Copy them with the files that they name. If any would overwrite an edit, copy none."""
+    from simulator.scenario import shipped
+
+    copies = {
+        folder / file.name: file.read_bytes()
+        for each in scenarios
+        for file in shipped.with_inputs(each)
+    }
+    for target, content in copies.items():
+        if target.exists() and target.read_bytes() != content:
+            raise InputError(
+                f"{target} exists, and differs from the example", "copy into another folder"
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    for target, content in copies.items():
+        if not target.exists():
+            with replacing(target) as file:
+                file.write(content)
+        tell(f"Wrote {target}")

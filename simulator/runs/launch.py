@@ -1,21 +1,24 @@
-"""`run`, from a scenario to its tables."""
+"""`run`, from a scenario to its tables. `simulator.runs` gives an outline of the way."""
 
+import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from simulator.loading import ScenarioSource, load_scenario
 from simulator.runs.capacity import check_disk, check_memory, count_threads
-from simulator.runs.driver import Store, drive
-from simulator.runs.fingerprint import rule_print
-from simulator.runs.folder_writer import FolderWriter
-from simulator.runs.memory_store import Memory
-from simulator.runs.plan import Plan, Task
-from simulator.runs.progress import progress_bar
-from simulator.runs.worker import Order
-from simulator.storage.locking import claim, scenario_for
+from simulator.runs.driver import Driver
+from simulator.runs.fingerprint import fingerprint
+from simulator.runs.plan import Plan
+from simulator.runs.progress import ProgressBar
+from simulator.runs.table_parts import TableForm
+from simulator.runs.worker import Worker
+from simulator.storage.destination import check_destination
+from simulator.storage.folder_writer import FolderWriter
+from simulator.storage.locking import locked
 from simulator.storage.manifest import holds_run
+from simulator.storage.memory_store import MemoryStore
 from simulator.storage.run import Run, open_run
 from simulator.version import versions
 
@@ -32,72 +35,120 @@ def run(
     agent_class: type | None = None,
     progress: bool | None = None,
 ) -> Run:
-    """Simulate a scenario, and every cell if it has a sweep.
+    """Simulate every replicate of a scenario, in every cell if it has a sweep.
+
+    The values depend only on the scenario and its seed: not on `threads` or `executor`, nor on
+    whether the run was interrupted.
 
     Parameters
     ----------
-    scenario
-        The path of a YAML file, the name of an example, or a dict.
-    out
-        A folder to store the run in. Running into it again resumes. Without one, the run stays
-        in memory.
-    overrides
+    scenario : str, path, dict or Scenario
+        The path of a YAML file, the name of a shipped example, the same content as a dict, or what
+        `load_scenario` returns.
+    out : str or path, optional
+        A folder to store the run in. Running into it again does only what is missing. Without one,
+        the run stays in memory.
+    overrides : dict, optional
         Values to set by key path, such as ``{"population.agents": 100}``.
-    threads
-        All cores unless given. With an executor, how many tasks to keep going at once.
-    executor
-        A `concurrent.futures.Executor` or a Dask `Client`. Workers need no shared files.
-    agent_class
-        A subclass of `EWAAgent`, which selects the `mesa` engine.
-    progress
-        Whether to show progress. By default, only on a terminal.
+    threads : int, optional
+        How many threads to use; all cores unless given. With an executor, it is how many tasks to
+        keep going at once, and 64 unless given.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Where to play the replicates, in place of this process's threads. Its workers need the same
+        release of ewasim, but no shared files.
+    agent_class : type, optional
+        A subclass of `EWAAgent` with a rule of your own. It selects the `mesa` engine.
+    progress : bool, optional
+        Whether to show progress on standard error. By default, only on a terminal.
+
+    Returns
+    -------
+    Run
+        The finished run, with its tables.
+
+    Raises
+    ------
+    InputError
+        If any cell is invalid, or the run would not fit in memory or on the disk. Nothing has been
+        played or written then.
+    RunFolderError
+        If `out` holds something else, is being written by another process, or cannot be written.
 
     Examples
     --------
-    >>> simulator.run("stable", overrides={"population.agents": 100}).trace  # doctest: +SKIP
+    >>> import simulator
+    >>> small = {"population.agents": 100, "run.steps": 50, "run.replicates": 2, "run.seed": 1}
+    >>> run = simulator.run("stable", overrides=small)
+    >>> run.title
+    'stable: 100 agents, 50 steps, 2 replicates, seed 1'
+    >>> len(run.trace)  # 2 replicates × 50 steps × 2 routes
+    200
+
+    Stored in a folder, it has the same values.
+
+    >>> simulator.run("stable", out="runs/small", overrides=small).trace.equals(run.trace)
+    True
     """
-    rule = _describe_rule(agent_class)
-    loaded = load_scenario(
-        scenario, {**(overrides or {}), **({"run.engine": "mesa"} if rule else {})}
-    )
-    folder = None if out is None else Path(out).expanduser()
-    plan = Plan(loaded)
-    seats = count_threads(_TASKS_FOR_AN_EXECUTOR if executor and threads is None else threads)
+    agent_rule = None
+    if agent_class is not None:
+        from simulator.engine.mesa_model import check_agent_class  # Mesa is slow to import
+
+        check_agent_class(agent_class)
+        agent_rule = fingerprint(agent_class)
+        overrides = {**(overrides or {}), "run.engine": "mesa"}
+
+    plan = Plan(load_scenario(scenario, overrides))
+
     if executor is None:
-        seats = seats if plan.threaded else 1
-        check_memory(plan, seats, stored=folder is not None)
-    executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+        threads = count_threads(threads)
+        if not plan.gains_from_threads:
+            threads = 1
+        check_memory(plan, threads, stored=out is not None)
+    else:
+        threads = count_threads(_TASKS_FOR_AN_EXECUTOR if threads is None else threads)
+    driver = Driver(threads, executor)
 
-    def carry_out(form: Any, tasks: Iterator[Task], store: Store, share_left: float = 1.0) -> None:
-        order = Order(
-            plan.scenario, agent_class if rule else None, form, remote=executor is not None
-        )
-        with progress_bar(loaded.name, plan.seconds * share_left, progress) as report:
-            drive(order, tasks, store, seats, executor, report)
+    if out is None:
+        return _run_in_memory(plan, driver, agent_class, agent_rule, progress)
+    return _run_into_folder(Path(out).expanduser(), plan, driver, agent_class, agent_rule, progress)
 
-    if folder is None:
-        memory = Memory()
-        tasks = plan.tasks([range(plan.units)], seats, teams=executor is None)
-        carry_out("lazy" if plan.records_can_wait and executor is None else "arrow", tasks, memory)
-        return Run(
-            loaded, memory, {"seed": loaded.seed, "versions": versions(), "agent_rule": rule}
-        )
-    scenario_for(folder, loaded, rule)
+
+def _run_in_memory(
+    plan: Plan,
+    driver: Driver,
+    agent_class: type | None,
+    agent_rule: str | None,
+    progress: bool | None,
+) -> Run:
+    scenario, store = plan.scenario, MemoryStore()
+    tasks = plan.tasks([range(plan.replicate_count)], driver.threads, driver.is_local)
+    form = TableForm.DEFERRED if plan.tables_can_wait and driver.is_local else TableForm.ARROW
+    with ProgressBar(scenario.name, plan.seconds, progress) as bar:
+        driver.play(tasks, Worker(scenario, agent_class, form), store, bar)
+    metadata = {"seed": scenario.seed, "versions": versions(), "agent_rule": agent_rule}
+    return Run(scenario, store, metadata)
+
+
+def _run_into_folder(
+    folder: Path,
+    plan: Plan,
+    driver: Driver,
+    agent_class: type | None,
+    agent_rule: str | None,
+    progress: bool | None,
+) -> Run:
+    check_destination(folder, plan.scenario, agent_rule)  # before the lock's file is put there
     if not holds_run(folder):
         check_disk(plan, folder)
-    with claim(folder):
-        plan.scenario = scenario_for(folder, loaded, rule)  # again, now that nobody can step in
-        writer = FolderWriter(folder, plan, rule)
-        share_left = sum(map(len, writer.missing)) / plan.units
-        tasks = writer.resumed(plan.tasks(writer.gaps(), seats, teams=executor is None))
-        carry_out("parquet", tasks, writer, share_left)
+    with locked(folder):
+        # Again, since another process may have started a run there in the meantime.
+        scenario = check_destination(folder, plan.scenario, agent_rule)
+        writer = FolderWriter(folder, scenario, plan.replicate_count, agent_rule)
+        tasks = (  # one at a time, since a saved state holds a whole population
+            dataclasses.replace(task, saved_state=writer.saved_state(task.serial_numbers.start))
+            for task in plan.tasks(writer.gaps(), driver.threads, driver.is_local)
+        )
+        share_left = sum(map(len, writer.missing)) / plan.replicate_count
+        with ProgressBar(scenario.name, plan.seconds * share_left, progress) as bar:
+            driver.play(tasks, Worker(scenario, agent_class, TableForm.PARQUET), writer, bar)
     return open_run(folder)
-
-
-def _describe_rule(agent_class: type | None) -> str | None:
-    if agent_class is None:
-        return None
-    from simulator.engine.mesa_model import check_agent_class
-
-    check_agent_class(agent_class)
-    return rule_print(agent_class)

@@ -1,50 +1,53 @@
 """The progress bar, on standard error."""
 
-import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 10.0
 
 
-@contextlib.contextmanager
-def progress_bar(name: str, total: float, shown: bool | None) -> Iterator[Callable[[float], None]]:
-    """A function to call with the work done. By default it shows only on a terminal.
+class ProgressBar:
+    """Shows how much of `total` is done. If `shown` is None, it does so only on a terminal.
 
-    Short runs show nothing, and a log gets a line now and then in place of a bar.
+    A short run shows nothing, and a log gets a line now and then in place of a bar.
     """
-    terminal, began = sys.stderr.isatty(), time.monotonic()
-    due = began + (_QUIET_SECONDS if terminal else _SECONDS_BETWEEN_LINES)
-    bars: list[Any] = []
 
-    def report(done: float) -> None:
-        nonlocal due
-        if not (terminal if shown is None else shown) or time.monotonic() < due:
+    def __init__(self, name: str, total: float, shown: bool | None) -> None:
+        self._name, self._total = name, total
+        self._on_terminal = sys.stderr.isatty()
+        self._shown = self._on_terminal if shown is None else shown
+        quiet_seconds = _QUIET_SECONDS if self._on_terminal else _SECONDS_BETWEEN_LINES
+        self._due = time.monotonic() + quiet_seconds
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def show(self, done: float) -> None:
+        """Bring the display up to date."""
+        if not self._shown or time.monotonic() < self._due:
             return
-        label = name if done else f"{name} (starting; a first run compiles)"
-        if not terminal:
-            print(f"{label}: {min(done / total, 1):.0%}", file=sys.stderr, flush=True)
-            due += _SECONDS_BETWEEN_LINES
-            return
-        if not bars:
-            from rich import console, progress
+        label = self._name if done else f"{self._name} (starting; a first run compiles)"
+        if self._on_terminal:
+            if self._bar is None:
+                self._start_bar(label)
+            self._bar.update(self._bar.task_ids[0], completed=done, description=label)
+        else:
+            print(f"{label}: {min(done / self._total, 1):.0%}", file=sys.stderr, flush=True)
+            self._due += _SECONDS_BETWEEN_LINES
 
-            columns = (
-                progress.TextColumn("{task.description}", markup=False),
-                *progress.Progress.get_default_columns()[1:],
-            )
-            bars.append(
-                stack.enter_context(
-                    progress.Progress(
-                        *columns, console=console.Console(stderr=True), transient=True
-                    )
-                )
-            )
-            bars[0].add_task(label, total=total)
-        bars[0].update(bars[0].task_ids[0], completed=done, description=label)
+    def _start_bar(self, label: str) -> None:
+        from rich.console import Console
+        from rich.progress import Progress, TextColumn
 
-    with contextlib.ExitStack() as stack:
-        yield report
+        plain_label = TextColumn("{task.description}", markup=False)
+        columns = plain_label, *Progress.get_default_columns()[1:]
+        self._bar = Progress(*columns, console=Console(stderr=True), transient=True)
+        self._bar.add_task(label, total=self._total)
+        self._bar.start()

@@ -1,138 +1,155 @@
-"""Carrying out a task, here or on another machine. A worker never touches the run folder."""
+"""Playing a task, here or on another machine. A worker never touches the run folder."""
 
-import collections
-import dataclasses
 import functools
 import pickle
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from simulator.comparison.summary_table import summary_table
 from simulator.compiled.jit import Integers
 from simulator.compiled.team import new_signals
 from simulator.errors import EwasimError
-from simulator.recording.columns import Columns, Labels, merge, to_arrow
 from simulator.runs.footprint import CHUNK_BYTES
-from simulator.runs.job import Cell, Job, Part
+from simulator.runs.job import Cell, Job
 from simulator.runs.plan import PIECE_BYTES, Task
+from simulator.runs.table_parts import TableForm, TableParts
 from simulator.scenario.scenario import Scenario
-from simulator.storage.parquet import encode
+from simulator.storage.new_rows import NewRows
 from simulator.version import VERSION
 
-_JOBS_IN_A_BATCH, _BRIEF_SECONDS = 32, 0.005
-_SLICE_SECONDS, _REMOTE_SLICE_SECONDS = 1.0, 10.0
-
-
-@dataclasses.dataclass
-class Order:
-    """What all tasks of a run share. `form` is how their tables come back."""
-
-    scenario: Scenario | bytes
-    agent_class: Any
-    form: Literal["lazy", "arrow", "parquet"]
-    remote: bool
-    version: str = VERSION
-
-    @functools.cached_property
-    def cell(self) -> Callable[[int], Cell]:
-        """A cell by number. The last few are kept, with their limits."""
-        scenario: Any = self.scenario
-        scenario = pickle.loads(scenario) if isinstance(scenario, bytes) else scenario
-        agent_class = self.agent_class
-        return functools.lru_cache(4)(lambda cell: Cell(scenario.setup(cell), agent_class))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The scenario travels as bytes. A Dask worker of another release would otherwise die in
-        unpickling it, before it could say so, and the run would wait for ever."""
-        state = {name: value for name, value in vars(self).items() if name != "cell"}
-        packed = isinstance(self.scenario, bytes)
-        return state if packed else state | {"scenario": pickle.dumps(self.scenario)}
+# How long a replicate plays before it pauses. An executor's must send its whole state each time.
+_SECONDS_TO_PAUSE, _REMOTE_SECONDS_TO_PAUSE = 1.0, 10.0
+_MOST_JOBS_TOGETHER = 32
+_BRIEF_JOB_SECONDS = 0.005
+_CELLS_KEPT = 4
 
 
 class Outcome(NamedTuple):
-    """A task's tables from `first_step` on. If it is not finished, `resume` carries it on."""
+    """A task's rows, the share of it that is done, and its job if that paused in this process."""
 
-    tables: dict[str, Any]
-    first_step: int
-    resume: Any = None
+    rows: NewRows
     share_done: float = 1.0
+    paused_job: Job | None = None
 
 
-def carry_out(order: Order, task: Task, signals: Integers | None = None) -> Outcome:
-    """Do the task or, if it is one long replicate, its next slice."""
-    if order.version != VERSION:
-        raise EwasimError(f"a worker has ewasim {VERSION}, but the run needs {order.version}")
-    signals = new_signals() if signals is None else signals
-    parts: dict[str, list[Any]] = collections.defaultdict(list)
-    deadline = time.monotonic() + (_REMOTE_SLICE_SECONDS if order.remote else _SLICE_SECONDS)
-    first_step = size = 0
-    for jobs in _batches(order, task):
+class Worker:
+    """Plays any task of one run. Several threads may use it at once.
+
+    A `remote` one runs on the user's executor, so all that it returns must be fit to be pickled.
+    """
+
+    def __init__(
+        self, scenario: Scenario, agent_class: type | None, form: TableForm, remote: bool = False
+    ) -> None:
+        self._scenario, self._agent_class = scenario, agent_class
+        self._form, self._remote = form, remote
+        # The last few cells are kept, so that the tasks of one cell share its limits.
+        make_cell = functools.partial(_make_cell, scenario, agent_class)
+        self._cell = functools.lru_cache(_CELLS_KEPT)(make_cell)
+
+    def play(self, task: Task, signals: Integers) -> Outcome:
+        """Play the task to its end or, if it is one long replicate, to its next pause."""
+        parts, first_step = TableParts(self._form), 0
+        seconds = _REMOTE_SECONDS_TO_PAUSE if self._remote else _SECONDS_TO_PAUSE
+        pause_time = time.monotonic() + seconds
+        for jobs in self._jobs(task):
+            for job in jobs:
+                first_step = job.step
+                while not job.finished:
+                    for table, part in job.advance(signals).items():
+                        parts.add(table, part)
+                    due = parts.size >= PIECE_BYTES or time.monotonic() >= pause_time
+                    if due and task.is_one_replicate and self._can_pause(job):
+                        return self._pause(task, job, first_step, parts)
+            self._summarise(jobs, parts, signals)
+            del jobs, job  # or their agents would stay in memory beside the next ones'
+        return Outcome(NewRows(task.serial_numbers, task.cells, first_step, parts.take_tables()))
+
+    def _jobs(self, task: Task) -> Iterator[list[Job]]:
+        """The task's jobs, a few at a time.
+
+        Python runs slowly just after a long kernel, which has filled the processor's caches. So
+        a few jobs are all set up, then all played, and then all summarised.
+        """
+        if task.paused_job:
+            yield [task.paused_job]
+            return
+        together: list[tuple[Cell, range]] = []
+        room = 1.0
+        for cell, replicates in self._replicates_of_each_job(task):
+            share = _share_of_room(cell, replicates)
+            if together and share > room:
+                yield _new_jobs(together, task)
+                together, room = [], 1.0
+            together.append((cell, replicates))
+            room -= share
+        yield _new_jobs(together, task)
+
+    def _replicates_of_each_job(self, task: Task) -> Iterator[tuple[Cell, range]]:
+        for number, replicates in task.by_cell:
+            cell = self._cell(number)
+            at_once = cell.replicates_at_once if task.threads == 1 else 1
+            for first in range(0, len(replicates), at_once):
+                yield cell, replicates[first : first + at_once]
+
+    def _can_pause(self, job: Job) -> bool:
+        """A remote job can carry on only from a snapshot, which not every engine gives."""
+        return not job.finished and (not self._remote or bool(job.snapshot()))
+
+    def _pause(self, task: Task, job: Job, first_step: int, parts: TableParts) -> Outcome:
+        tables, state = parts.take_tables(), job.snapshot()
+        rows = NewRows(
+            task.serial_numbers, task.cells, first_step, tables, finished=False, state=state
+        )
+        return Outcome(rows, job.step / job.cell.setup.steps, None if self._remote else job)
+
+    def _summarise(self, jobs: list[Job], parts: TableParts, signals: Integers) -> None:
+        if self._form is not TableForm.DEFERRED:
+            for job in jobs:
+                job.cell.limits(signals)  # played here, where `signals` can stop them
         for job in jobs:
-            first_step = job.step
-            while not job.finished:
-                for name, part in job.advance(signals).items():
-                    parts[name].append(part if order.form == "lazy" else part())
-                    size += 0 if order.form == "lazy" else _size(parts[name][-1])
-                due = size >= PIECE_BYTES or time.monotonic() >= deadline
-                pauses = due and len(task.units) == 1 and not job.finished
-                if pauses and (resume := job.snapshot() if order.remote else job):
-                    share_done = job.step / job.cell.setup.steps
-                    return Outcome(_pack(order, parts), first_step, resume, share_done)
-        parts["summary"] += _summaries(jobs, order.form == "lazy", signals)
-        del jobs, job  # or their agents would stay in memory beside the next ones'
-    return Outcome(_pack(order, parts), first_step)
+            parts.add("summary", functools.partial(job.cell.summary, job.running_sums))
+
+    @functools.cached_property
+    def for_sending(self) -> SimpleNamespace:
+        """What `carry_out` needs to make this worker in another process.
+
+        It names no class of ewasim. A Dask worker of another release would die in unpickling one
+        that has changed, before it could say so, and the run would wait for ever.
+        """
+        return SimpleNamespace(
+            version=VERSION,
+            scenario=pickle.dumps(self._scenario),
+            agent_class=self._agent_class,
+            form=self._form.name,
+        )
 
 
-def build(name: str, parts: Iterable[Columns]) -> pa.Table:
-    """One table from its parts."""
-    return summary_table(list(parts)) if name == "summary" else to_arrow(merge(list(parts)))
+def carry_out(sent: SimpleNamespace, task: Task) -> Outcome:
+    """Play a task on the user's executor.
+
+    Every release must find this function, `Task` and `sent.version` under these names, so that it
+    gets as far as comparing versions.
+    """
+    if sent.version != VERSION:
+        raise EwasimError(f"a worker has ewasim {VERSION}, but the run needs {sent.version}")
+    scenario = pickle.loads(sent.scenario)
+    worker = Worker(scenario, sent.agent_class, TableForm[sent.form], remote=True)
+    return worker.play(task, new_signals())
 
 
-def _batches(order: Order, task: Task) -> Iterator[list[Job]]:
-    """Small jobs go through each stage together, since Python is slow after a long kernel."""
-    if isinstance(task.resume, Job):
-        yield [task.resume]
-        return
-    waiting, room = list[tuple[Cell, range]](), 0.0
-    for number, replicates in task.jobs:
-        cell = order.cell(number)
-        together = cell.replicates_at_once if task.workers == 1 else 1
-        for first in range(0, len(replicates), together):
-            some = replicates[first : first + together]
-            share = max(len(some) * cell.needs.memory / CHUNK_BYTES, 1 / _JOBS_IN_A_BATCH)
-            # Brief kernels leave Python warm, and in between them let other threads have a turn.
-            share = share if len(some) * cell.needs.seconds > _BRIEF_SECONDS else 1.0
-            if waiting and share > room:
-                yield [Job(*each, task.workers) for each in waiting]
-                waiting = []
-            room = (room if waiting else 1.0) - share
-            waiting.append((cell, some))
-    yield [Job(*each, task.workers, task.resume) for each in waiting]
+def _make_cell(scenario: Scenario, agent_class: type | None, number: int) -> Cell:
+    return Cell(scenario.setup(number), agent_class)
 
 
-def _summaries(jobs: list[Job], lazy: bool, signals: Integers) -> list[Any]:
-    if lazy:
-        return [functools.partial(job.cell.summary, job.running_sums) for job in jobs]
-    for job in jobs:
-        job.cell.limits(signals)
-    return [job.cell.summary(job.running_sums) for job in jobs]
+def _new_jobs(together: list[tuple[Cell, range]], task: Task) -> list[Job]:
+    return [Job(cell, replicates, task.threads, task.saved_state) for cell, replicates in together]
 
 
-def _pack(order: Order, parts: dict[str, list[Any]]) -> dict[str, Any]:
-    if order.form == "lazy":
-        return {name: functools.partial(_build_late, name, found) for name, found in parts.items()}
-    built = {name: build(name, parts.pop(name)) for name in list(parts)}
-    return (
-        built if order.form == "arrow" else {name: encode(table) for name, table in built.items()}
-    )
-
-
-def _build_late(name: str, parts: list[Part]) -> pa.Table:
-    return build(name, (part() for part in parts))
-
-
-def _size(columns: Columns) -> int:
-    return sum((c.codes if isinstance(c, Labels) else c).nbytes for c in columns.values())
+def _share_of_room(cell: Cell, replicates: range) -> float:
+    """How much a job takes of the room for jobs that are set up together, where 1 is all of it."""
+    if len(replicates) * cell.needs.seconds <= _BRIEF_JOB_SECONDS:
+        # A brief kernel does not slow Python, and gives other threads their turn at it.
+        return 1.0
+    return max(len(replicates) * cell.needs.memory / CHUNK_BYTES, 1 / _MOST_JOBS_TOGETHER)

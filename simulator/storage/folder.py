@@ -1,7 +1,7 @@
 """Reading a run folder.
 
-A file appears only by renaming, and a piece counts only once a marker in `parts/` lists it. The
-run is whole when the markers cover every unit, so there is no flag that could be wrong.
+No file says that a run is finished, since such a flag could be wrong. It is finished when every
+replicate has a marker.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,83 +12,67 @@ import pyarrow.parquet as pq
 
 from simulator.errors import RunFolderError
 from simulator.scenario.scenario import Scenario, restore_scenario
-from simulator.storage.manifest import (
-    Marker,
-    Piece,
-    descriptions,
-    identity,
-    read_manifest,
-    read_markers,
-    read_piece,
-)
+from simulator.storage.manifest import accepted_hashes, read_manifest
+from simulator.storage.markers import Marker, Piece, read_markers, read_piece
 
 REPAIR = "Run the scenario into this folder again: that redoes only what is bad or missing."
 
 
 class Folder:
-    """A run folder, as far as it has been written."""
+    """A run folder, as far as it has been written.
+
+    `markers` are the run's own, in order and without overlap. `bad_markers` are the files of those
+    that are damaged, misnamed or another run's.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = read_manifest(path)
-        self.identity = identity(self.manifest)
+        self._accepted_hashes = accepted_hashes(self.manifest)
         self.markers: list[Marker] = []
         self.bad_markers: list[Path] = []
+        covered = 0
         for file, marker in read_markers(path).items():
-            covered = self.markers[-1].units.stop if self.markers else 0
             if not marker or file != path / marker.file or not self.owns(marker):
                 self.bad_markers.append(file)
-            elif marker.units.start >= covered:
+            elif marker.serial_numbers.start >= covered:
                 self.markers.append(marker)
+                covered = marker.serial_numbers.stop
 
     def owns(self, marker: Marker) -> bool:
         """Whether the marker is this run's, as far as its format can tell."""
-        return marker.run == self.identity or (marker.run is None and self.manifest["format"] == 1)
+        return marker.run_hash in self._accepted_hashes
 
-    def misleading_files(self) -> list[str]:
-        """Those that do not describe the run as they should. No table depends on them."""
-        return [
-            name
-            for name, data in descriptions(self.manifest).items()
-            if not (self.path / name).is_file() or (self.path / name).read_bytes() != data
-        ]
-
-    def inputs(self) -> dict[str, bytes]:
-        """The files that the scenario read."""
-        return {name: self._read(Piece(**piece)) for name, piece in self.manifest["inputs"].items()}
+    def has_intact_pieces(self, marker: Marker) -> bool:
+        """Whether every piece that the marker lists is just as it was written."""
+        return all(read_piece(self.path, piece) is not None for piece in marker.pieces)
 
     def scenario(self) -> Scenario:
-        """The scenario that was run."""
-        return restore_scenario(self.manifest["scenario"], self.inputs())
+        """The scenario that was run, with the folder's copies of the files that it names."""
+        copies = self.manifest["inputs"]
+        inputs = {name: self._read(Piece(**copy)) for name, copy in copies.items()}
+        return restore_scenario(self.manifest["scenario"], inputs)
 
     def missing(self) -> list[range]:
-        """The units that no marker covers."""
-        ends = [
-            0,
-            *(end for m in self.markers for end in (m.units.start, m.units.stop)),
-            self.manifest["units"],
-        ]
-        return [
-            range(first, stop)
-            for first, stop in zip(ends[::2], ends[1::2], strict=True)
-            if first < stop
-        ]
+        """The serial numbers of the replicates that have no marker."""
+        gaps, start = [], 0
+        for marker in self.markers:
+            gaps.append(range(start, marker.serial_numbers.start))
+            start = marker.serial_numbers.stop
+        gaps.append(range(start, self.manifest["units"]))
+        return [gap for gap in gaps if gap]
 
-    def check_whole(self) -> None:
-        """Raise RunFolderError unless every unit is finished."""
-        if missing := sum(map(len, self.missing())):
-            if self.bad_markers:
-                cause = f"{self.bad_markers[0]} is damaged, misnamed or another run's"
-                raise RunFolderError(f"{cause}. {REPAIR}")
-            units = self.manifest["units"]
+    def check_finished(self) -> None:
+        """Raise RunFolderError unless every replicate is finished."""
+        missing, total = sum(map(len, self.missing())), self.manifest["units"]
+        if missing and self.bad_markers:
+            cause = f"{self.bad_markers[0]} is damaged, misnamed or another run's"
+            raise RunFolderError(f"{cause}. {REPAIR}")
+        if missing:
             raise RunFolderError(
-                f"{self.path} is unfinished: it holds {units - missing:,} of {units:,} replicates. "
+                f"{self.path} is unfinished: it holds {total - missing:,} of {total:,} replicates. "
                 "Run the scenario into it again to finish it."
             )
-
-    def is_sound(self, piece: Piece) -> bool:
-        """Whether the piece's file is just as it was written."""
-        return read_piece(self.path, piece) is not None
 
     def pieces(
         self, table: str, cells: Collection[int] | None, columns: Collection[str] | None

@@ -1,165 +1,127 @@
-"""The small files that say what a run folder holds. docs/runs.md describes the format."""
+"""The manifest, run.json, which says what run a folder holds. docs/runs.md describes the format."""
 
-import collections
 import contextlib
 import dataclasses
+import datetime
 import hashlib
 import json
+import re
 import zlib
 from pathlib import Path
 from typing import Any
 
 from simulator.errors import RunFolderError
+from simulator.scenario.scenario import Scenario
+from simulator.storage.checked_json import checked_content, with_checksum
+from simulator.storage.markers import MARKERS, Piece, read_markers, read_piece
+from simulator.version import RESULTS_VERSION, versions
 
 FORMAT = 3
 MANIFEST, SCENARIO = "run.json", "scenario.yaml"
-MARKERS, CHECKPOINTS, INPUTS = "parts", "checkpoints", "inputs"
-MANIFESTS = (MANIFEST, f"{MARKERS}/{MANIFEST}")  # twice, as it alone could not be worked out again
-_DECISIVE = ("scenario", "inputs", "agent_rule", "results_version")
+CHECKPOINTS, INPUTS = "checkpoints", "inputs"
+# There are two copies, because it is the only file that running again could not bring back.
+MANIFESTS = (MANIFEST, f"{MARKERS}/{MANIFEST}")
+_KEYS_THAT_DECIDE_VALUES = ("scenario", "inputs", "agent_rule", "results_version")
 
 Manifest = dict[str, Any]
 
 
-@dataclasses.dataclass(frozen=True)
-class Piece:
-    """One Parquet file, named from the run folder."""
-
-    table: str
-    file: str
-    rows: int
-    size: int
-    crc32: int
-
-
-@dataclasses.dataclass(frozen=True)
-class Marker:
-    """Finished units, the cells that they belong to, and their pieces in order.
-
-    `run` is the `identity` of their run. Format 1 has none.
-    """
-
-    units: range
-    cells: range
-    pieces: tuple[Piece, ...]
-    run: str | None
-
-    @property
-    def file(self) -> str:
-        """Its name from the run folder."""
-        return f"{MARKERS}/{self.units.start:012d}.json"
-
-    def to_json(self) -> bytes:
-        """The marker's file."""
-        units, cells = ([span.start, span.stop] for span in (self.units, self.cells))
-        pieces = [dataclasses.asdict(piece) for piece in self.pieces]
-        return sealed({"run": self.run, "units": units, "cells": cells, "pieces": pieces})
-
-    @classmethod
-    def from_json(cls, data: bytes) -> "Marker":
-        """Raises ValueError if the file is damaged, or no marker."""
-        stored = unsealed(data, "pieces")
-        pieces = tuple(Piece(**piece) for piece in stored["pieces"])
-        return cls(range(*stored["units"]), range(*stored["cells"]), pieces, stored.get("run"))
-
-
-def identity(manifest: Manifest) -> str:
-    """A hash of all that decides a run's values."""
-    decisive = json.dumps([manifest[key] for key in _DECISIVE])
-    return hashlib.sha256(decisive.encode()).hexdigest()[:16]
-
-
-def read_piece(path: Path, piece: Piece) -> bytes | None:
-    """A piece's bytes, if it lies within the folder and is just as it was written."""
-    place = Path(piece.file)
-    with contextlib.suppress(OSError):
-        inside = not place.is_absolute() and ".." not in place.parts
-        if inside and zlib.crc32(data := (path / place).read_bytes()) == piece.crc32:
-            return data
-    return None
-
-
-def sound_inputs(path: Path, manifest: Manifest) -> dict[str, bytes]:
-    """The folder's copies of the files that its scenario names, less any that are damaged."""
-    found = {name: read_piece(path, Piece(**each)) for name, each in manifest["inputs"].items()}
-    return {name: data for name, data in found.items() if data is not None}
-
-
-def descriptions(manifest: Manifest) -> dict[str, bytes]:
-    """The files that follow from the manifest alone, by name. Format 1 lacks the scenario's."""
-    text = {SCENARIO: manifest["scenario_yaml"].encode()} if "scenario_yaml" in manifest else {}
-    return dict.fromkeys(MANIFESTS, sealed(manifest)) | text
+def new_manifest(scenario: Scenario, replicate_count: int, agent_rule: str | None) -> Manifest:
+    """The manifest of a run that starts now. `agent_rule` is its agent class's fingerprint."""
+    inputs = {}
+    for number, (name, data) in enumerate(sorted(scenario.document.inputs.items())):
+        safe_name = re.sub(r"[^0-9A-Za-z.-]", "_", Path(name).name)[-60:]
+        copy = Piece(INPUTS, f"{INPUTS}/{number}-{safe_name}", 0, len(data), zlib.crc32(data))
+        inputs[name] = dataclasses.asdict(copy)
+    return {
+        "format": FORMAT,
+        "results_version": RESULTS_VERSION,
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "seed": str(scenario.seed),  # as text, since many readers round large numbers
+        "seed_was_drawn": scenario.seed_was_drawn,
+        "versions": versions(),
+        "agent_rule": agent_rule,
+        "units": replicate_count,
+        "inputs": inputs,
+        "scenario": scenario.to_dict(),
+        "scenario_yaml": scenario.to_yaml(),
+    }
 
 
 def holds_run(path: Path) -> bool:
-    """Whether the folder has a manifest, sound or not."""
+    """Whether the folder has a manifest, even a damaged one."""
     return any((path / name).is_file() for name in MANIFESTS)
 
 
-def read_markers(path: Path) -> dict[Path, Marker | None]:
-    """What each marker's file holds, in order, with None for a damaged one."""
-    markers: dict[Path, Marker | None] = dict.fromkeys(sorted((path / MARKERS).glob("[0-9]*.json")))
-    for file in markers:
-        with contextlib.suppress(ValueError):
-            markers[file] = Marker.from_json(file.read_bytes())
-    return markers
-
-
 def read_manifest(path: Path) -> Manifest:
-    """A sound copy of the manifest; of two that differ, the one that more work belongs to."""
+    """The folder's manifest. Raises RunFolderError if it is lost, or may be another run's."""
     if not holds_run(path):
         raise RunFolderError(f"{path} is not a run folder: it has no {MANIFEST}")
-    copies = []
+    copies = {}
     for name in MANIFESTS:
         with contextlib.suppress(FileNotFoundError, ValueError):
-            copies.append(unsealed((path / name).read_bytes(), "format"))
+            copies[path / name] = checked_content((path / name).read_bytes(), "format")
     if not copies:
         raise RunFolderError(f"{path / MANIFEST} and its copy are damaged. Run into a new folder.")
-    if any(each["format"] > FORMAT for each in copies):
+    if any(copy["format"] > FORMAT for copy in copies.values()):
         raise RunFolderError(f"{path} comes from a later ewasim. Upgrade to open it.")
-    if copies[0] == copies[-1] and not _has_another_scenario(path, copies[0]):
-        return copies[0]
-    return _backed_by_markers(path, copies[0], copies[-1])
-
-
-def _backed_by_markers(path: Path, *copies: Manifest) -> Manifest:
-    """Where a folder's descriptions disagree, its finished work decides between them."""
-    units = collections.Counter[str | None]()
-    for marker in filter(None, read_markers(path).values()):
-        units[marker.run] += len(marker.units)
-    best, other = sorted(copies, key=lambda each: -units[identity(each)])
-    own, names = units[identity(best)], " and ".join(str(path / name) for name in MANIFESTS)
-    if identity(best) != identity(other) and own == units[identity(other)]:
+    if len({run_hash(copy) for copy in copies.values()}) > 1:
         raise RunFolderError(
-            f"{names} describe different runs. "
+            f"{' and '.join(map(str, copies))} describe different runs. "
             "Remove the one that was copied in, or run into a new folder."
         )
-    if not own and any(units) and _has_another_scenario(path, best):
-        raise RunFolderError(
-            f"{names} belong to another run than the tables do. "
-            f"Put back its own, or run {path / SCENARIO} into a new folder."
-        )
-    return best
+    manifest = next(iter(copies.values()))
+    _check_not_copied_in(path, manifest)
+    return manifest
 
 
-def _has_another_scenario(path: Path, manifest: Manifest) -> bool:
-    file = path / SCENARIO
-    return file.is_file() and file.read_bytes() != descriptions(manifest).get(SCENARIO)
+def _check_not_copied_in(path: Path, manifest: Manifest) -> None:
+    """Refuse a folder where a marker and the manifest disagree, and either could be the stranger.
+
+    The marker is the stranger only if both copies of the manifest and scenario.yaml are all there
+    and agree. Then running again may replace it.
+    """
+    if SCENARIO in describing_files(manifest) and not altered_files(path, manifest):
+        return
+    accepted = accepted_hashes(manifest)
+    for file, marker in read_markers(path).items():
+        if marker and marker.run_hash not in accepted:
+            raise RunFolderError(
+                f"{file} and {path / MANIFEST} belong to different runs. Remove the first if it "
+                f"was copied in. Otherwise put back the folder's own {' and '.join(MANIFESTS)}, "
+                f"or run {path / SCENARIO} into a new folder."
+            )
 
 
-def sealed(content: dict[str, Any]) -> bytes:
-    """JSON that carries a checksum of its own content."""
-    return json.dumps(content | {"crc32": _checksum(content)}, indent=1).encode()
+def run_hash(manifest: Manifest) -> str:
+    """A hash of all that decides a run's values. Each marker and checkpoint carries it."""
+    decisive = json.dumps([manifest[key] for key in _KEYS_THAT_DECIDE_VALUES])
+    return hashlib.sha256(decisive.encode()).hexdigest()[:16]
 
 
-def unsealed(data: bytes, key: str) -> dict[str, Any]:
-    """The content of `sealed`. Raises ValueError if it has changed, or lacks the key."""
-    content = json.loads(data)
-    if not isinstance(content, dict) or key not in content:
-        raise ValueError("it is another kind of file")
-    if content.pop("crc32", None) != _checksum(content):
-        raise ValueError("the checksum does not match")
-    return content
+def accepted_hashes(manifest: Manifest) -> set[str | None]:
+    """The values of `Marker.run_hash` in this run's own markers. Format 1 wrote none."""
+    return {run_hash(manifest), None} if manifest["format"] == 1 else {run_hash(manifest)}
 
 
-def _checksum(content: dict[str, Any]) -> int:
-    return zlib.crc32(json.dumps(content).encode())
+def describing_files(manifest: Manifest) -> dict[str, bytes]:
+    """What the two manifests and scenario.yaml should hold. Format 1 cannot say for the last."""
+    files = dict.fromkeys(MANIFESTS, with_checksum(manifest))
+    if "scenario_yaml" in manifest:
+        files[SCENARIO] = manifest["scenario_yaml"].encode()
+    return files
+
+
+def altered_files(path: Path, manifest: Manifest) -> list[str]:
+    """The names of those `describing_files` that are damaged, edited or missing."""
+    return [
+        name
+        for name, data in describing_files(manifest).items()
+        if not (path / name).is_file() or (path / name).read_bytes() != data
+    ]
+
+
+def intact_inputs(path: Path, manifest: Manifest) -> dict[str, bytes]:
+    """The folder's copies of the files that its scenario names, less any that are damaged."""
+    found = {name: read_piece(path, Piece(**each)) for name, each in manifest["inputs"].items()}
+    return {name: data for name, data in found.items() if data is not None}

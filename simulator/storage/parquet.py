@@ -7,14 +7,14 @@ import pyarrow.parquet as pq
 
 
 class Encoded(NamedTuple):
-    """A table as the bytes of a file."""
+    """The bytes of a Parquet file, and how many rows it holds."""
 
     data: bytes
     rows: int
 
 
 def writer_options(schema: pa.Schema) -> dict[str, Any]:
-    """Dictionaries suit labels and indices, but only slow the writing of floats."""
+    """PyArrow's options. Dictionaries suit labels and indices, but only slow down floats."""
     repetitive = [field.name for field in schema if not pa.types.is_floating(field.type)]
     return {
         "use_dictionary": repetitive,
@@ -25,7 +25,7 @@ def writer_options(schema: pa.Schema) -> dict[str, Any]:
 
 
 def encode(table: pa.Table) -> Encoded:
-    """The file for one piece of a run."""
+    """The table as the bytes of a Parquet file."""
     buffer = pa.BufferOutputStream()
     pq.write_table(table, buffer, **writer_options(table.schema))
     return Encoded(buffer.getvalue().to_pybytes(), table.num_rows)

@@ -33,7 +33,11 @@ def resampled_means(values: Floats) -> Floats:
 
 
 class Values(NamedTuple):
-    """A cell's measure is the sum of the absolute means of `parts` [part, replicate]."""
+    """One cell's values of a measure, as `parts` [part, replicate], and the measure's `floor`.
+
+    The measure is found by averaging each part over the replicates, and summing the absolute
+    means. Most measures have one part, but a distance between distributions has one for each bin.
+    """
 
     parts: Floats
     floor: float = 0.0
@@ -44,7 +48,7 @@ def _column(name: str) -> Callable[[pd.DataFrame], Values]:
 
 
 def _pooled(rows: pd.DataFrame) -> Pooled | None:
-    """The replicates against the invariant distribution, which a run may not have stored."""
+    """The replicates set against the limit's invariant distribution, if the run stored that."""
     return Pooled.of(rows[BINNED].tolist()) if rows[BINNED].notna().all() else None
 
 
@@ -83,10 +87,10 @@ MEASURES = {
 
 
 def measure_cells(measure: str, cells: list[pd.DataFrame]) -> tuple[Floats, Floats]:
-    """Each cell's measure as [draw, cell], as it is and then for each resample, and its floor.
+    """Each cell's measure as [draw, cell], and its floor. Draw 0 is the data; the rest resample it.
 
-    A cell is one strategy's rows of the summary. The floor is about what the measure would be if
-    nothing but sampling kept it from 0.
+    Each of `cells` is one strategy's rows of the summary. The floor is about what the measure would
+    be if nothing but sampling kept it from 0.
     """
     values = [MEASURES[measure](rows) for rows in cells]
     starts = np.cumsum([0, *(len(each.parts) for each in values[:-1])])

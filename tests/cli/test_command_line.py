@@ -9,7 +9,7 @@ import pytest
 import simulator
 from simulator.runs import launch
 from simulator.scenario.shipped import examples
-from simulator.storage.locking import claim
+from simulator.storage.locking import locked
 
 SMALL = ("--set", "population.agents=1e2", "--set", "run={steps: 200, replicates: 3}")
 
@@ -48,8 +48,8 @@ def folder_of(ewasim, *settings):
     return ewasim("run", "stable", *SMALL, *settings, "--json", "--no-figure").json["folder"]
 
 
-def test_the_default_folder_makes_way_for_a_run_that_has_just_claimed_it(ewasim):
-    with claim(Path("runs/stable")), claim(Path("runs/stable-2")):
+def test_the_default_folder_makes_way_for_a_run_that_has_just_locked_it(ewasim):
+    with locked(Path("runs/stable")), locked(Path("runs/stable-2")):
         assert folder_of(ewasim) == "runs/stable-3"
 
 
@@ -64,7 +64,7 @@ def test_the_default_folder_makes_way_for_a_run_that_slips_in_first(ewasim, monk
 
 
 def test_the_very_same_run_is_not_started_twice(ewasim):
-    with claim(Path(folder_of(ewasim))):
+    with locked(Path(folder_of(ewasim))):
         printed = ewasim("run", "stable", *SMALL)
     assert (printed.code, list(Path("runs").iterdir())) == (2, [Path("runs/stable")])
     assert "another process" in printed.err

@@ -35,8 +35,10 @@ def test_threads(seed, replicates):
 
 
 def test_one_large_population_is_shared_between_threads():
-    tasks = plan.Plan(simulator.load_scenario(two_route(10_000))).tasks([range(1)], 2, teams=True)
-    assert [task.workers for task in tasks] == [2]
+    tasks = plan.Plan(simulator.load_scenario(two_route(10_000))).tasks(
+        [range(1)], 2, share_populations=True
+    )
+    assert [task.threads for task in tasks] == [2]
 
 
 @pytest.mark.parametrize("seed", range(10, 20))

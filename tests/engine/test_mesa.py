@@ -1,9 +1,6 @@
 """The Mesa model and agents, as users extend them."""
 
 import gc
-import subprocess
-import sys
-import types
 import weakref
 
 import mesa
@@ -13,7 +10,6 @@ import pytest
 from random_scenarios import random_scenario, two_route
 
 import simulator
-from simulator.runs.fingerprint import rule_print
 
 
 def test_a_model_steps_through_events_and_feeds_a_data_collector():
@@ -90,93 +86,6 @@ def test_a_faulty_rule_gets_a_clear_error(method, body, message):
         simulator.run(
             two_route(3), agent_class=type("Faulty", (simulator.EWAAgent,), {method: body})
         )
-
-
-def test_a_folder_is_not_reused_for_another_or_an_edited_rule(tmp_path):
-    def always(route):
-        return type("Always", (simulator.EWAAgent,), {"choose": lambda self: route})
-
-    for _ in range(2):
-        assert simulator.run(two_route(3), tmp_path, agent_class=always(0)).trace["share"][0] == 1
-    for other in (always(1), Contrarian, None):
-        with pytest.raises(simulator.RunFolderError, match="the agent class, or a value"):
-            simulator.run(
-                two_route(3), tmp_path, agent_class=other, overrides={"run.engine": "mesa"}
-            )
-
-
-RULE = """
-import argparse, collections, dataclasses, functools
-import numba, numpy as np, pandas as pd, scipy.stats, simulator, tools
-
-WEIGHT, FRAME, WORDS = 0.11, pd.DataFrame([0.13]), {"a", "b", "c"}
-ARRAY = np.r_[np.zeros(999), 0.12, np.zeros(999)]
-
-@dataclasses.dataclass
-class Settings:
-    inertia: float
-
-SETTINGS = Settings(0.14)
-
-def helper(depth, *, scale=0.15):
-    return helper(depth - 1) if depth else 0.16
-
-@functools.cache
-def cached():
-    return 0.17
-
-@numba.njit
-def compiled():
-    return 0.18
-
-HALVED = functools.partial(max, 0.19)
-OTHERS = argparse.Namespace(stick=0.24), collections.deque([0.25]), {"p": 0.26}.get
-NORMAL = scipy.stats.norm(0.29)
-RANDOM, SPREAD = np.random.default_rng(int(100 * 0.27)), np.vectorize(lambda x: 0.28)
-
-class Rule(simulator.EWAAgent):
-    @property
-    def level(self):
-        return 0.21
-
-    @staticmethod
-    def static():
-        return 0.22
-
-    def choose(self):
-        used = [WEIGHT * k for k in (1, 2)], ARRAY, FRAME, WORDS, SETTINGS, HALVED, tools.pull()
-        used += OTHERS, NORMAL, RANDOM, SPREAD
-        return helper(1), cached(), compiled(), used, super().choose()
-"""
-TOOLS = "def pull(): return 0.23"
-
-
-def printed(folder, monkeypatch, old="", new=""):
-    for name, text in (("tools", TOOLS), ("rule", RULE)):
-        module = types.ModuleType(name)
-        module.__file__ = str(folder / f"{name}.py")
-        monkeypatch.setitem(sys.modules, name, module)
-        exec(text.replace(old, new), vars(module))
-    return rule_print(module.Rule)
-
-
-@pytest.mark.parametrize("number", [*range(11, 20), *range(21, 30)])
-def test_an_edit_to_anything_that_a_rule_uses_makes_it_another_rule(number, tmp_path, monkeypatch):
-    assert printed(tmp_path, monkeypatch, f"0.{number}", "0.5") != printed(tmp_path, monkeypatch)
-
-
-def test_a_rule_stays_the_same_across_processes_and_idle_edits(tmp_path, monkeypatch):
-    (tmp_path / "tools.py").write_text(TOOLS)
-    (tmp_path / "rule.py").write_text("# A new comment.\n" + RULE)
-    code = "import rule, simulator.runs.fingerprint as p; print(p.rule_print(rule.Rule))"
-    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert found.strip() == printed(tmp_path, monkeypatch)
-
-
-def test_a_folders_scenario_says_that_it_lacks_the_class(tmp_path):
-    simulator.run(two_route(3), tmp_path, agent_class=Contrarian)
-    with pytest.warns(UserWarning, match="played by the class Contrarian"):
-        simulator.load_scenario(tmp_path / "scenario.yaml")
 
 
 def test_finished_models_are_freed():

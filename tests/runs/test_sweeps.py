@@ -156,14 +156,16 @@ def test_any_executor():
 def test_a_worker_of_another_release_says_so_before_it_unpickles_the_scenario(monkeypatch):
     class OtherRelease(pickle.Unpickler):
         def find_class(self, module, name):
-            assert not module.startswith("simulator.scenario"), "this class has since changed"
+            if module.startswith("simulator"):
+                assert (module, name) == ("simulator.runs.plan", "Task"), "it may have changed"
             return super().find_class(module, name)
 
     class Elsewhere(concurrent.futures.ThreadPoolExecutor):
         def submit(self, work, *arguments):
+            assert (work.__module__, work.__name__) == ("simulator.runs.worker", "carry_out")
+            monkeypatch.setattr(worker, "VERSION", "0.0.1")
             return super().submit(work, *OtherRelease(io.BytesIO(pickle.dumps(arguments))).load())
 
-    monkeypatch.setattr(worker, "VERSION", "0.0.1")
     with Elsewhere(1) as pool, pytest.raises(simulator.EwasimError, match="a worker has ewasim 0"):
         simulator.run(two_route(), executor=pool)
 

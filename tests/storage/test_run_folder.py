@@ -14,9 +14,10 @@ from assertions import assert_same_run
 from random_scenarios import random_scenario, two_route
 
 import simulator
-from simulator.runs import capacity, folder_writer, job, plan, worker
-from simulator.storage import manifest
-from simulator.storage.locking import claim
+from simulator.runs import capacity, job, plan, worker
+from simulator.storage import folder_writer, manifest
+from simulator.storage.checked_json import with_checksum
+from simulator.storage.locking import locked
 
 SWEEP = two_route(50, steps=40, replicates=3) | {
     "sweep": {"game.b": [0.2, 0.3, 0.4]},
@@ -91,6 +92,7 @@ def test_resuming_goes_on_from_inside_a_replicate(tmp_path, monkeypatch):
     assert_same_run(resumed, simulator.run(scenario))
 
 
+@pytest.mark.slow
 def test_kill_minus_nine_and_ctrl_c(tmp_path):
     scenario = two_route(30_000, steps=100_000, replicates=1) | {"record": {"every": 50}}
     expected = simulator.run(scenario)
@@ -149,7 +151,7 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 
 
 def test_two_processes_cannot_write_one_folder(tmp_path):
-    with claim(tmp_path):
+    with locked(tmp_path):
         second = subprocess.run(
             [sys.executable, "-m", "simulator", "run", "stable", "--out", tmp_path],
             capture_output=True,
@@ -227,13 +229,21 @@ def copy_over(source, target, pattern):
         shutil.copy(file, target / file.relative_to(source))
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("patterns", [["*/000000000001*"], ["*/000000000001*", "run.json"]])
-def test_another_runs_pieces_are_never_read_even_with_their_marker(patterns, two_runs):
+def assert_refused_and_untouched(folder, other, scenario, message):
+    """Neither run may be read from the folder, or run into it."""
+    before = contents(folder)
+    with pytest.raises(simulator.RunFolderError, match=message):
+        simulator.open_run(folder)
+    for each in (scenario, other / "scenario.yaml"):
+        with pytest.raises(simulator.RunFolderError, match=message):
+            simulator.run(each, folder)
+    assert contents(folder) == before
+
+
+def test_another_runs_pieces_are_never_read_even_with_their_marker(two_runs):
     mine, other, scenario = two_runs
     before = contents(mine)
-    for pattern in patterns:
-        copy_over(other, mine, pattern)
+    copy_over(other, mine, "*/000000000001*")
     with pytest.raises(simulator.RunFolderError, match=r"000000000001\.json .* another run's"):
         simulator.open_run(mine)
     simulator.run(scenario, mine)
@@ -252,6 +262,8 @@ def test_another_runs_manifest_does_not_relabel_the_tables(name, two_runs):
     mine, other, scenario = two_runs
     before = contents(mine)
     copy_over(other, mine, name)
+    assert_refused_and_untouched(mine, other, scenario, "describe different runs")
+    (mine / name).unlink()
     with pytest.warns(UserWarning, match=name):
         assert simulator.open_run(mine).scenario.stated("game.b") == 0.4
     with pytest.raises(simulator.RunFolderError, match="another scenario"):
@@ -260,22 +272,31 @@ def test_another_runs_manifest_does_not_relabel_the_tables(name, two_runs):
     assert contents(mine) == before
 
 
-def test_a_run_under_two_foreign_manifests_is_not_overwritten(two_runs):
-    mine, other, _ = two_runs
+@pytest.mark.parametrize("lost", [[], ["run.json"], ["parts/run.json"]])
+def test_a_run_under_only_foreign_manifests_is_not_overwritten(lost, two_runs):
+    mine, other, scenario = two_runs
     copy_over(other, mine, "**/run.json")
-    before = contents(mine)
-    with pytest.raises(simulator.RunFolderError, match=r"run\.json belong to another run"):
-        simulator.run(other / "scenario.yaml", mine)
-    assert contents(mine) == before
+    for name in lost:
+        (mine / name).unlink()
+    assert_refused_and_untouched(mine, other, scenario, r"run\.json belong to different runs")
     assert simulator.load_scenario(mine / "scenario.yaml").stated("game.b") == 0.4
+    (mine / "scenario.yaml").unlink()
+    assert_refused_and_untouched(mine, other, scenario, r"run\.json belong to different runs")
 
 
-def test_manifests_that_differ_with_nothing_to_choose_between_them_are_refused(two_runs):
-    mine, other, _ = two_runs
-    for pattern in ("run.json", "*/00000000000[01]*"):
+@pytest.mark.parametrize("replicates", ["1", "[01]", "[012]"])
+def test_a_foreign_manifest_with_foreign_markers_is_refused_until_they_go(replicates, two_runs):
+    mine, other, scenario = two_runs
+    before = contents(mine)
+    for pattern in ("run.json", f"*/00000000000{replicates}*"):
         copy_over(other, mine, pattern)
-    with pytest.raises(simulator.RunFolderError, match="describe different runs"):
-        simulator.open_run(mine)
+    assert_refused_and_untouched(mine, other, scenario, "describe different runs")
+    (mine / "run.json").unlink()
+    for marker in sorted(mine.glob(f"parts/00000000000{replicates}.json")):
+        assert_refused_and_untouched(mine, other, scenario, marker.name)
+        marker.unlink()
+    simulator.run(scenario, mine)
+    assert contents(mine) == before
 
 
 @pytest.mark.parametrize("second", ["parts/000000000002.json", "run.json"])
@@ -293,7 +314,7 @@ def test_swapped_files_are_named_and_one_run_repairs_them(second, two_runs):
 @pytest.mark.usefixtures("small_pieces")
 def test_another_runs_checkpoint_is_not_resumed(tmp_path, monkeypatch):
     mine, other = (two_route(b=b, steps=1000) | {"record": {"trace": False}} for b in (0.4, 0.3))
-    monkeypatch.setattr(worker, "_SLICE_SECONDS", 0)
+    monkeypatch.setattr(worker, "_SECONDS_TO_PAUSE", 0)
     for name, scenario in (("mine", mine), ("other", other)):
         with monkeypatch.context() as patch:
             fill_disk_after(patch, 6)
@@ -308,10 +329,11 @@ def test_another_runs_checkpoint_is_not_resumed(tmp_path, monkeypatch):
 )
 def test_another_releases_unfinished_run_is_not_carried_on(key, message, tmp_path):
     simulator.run(SWEEP, tmp_path)
-    changed = manifest.sealed(manifest.read_manifest(tmp_path) | {key: 99})
+    changed = with_checksum(manifest.read_manifest(tmp_path) | {key: 99})
     for name in manifest.MANIFESTS:
         (tmp_path / name).write_bytes(changed)
-    next(tmp_path.glob("parts/0*")).unlink()
+    for marker in tmp_path.glob("parts/0*"):
+        marker.unlink()
     with pytest.raises(simulator.RunFolderError, match=message):
         simulator.run(SWEEP, tmp_path)
 

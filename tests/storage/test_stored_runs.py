@@ -1,7 +1,8 @@
 """A run stored in each format opens whole in every later release.
 
 The folders under data/format-<n> are never made again. For a new format, run this file: it stores
-the scenarios below in a new folder, and pins what each table held.
+the scenarios below in a new folder, and pins what each table held. Those under
+data/unfinished-0.3.0 were stopped in the middle of a replicate, and are never made again either.
 """
 
 import hashlib
@@ -14,7 +15,8 @@ import pytest
 from places import TEST_DATA
 
 import simulator
-from simulator.storage.manifest import FORMAT, read_manifest
+from simulator.runs.job import Job
+from simulator.storage.manifest import FORMAT, MANIFESTS, read_manifest
 from simulator.version import RESULTS_VERSION
 
 DATA = TEST_DATA
@@ -103,6 +105,33 @@ def test_a_stored_run_is_repaired_in_its_own_format(stored, tmp_path):
     repaired = simulator.run(run.scenario, run.path)
     pd.testing.assert_frame_equal(repaired.summary, before, rtol=1e-9)
     assert repaired.metadata == run.metadata
+
+
+@pytest.mark.parametrize("engine", ["arrays", "counts"])
+def test_a_replicate_carries_on_from_a_checkpoint_of_0_3_0(engine, tmp_path, monkeypatch):
+    folder = shutil.copytree(DATA / "unfinished-0.3.0" / engine, tmp_path / "run")
+    scenario = simulator.load_scenario(folder / "scenario.yaml")
+    if read_manifest(folder)["results_version"] != RESULTS_VERSION:
+        with pytest.raises(simulator.RunFolderError, match="seeded results differ"):
+            simulator.run(scenario, folder)
+        return
+    expected, played, advance = simulator.run(scenario), [], Job.advance
+    monkeypatch.setattr(
+        Job, "advance", lambda self, *rest: played.append(self.step) or advance(self, *rest)
+    )
+    resumed = simulator.run(scenario, folder)
+    assert min(played) > 0
+    for name in expected.table_names:
+        pd.testing.assert_frame_equal(resumed.table(name), expected.table(name), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("own", "foreign"), [(1, 3), (2, 1), (3, 1), (3, 2)])
+def test_manifests_from_a_run_in_another_format_are_refused(own, foreign, tmp_path):
+    folder = shutil.copytree(DATA / f"format-{own}" / "sweep", tmp_path / "run")
+    for name in MANIFESTS:
+        shutil.copy(DATA / f"format-{foreign}" / "network" / name, folder / name)
+    with pytest.raises(simulator.RunFolderError, match="belong to different runs"):
+        simulator.open_run(folder)
 
 
 def test_regimes_that_were_stored_by_a_rule_of_thumb_are_kept_but_not_stated():
