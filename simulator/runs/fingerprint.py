@@ -49,19 +49,21 @@ class _ContentPickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         """Pickle's hook for writing something else in an object's place."""
+        if callable(value) and self._is_in_a_library(value):
+            return NotImplemented
         if inspect.ismodule(value):
             content: Any = value.__name__ if self._is_library(value.__name__) else _members(value)
-        elif inspect.isclass(value) and not self._is_in_a_library(value):
+        elif inspect.isclass(value):
             content = value.__name__, type(value), value.__bases__, _members(value)
-        elif inspect.isfunction(value) and not self._is_in_a_library(value):
+        elif inspect.isfunction(value):
             used = [value.__globals__.get(name) for name in _global_names(value.__code__)]
             used += [cell.cell_contents for cell in value.__closure__ or ()]
             defaults = value.__defaults__, value.__kwdefaults__
             content = value.__code__, used, defaults, _members(value)
         elif type(value) in _ATTRIBUTES_THAT_MATTER:
             content = [getattr(value, name) for name in _ATTRIBUTES_THAT_MATTER[type(value)]]
-        elif hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
-            content = value.__wrapped__  # of a decorator such as staticmethod, cache or njit
+        elif self._is_library_decorator(type(value)) and hasattr(value, "__wrapped__"):
+            content = value.__wrapped__  # under staticmethod, cache or njit, say
         elif isinstance(value, MappingProxyType):
             content = dict(value)
         else:
@@ -79,8 +81,12 @@ class _ContentPickler(pickle.Pickler):
         return None
 
     def _is_in_a_library(self, definition: Any) -> bool:
-        found = getattr(sys.modules.get(definition.__module__), definition.__name__, None)
-        return found is definition and self._is_library(definition.__module__)
+        module, name = getattr(definition, "__module__", ""), getattr(definition, "__name__", "")
+        found = getattr(sys.modules.get(module), name, None)
+        return found is definition and self._is_library(module)
+
+    def _is_library_decorator(self, kind: type) -> bool:
+        return hasattr(kind, "__get__") and self._is_library(kind.__module__)
 
     def _is_library(self, module: str) -> bool:
         package = module.partition(".")[0]

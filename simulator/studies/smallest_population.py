@@ -37,7 +37,7 @@ class SmallestPopulation(NamedTuple):
     Examples
     --------
     >>> import simulator
-    >>> settings = {"run.steps": 200, "run.replicates": 4, "run.seed": 1}
+    >>> settings = {"run.steps": 100, "run.replicates": 2, "run.seed": 1}
     >>> found = simulator.smallest_population("stable", tolerance=0.01, overrides=settings)
     >>> list(found.tried)
     ['agents', 'wasserstein', 'wasserstein_se', 'floor']
@@ -87,7 +87,7 @@ def smallest_population(
     Examples
     --------
     >>> import simulator
-    >>> settings = {"run.steps": 200, "run.replicates": 4, "run.seed": 1}
+    >>> settings = {"run.steps": 100, "run.replicates": 2, "run.seed": 1}
     >>> found = simulator.smallest_population("stable", tolerance=0.01, overrides=settings)
     >>> 1_000 < found.agents < 10_000
     True

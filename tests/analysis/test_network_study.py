@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from saved_figures import is_drawn, record_saved_figures
 
 # Two parallel links that cost 1 + load/500 and 2.5 + load/1000, with 1,000 trips.
 NET = """<NUMBER OF ZONES> 2
@@ -14,7 +15,8 @@ NET = """<NUMBER OF ZONES> 2
 TRIPS = "<NUMBER OF ZONES> 2\n<TOTAL OD FLOW> 1000\n<END OF METADATA>\nOrigin 1\n2 : 1000;\n"
 
 
-def test_two_links_by_path_meet_the_closed_forms(study, tmp_path):
+def test_two_links_by_path_meet_the_closed_forms(study, tmp_path, monkeypatch):
+    saved = record_saved_figures(monkeypatch)
     (tmp_path / "two_net.tntp").write_text(NET)
     (tmp_path / "two_trips.tntp").write_text(TRIPS)
     _, figures = study("network_stability", tmp_path / "two_net.tntp")
@@ -31,11 +33,15 @@ def test_two_links_by_path_meet_the_closed_forms(study, tmp_path):
     assert (wild["limit_swing"] > 0.3).all()
     assert (wild["cost_over_optimum"] > calm["cost_over_optimum"]).all()
     assert [figure.name for figure in figures] == ["networks-stability.png"]
+    assert is_drawn(wild["cost_over_optimum"], saved[0].axes[1])
 
 
-def test_the_grid_swings_only_above_its_threshold(study, tmp_path):
-    printed, figures = study("network_stability")
+@pytest.mark.slow
+def test_the_grid_swings_only_above_its_threshold(study, tmp_path, monkeypatch):
+    saved = record_saved_figures(monkeypatch)
+    printed, _ = study("network_stability")
     cells = pd.read_csv(tmp_path / "networks-stability.csv")
     assert ((cells["swing"] > 0.2) == (cells["lambda"] > cells["critical_lambda"])).all()
     assert "4,000 agents" in printed
-    assert len(figures) == 1
+    (figure,) = saved
+    assert is_drawn(cells["swing"], figure.axes[0])

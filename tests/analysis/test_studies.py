@@ -26,6 +26,7 @@ def findings(study, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_noise_theory_gives_the_variance_and_spectrum(findings):
     variances, spectra = findings("finite-noise", "-spectra")
     np.testing.assert_allclose(variances["ratio"], 1, atol=0.06)
@@ -33,17 +34,20 @@ def test_noise_theory_gives_the_variance_and_spectrum(findings):
     assert (spectra["rms_miss"] < 0.1).all()
 
 
+@pytest.mark.slow
 def test_fluctuations_fall_as_the_fourth_root_at_the_threshold(findings):
     laws, collapse = findings("finite-threshold", "-collapse")
     np.testing.assert_allclose(laws["exponent"], [-0.5, -0.25], atol=0.02)
     np.testing.assert_allclose(collapse["scaled_sd"], collapse["normal_form"], rtol=0.07)
 
 
+@pytest.mark.slow
 def test_the_divergence_step_grows_as_ln_n_over_twice_the_exponent(findings):
     (fits,) = findings("finite-divergence")
     np.testing.assert_allclose(fits["slope"], 1 / (2 * 0.310), rtol=0.2)
 
 
+@pytest.mark.slow
 def test_lock_in_ends_chaos_only_with_counterfactual_costs(findings):
     table, law = findings("finite-lock-in", "-scaling")
     own, observed = (table[table["costs"] == kind] for kind in ("counterfactual", "observed"))
@@ -60,6 +64,7 @@ def test_larger_populations_show_more_of_the_bifurcation_diagram(findings):
     assert many.same > few.same
 
 
+@pytest.mark.slow
 def test_sorting_calms_populations_below_the_threshold(findings):
     table = findings("finite-phases")[0].set_index(["foregone", "band"])
     below, above = (table.loc["counterfactual", band] for band in ("below", "over twice"))
@@ -69,6 +74,7 @@ def test_sorting_calms_populations_below_the_threshold(findings):
     assert table.loc["observed", "sorted"].sum() == 0
 
 
+@pytest.mark.slow
 def test_with_partial_attention_batches_close_the_gap_only_where_agents_stay_alike(findings):
     _, agents, batches = findings("finite-attention", "-agents", "-batch")
     np.testing.assert_allclose(agents.query("delta == 0.5")["gap"], 0.24, atol=0.04)
@@ -78,6 +84,7 @@ def test_with_partial_attention_batches_close_the_gap_only_where_agents_stay_ali
     assert stable.specialisation < 0.01 < 0.5 < unstable.specialisation
 
 
+@pytest.mark.slow
 def test_memory_loss_leaves_many_routes_chaotic_until_the_intensity_is_vast(findings):
     census, intensity, example = findings("finite-many-routes", "-intensity", "-example")
     share = census.set_index(["routes", "sigma"])["share"]
@@ -89,6 +96,7 @@ def test_memory_loss_leaves_many_routes_chaotic_until_the_intensity_is_vast(find
     assert example["observed_too"].all()
 
 
+@pytest.mark.slow
 def test_the_longest_memory_decides_whether_a_mixture_is_safe(findings):
     census, example = findings("finite-mixed-memories", "-example")
     chaos = census.set_index(["in_band", "population"])["chaos"]
@@ -107,6 +115,7 @@ def compared(name, changes):
     return simulator.compare(simulator.run(name, overrides={"run.replicates": 2, **changes}))
 
 
+@pytest.mark.slow
 def test_the_spectrum_is_that_of_the_chosen_group_in_the_last_stretch():
     toll = [{"step": 100, "set": {"game.resources.ring.toll": 0.5}}]
     comparison = compared("mixed-groups", {"run.steps": 8000, "events": toll, "record.agents": 0})

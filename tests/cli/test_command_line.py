@@ -4,7 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from saved_figures import is_drawn, record_saved_figures
 
 import simulator
 from simulator.runs import launch
@@ -14,12 +16,19 @@ from simulator.storage.locking import locked
 SMALL = ("--set", "population.agents=1e2", "--set", "run={steps: 200, replicates: 3}")
 
 
-def test_run_stores_prints_and_draws(ewasim):
+@pytest.fixture
+def saved(monkeypatch):
+    return record_saved_figures(monkeypatch)
+
+
+def test_run_stores_prints_and_draws(ewasim, saved):
     printed = ewasim("run", "stable", *SMALL)
     assert printed.code == 0
     assert "The sEWA limit has a fixed point" in printed.out
     assert "0.41680" in printed.out
     assert Path("runs/stable/comparison.png").read_bytes().startswith(b"\x89PNG")
+    first = simulator.open_run("runs/stable").trace.query("replicate == 0 and strategy == 'route1'")
+    assert is_drawn(first["share"][:20], saved[0].axes[0])
     assert ewasim("compare", "runs/stable", "--no-figure").out == printed.out
 
 
@@ -89,11 +98,18 @@ def test_a_name_stays_text_in_paths_and_figures(ewasim):
         ("--set", "events=[{step: 50, set: {game.resources.route1.closed: true}}]"),
     ],
 )
-def test_every_kind_of_run_gets_a_table_and_a_figure(ewasim, extra):
+def test_every_kind_of_run_gets_a_table_and_a_figure(ewasim, extra, saved):
     printed = ewasim("run", "stable", *SMALL, *extra)
     assert printed.code == 0, printed.err
     assert "nan" not in printed.out
-    assert Path("runs/stable/comparison.png").exists()
+    comparison = simulator.compare("runs/stable")
+    run = comparison.run
+    if run.scenario.setup().keeps_whole_trace and not run.scenario.sweep.axes:
+        shares = run.trace.query("replicate == 0 and strategy == 'route1'")["share"][:20]
+    else:
+        shares = comparison.table.query("strategy == 'route1'")["mean_share"]
+    (figure,) = saved
+    assert is_drawn(shares, figure.axes[0])
 
 
 @pytest.mark.parametrize(
@@ -125,7 +141,13 @@ def test_examples_are_listed_printed_and_copied_without_overwriting(ewasim):
     assert Path("mine/chaos.yaml").read_text() == "edited"
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow) if name.startswith("study-") else name
+        for name in examples()
+    ],
+)
 def test_each_example_passes_the_check_once_copied(ewasim, name):
     ewasim("examples", name, "--copy", "mine")
     found = ewasim("check", f"mine/{name}.yaml", "--json").json
@@ -139,7 +161,7 @@ def test_each_example_passes_the_check_once_copied(ewasim, name):
         ("stable", "fixed_point", "fixed_point"),
         ("two-cycle", "cycle", "cycle"),
         ("chaos", "chaos", "chaos"),
-        ("memory-and-chaos", "cycle", "cycle"),
+        pytest.param("memory-and-chaos", "cycle", "cycle", marks=pytest.mark.slow),
         ("lock-in", "chaos", "locked_in"),
         ("mixed-groups", "fixed_point", "fixed_point"),
     ],
@@ -161,15 +183,28 @@ def test_help_loads_no_heavy_library():
     )
 
 
-@pytest.mark.parametrize(
-    ("script", "says"),
-    [
-        ("compare_with_limit", "period 4"),
-        ("imitation", "imitation.png"),
-        ("poster_comparison", "poster-comparison.png"),
-    ],
-)
-def test_scripts(study, script, says):
-    printed, figures = study(script)
-    assert says in printed
-    assert len(figures) == 1
+@pytest.mark.slow
+def test_the_script_that_compares_with_the_limit(study, saved):
+    printed, _ = study("compare_with_limit")
+    assert "period 4" in printed
+    (figure,) = saved
+    limit = simulator.limit_trace("memory-and-chaos").query("strategy == 'route1'")
+    assert is_drawn(limit["share"][:20], figure.axes[0])
+
+
+def test_the_script_shows_imitators_settling_where_sewa_agents_cycle(study, saved):
+    printed, _ = study("imitation")
+    assert "imitation.png" in printed
+    (figure,) = saved
+    sewa, imitators = (line.get_ydata()[-10:] for line in figure.axes[0].lines)
+    assert np.ptp(sewa) > 0.3
+    np.testing.assert_allclose(imitators, 0.35, atol=0.05)
+
+
+def test_the_posters_script_shows_a_potential_that_never_rises_under_the_linear_rule(study, saved):
+    printed, _ = study("poster_comparison")
+    assert "poster-comparison.png" in printed
+    (figure,) = saved
+    for ax in figure.axes[2:]:
+        (linear,) = (line for line in ax.lines if line.get_label() == "linear")
+        assert np.diff(linear.get_ydata()).max() < 1e-12

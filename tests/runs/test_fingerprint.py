@@ -70,6 +70,17 @@ BOUND = (lambda self: 0.33).__get__(PAIR)
 def managed():
     yield 0.34
 
+class Scaled:
+    def __init__(self, factor, function):
+        self.factor = factor
+        functools.update_wrapper(self, function)
+
+    def __get__(self, agent, owner):
+        return self
+
+SCALED = Scaled(0.36, helper)
+INSTALLED = np.mean, np.exp, scipy.stats.entropy, pd.concat, argparse.ArgumentParser
+
 def less(x, y): return x - y
 
 class Base(abc.ABC):
@@ -89,6 +100,7 @@ class Rule(simulator.EWAAgent, Base):
     def choose(self):
         used = [WEIGHT * k for k in (1, 2)], ARRAY, FRAME, WORDS, SETTINGS, HALVED, tools.pull()
         used += OTHERS, NORMAL, RANDOM, SPREAD, Mood, PAIR, BOUND, managed, less(x=1, y=2)
+        used += SCALED, INSTALLED
         return helper(1), cached(), compiled(), used, super().choose()
 """
 TOOLS = "def pull(): return 0.23"
@@ -103,7 +115,7 @@ def fingerprint_of(folder, monkeypatch, old="", new=""):
     return fingerprint(module.Rule)
 
 
-@pytest.mark.parametrize("number", [*range(11, 20), *range(21, 30), *range(31, 36)])
+@pytest.mark.parametrize("number", [*range(11, 20), *range(21, 30), *range(31, 37)])
 def test_an_edit_to_anything_that_a_rule_uses_makes_it_another_rule(number, tmp_path, monkeypatch):
     assert fingerprint_of(tmp_path, monkeypatch, f"0.{number}", "0.5") != fingerprint_of(
         tmp_path, monkeypatch

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -71,6 +72,13 @@ def store_under(folder):
     return simulator.run(PANEL, Path("stored"))
 
 
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_pickled_result_is_as_good_as_the_original(name):
+    result, use = make(name), RESULTS[name][1]
+    copy = pickle.loads(pickle.dumps(result))
+    pd.testing.assert_frame_equal(use(copy), use(result), check_exact=True)
+
+
 @pytest.fixture(scope="module")
 def pool():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
@@ -78,21 +86,25 @@ def pool():
 
 
 @pytest.mark.parametrize("name", RESULTS)
+@pytest.mark.slow
 def test_a_result_from_a_pool_is_as_good_as_one_made_here(name, pool):
     use = RESULTS[name][1]
     expected = use(make(name))
     pd.testing.assert_frame_equal(use(pool.submit(make, name).result()), expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_stored_run_is_read_from_another_working_directory(pool, tmp_path):
     assert_same_run(pool.submit(store_under, tmp_path).result(), simulator.run(PANEL))
 
 
+@pytest.mark.slow
 def test_a_run_can_be_sent_to_a_pool_and_still_be_used(pool):
     run = simulator.run(SWEEP)
     assert pool.submit(simulator.compare, run).result().table.equals(simulator.compare(run).table)
 
 
+@pytest.mark.slow
 def test_an_error_comes_back_whole(pool):
     with pytest.raises(simulator.InputError, match="did you mean 'stable'"):
         pool.submit(simulator.run, "stabel").result()

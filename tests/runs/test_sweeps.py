@@ -148,9 +148,33 @@ def test_a_bad_sweep_is_reported_before_any_cell_runs(sweep, message, tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_any_executor():
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert_same_run(simulator.run(SWEEP, executor=pool), simulator.run(SWEEP))
+
+
+class ThroughPickle(concurrent.futures.ThreadPoolExecutor):
+    """It shares no objects with its caller, as if it were on another machine."""
+
+    submitted = 0
+
+    def submit(self, work, *arguments):
+        self.submitted += 1
+        sent = pickle.dumps(arguments)
+        return super().submit(lambda: pickle.loads(pickle.dumps(work(*pickle.loads(sent)))))
+
+
+@pytest.mark.parametrize(("engine", "pauses"), [("arrays", True), ("mesa", False)])
+def test_a_long_replicate_on_an_executor_comes_back_in_parts(engine, pauses, tmp_path, monkeypatch):
+    scenario = simulator.load_scenario(two_route(10, steps=60), {"run.engine": engine})
+    expected = simulator.run(scenario)
+    monkeypatch.setattr(job, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(worker, "_REMOTE_SECONDS_TO_PAUSE", 0)
+    for out in (None, tmp_path):
+        with ThroughPickle(1) as pool:
+            assert_same_run(simulator.run(scenario, out, executor=pool), expected)
+        assert (pool.submitted > 1) == pauses
 
 
 def test_a_worker_of_another_release_says_so_before_it_unpickles_the_scenario(monkeypatch):

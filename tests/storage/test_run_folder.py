@@ -150,6 +150,7 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["thesis.tex"]
 
 
+@pytest.mark.slow
 def test_two_processes_cannot_write_one_folder(tmp_path):
     with locked(tmp_path):
         second = subprocess.run(
@@ -338,8 +339,8 @@ def test_another_releases_unfinished_run_is_not_carried_on(key, message, tmp_pat
         simulator.run(SWEEP, tmp_path)
 
 
-@pytest.mark.usefixtures("small_pieces")
-def test_only_the_cells_and_columns_asked_for_are_read(tmp_path):
+def test_only_the_cells_and_columns_asked_for_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "PIECE_BYTES", 1)  # a piece for each replicate
     run = simulator.run(SWEEP, tmp_path)
     expected = run.trace.query("cell == 2")[["share", "b"]].reset_index(drop=True)
     for file in tmp_path.glob("trace/00000000000[0-5]-*"):

@@ -93,7 +93,11 @@ def test_a_stored_run_opens_whole(stored, tmp_path):
     assert simulator.compare(run).verdict
 
 
-@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+@pytest.mark.parametrize(
+    "stored",
+    [pytest.param(p, marks=pytest.mark.slow) if p.name == "sweep" else p for p in STORED],
+    ids=lambda path: f"{path.parent.name}-{path.name}",
+)
 def test_a_stored_run_is_repaired_in_its_own_format(stored, tmp_path):
     run = simulator.open_run(shutil.copytree(stored, tmp_path / "run"))
     before = run.summary
