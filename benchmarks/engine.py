@@ -99,11 +99,11 @@ def against_peers(row: Row) -> None:
 def laboratory(row: Row) -> None:
     for routes, mixed in ((2, False), (2, True), (5, False), (5, True)):
         job = Job(18, routes, mixed, 200, 10_000)
-        rivals = [
+        others = [
             lambda job, play=play: peers.summarise(job, play(job))
             for play in (peers.with_numpy, peers.with_numba, best_jax(job))
         ]
-        ours, *times = nanoseconds([summary, *rivals], job, REPEATS)
+        ours, *times = nanoseconds([summary, *others], job, REPEATS)
         row(routes, "mixed" if mixed else "identical", ours, *(time / ours for time in times))
 
 

@@ -1,5 +1,7 @@
 """From a row for each replicate to means over replicates, with standard errors."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
@@ -148,3 +150,9 @@ def _commonest_regime(
     best = best.drop_duplicates("row").set_index("row").sort_index()
     agreement = {"observed_agreement": best["votes"] / replicates}
     return {name: best[name] for name in ("observed_regime", "observed_period")} | agreement
+
+
+def most_variable(rows: pd.DataFrame) -> Hashable:
+    """The row whose variance times group size is greatest. Near ties go to the first."""
+    spread = (rows["variance"] * rows["group_size"]).fillna(0)
+    return (spread >= 0.999 * spread.max()).idxmax()

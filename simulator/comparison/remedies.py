@@ -55,7 +55,7 @@ def are_sorted(rows: pd.DataFrame) -> bool:
 def remedy(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
     """The sentence for one stretch of a cell's table, or "" where none is sure.
 
-    `row` is the stretch's liveliest, and `ends` has the attractor that each replicate ends on.
+    `row` is the stretch's most variable, and `ends` has the attractor that each replicate ends on.
     """
     kind = _kind(row, table, ends, setup)
     sentence = REMEDIES.get(kind, "")

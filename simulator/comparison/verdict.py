@@ -5,7 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from simulator.comparison.aggregate import is_judged, stays_on_limit_attractor, with_attractors
+from simulator.comparison.aggregate import (
+    is_judged,
+    most_variable,
+    stays_on_limit_attractor,
+    with_attractors,
+)
 from simulator.comparison.remedies import are_sorted, is_grainy, remedy
 from simulator.comparison.summary import DIVERGED
 from simulator.model.setup import Setup
@@ -40,8 +45,7 @@ def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> st
         if rows["mean_share"].isna().all():
             lines.append("The burn-in covers all of these steps.")
         else:
-            spread = (rows["variance"] * rows["group_size"]).fillna(0)
-            row = next(rows.loc[[(spread >= 0.999 * spread.max()).idxmax()]].itertuples())
+            row = next(rows.loc[[most_variable(rows)]].itertuples())
             replicates = summary[
                 (summary["stretch"] == index)
                 & (summary["group"] == row.group)

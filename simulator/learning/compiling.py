@@ -50,17 +50,22 @@ def rule_set(*rules: type[Rule]) -> RuleSet:
 
 
 class _RuleSetType(types.Dummy):
-    """Its name holds a hash of the rules' files, so the compile cache notices an edit to one."""
+    """Its name holds a hash of each rule's file, so the compile cache notices an edit to one."""
 
     def __init__(self, rules: tuple[type[Rule], ...]) -> None:
         self.rules = rules
-        digest = hashlib.sha256()
-        for rule in rules:
-            digest.update(Path(inspect.getfile(rule)).read_bytes())
-            digest.update(stamp(rule.__module__).encode())
-        super().__init__(
-            f"Rules({','.join(rule.name for rule in rules)},{digest.hexdigest()[:12]})"
-        )
+        names = (f"{rule.name}_{source_hash(rule)}" for rule in rules)
+        super().__init__(f"Rules({','.join(names)})")
+
+
+def source_hash(rule: type[Rule]) -> str:
+    """A hash of the rule's file, and of the modules of this package that it imports."""
+    return _module_hash(rule.__module__, inspect.getfile(rule))
+
+
+@functools.cache
+def _module_hash(module: str, file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes() + stamp(module).encode()).hexdigest()[:12]
 
 
 register_model(_RuleSetType)(models.OpaqueModel)

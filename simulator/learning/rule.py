@@ -58,6 +58,7 @@ class Rule:
     lambda_: Any
 
     def __init_subclass__(cls) -> None:
+        cls.is_released = vars(cls).get("is_released", False)  # a variant of EWA is not EWA
         attributes = {key: value for base in cls.__mro__[::-1] for key, value in vars(base).items()}
 
         def declared(kind: type[Declared]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The one time loop: some replicates of one cell, advanced a chunk at a time."""
+"""The one time loop: some replicates of one cell, advanced a chunk of steps at a time."""
 
 import functools
 import threading
@@ -25,13 +25,14 @@ from simulator.theory.limit_path import LimitPath, default_limits, follow_limit
 _UNRECORDED_CHUNK_BYTES = 5.5 * 2**20
 _BUNDLE_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
+_FEWEST_STEPS_IN_A_CHUNK = 16
 
 Part: TypeAlias = Callable[[], Columns]  # some rows of a table, built when asked for
 Snapshot: TypeAlias = dict[str, NDArray[Any]]
 
 
 class Cell:
-    """What the replicates of one cell share."""
+    """What the replicates of one cell share: its setup and its limits."""
 
     def __init__(self, setup: Setup, agent_class: Any) -> None:
         self.setup, self.agent_class, self.needs = setup, agent_class, footprint(setup)
@@ -40,20 +41,22 @@ class Cell:
 
     @property
     def replicates_at_once(self) -> int:
-        """How many go together. Rows go by replicate, so recorded ones must fit one chunk."""
+        """How many replicates one job plays together."""
         setup, needs = self.setup, self.needs
-        if not ENGINES[setup.engine].is_compiled or (len(setup.stretches) > 1 and setup.recorded):
+        if not ENGINES[setup.engine].is_compiled:
             return 1
         if setup.recorded:
+            # A table's rows go replicate by replicate, so all steps must fit into one chunk.
+            if len(setup.stretches) > 1:
+                return 1
             fitting = CHUNK_BYTES / (needs.step_bytes * setup.steps + needs.memory)
         else:
-            fitting = max(
-                CHUNK_BYTES / needs.memory, min(needs.bundle, _BUNDLE_BYTES / needs.memory)
-            )
-            fitting = min(
-                fitting, max(_UNRECORDED_CHUNK_BYTES / needs.step_bytes / 16, needs.bundle)
-            )
-        return max(1, int(fitting // needs.bundle * needs.bundle or fitting))
+            one_bundle = min(needs.bundle, _BUNDLE_BYTES / needs.memory)
+            in_memory = max(CHUNK_BYTES / needs.memory, one_bundle)
+            in_cache = _UNRECORDED_CHUNK_BYTES / needs.step_bytes / _FEWEST_STEPS_IN_A_CHUNK
+            fitting = min(in_memory, max(in_cache, needs.bundle))
+        in_whole_bundles = fitting // needs.bundle * needs.bundle
+        return max(1, int(in_whole_bundles or fitting))
 
     def engine(self, replicates: range, workers: int) -> Engine:
         """The scenario's engine, at step 0."""
@@ -68,14 +71,14 @@ class Cell:
         return self._limits
 
     def summary(self, running_sums: RunningSums) -> Columns:
-        """The summary's rows for the running sums' replicates."""
+        """The summary's rows for some replicates that have been played to the end."""
         own_rule = self.agent_class is not None or not self.setup.has_own_limits
         statistics = summarise(running_sums, self.limits(), own_rule)
         return summary_columns(self.setup, running_sums.replicates, statistics)
 
 
 class Job:
-    """Replicates in progress."""
+    """Some replicates of one cell, which an engine plays together from step 0 or a snapshot."""
 
     def __init__(
         self, cell: Cell, replicates: range, workers: int, snapshot: Snapshot | None = None
@@ -94,21 +97,26 @@ class Job:
         return self.step == self.cell.setup.steps
 
     def advance(self, signals: Integers) -> dict[str, Part]:
-        """Play one chunk, and return what is recorded of it."""
-        setup, needs = self.cell.setup, self.cell.needs
-        stretch, length = setup.stretch_at(self.step), setup.steps
-        if len(self.replicates) == 1 or not setup.recorded:
-            room = CHUNK_BYTES if len(self.replicates) == 1 else _UNRECORDED_CHUNK_BYTES
-            in_time = _CHUNK_SECONDS * length / needs.seconds
-            length = max(1, int(min(room / needs.step_bytes, in_time) / len(self.replicates)))
-        steps = range(self.step, min(self.step + length, stretch.stop_step))
+        """Play the next chunk of steps, and return its part of each recorded table."""
+        setup = self.cell.setup
+        stretch = setup.stretch_at(self.step)
+        steps = range(self.step, min(self.step + self._chunk_length(), stretch.stop_step))
         records = self.engine.advance(stretch, steps, signals)
         raise_if_stopped(signals)
         self.running_sums.enter(records, stretch, steps)
         self.step, kept = steps.stop, tables.kept_steps(setup, steps)
-        chunk = tables.PlayedSteps(setup, stretch, self.replicates, steps, records, kept)
+        played = tables.PlayedSteps(setup, stretch, self.replicates, steps, records, kept)
         recorded = setup.recorded if steps[kept] else ()
-        return {name: functools.partial(tables.STEP_TABLES[name], chunk) for name in recorded}
+        return {name: functools.partial(tables.STEP_TABLES[name], played) for name in recorded}
+
+    def _chunk_length(self) -> int:
+        """As many steps as fit into memory, and into about a second."""
+        setup, needs, count = self.cell.setup, self.cell.needs, len(self.replicates)
+        if count > 1 and setup.recorded:
+            return setup.steps  # `replicates_at_once` left room for them all
+        room = CHUNK_BYTES if count == 1 else _UNRECORDED_CHUNK_BYTES
+        in_time = _CHUNK_SECONDS * setup.steps / needs.seconds
+        return max(1, int(min(room / needs.step_bytes, in_time) / count))
 
     def snapshot(self) -> Snapshot | None:
         """All that is needed to go on from here, if the engine can say. It is not a copy."""

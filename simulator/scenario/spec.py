@@ -122,7 +122,7 @@ class Traits(Section):
 
     learning: LearningSection = LearningSection.model_validate({})
     foregone: Annotated[str, word("counterfactual", "observed")] | None = None
-    """Whether a strategy not chosen is priced with the agent's own weight added (the default)."""
+    """Whether the cost of a strategy not chosen includes the agent's own weight (the default)."""
     initial_split: ByStrategy | None = None
     """The first step's probabilities."""
     initial_attractions: ByStrategy | None = None

@@ -165,11 +165,13 @@ class Equilibrium:
         found |= {name: getattr(self, name) for name in _FIGURES}
         if not learning:
             return found
+        regime = self._or_note("regime of the mean-field limit", lambda: self.regime)
+        lyapunov = self.lyapunov if regime else (None, None)
         return found | {
             "logit_social_cost": self._logit and self._logit.social_cost,
             "critical_lambda": self.critical_lambda,
-            **dict(zip(("limit_regime", "limit_period"), self.regime, strict=True)),
-            **dict(zip(("lyapunov", "lyapunov_se"), self.lyapunov, strict=True)),
+            **dict(zip(("limit_regime", "limit_period"), regime or (None, None), strict=True)),
+            **dict(zip(("lyapunov", "lyapunov_se"), lyapunov, strict=True)),
         }
 
     def __repr__(self) -> str:

@@ -20,7 +20,7 @@ from simulator.theory.coexistence import LimitAttractor
 from simulator.theory.long_run import follow
 from simulator.theory.repetition import LONGEST_LAG, irregularity
 
-RESOLVED = 4.0  # times its floor, which sampling alone passes once in 700 at most
+RESOLVED = 4.0  # times its floor, which sampling alone passes in at most 2% of cases
 _BINS = 130  # equal ones over the attractor's range, and one to either side
 _FEWEST_PIECES, _MOST_PIECES, _SAMPLES_OF_ORBIT = 16, 512, 8
 _VALUES_AT_ONCE = 2**18

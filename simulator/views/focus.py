@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from simulator.comparison.aggregate import most_variable
 from simulator.comparison.comparison import Comparison
 from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
@@ -69,10 +70,9 @@ class StrategyFocus:
                     f"there is no {key} '{wanted}'", f"use one of {', '.join(rows[key].unique())}"
                 )
             rows = rows if wanted is None else rows[rows[key] == wanted]
-        spread = (rows["variance"] * rows["group_size"]).fillna(0)
-        last = spread.where(rows["stretch"] == rows["stretch"].max(), 0)
-        spread = last if last.any() else spread  # one that varied earlier may have closed
-        best = rows.loc[(spread >= 0.999 * spread.max()).idxmax()]
+        # The last stretch decides if it can, since a strategy that varied earlier may have closed.
+        last = rows[rows["stretch"] == rows["stretch"].max()]
+        best = rows.loc[most_variable(last if (last["variance"] > 0).any() else rows)]
         self.group, self.strategy, self.kind = (
             str(best[key]) for key in ("group", "strategy", "limit")
         )

@@ -148,5 +148,5 @@ def test_a_folder_is_not_reused_once_the_rule_is_edited(tmp_path):
         file.write("# An edit.\n")
     again = f"import simulator; simulator.run({MIXED!r}, {str(tmp_path)!r})"
     done = subprocess.run([sys.executable, "-c", again], capture_output=True, text=True)
-    assert "another folder" in done.stderr or "different" in done.stderr
+    assert "the code of its learning rule differs" in done.stderr
     assert len(simulator.open_run(tmp_path).panel) == 70 * 15 * 2

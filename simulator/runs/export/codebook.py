@@ -1,16 +1,22 @@
 """The meaning of a run's own columns, and the codebook that goes beside an export."""
 
 import json
+import textwrap
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from simulator.comparison.aggregate import is_random
 from simulator.comparison.summary import limit_column
+from simulator.learning.parameters import Declared
+from simulator.learning.rules import RULES
 from simulator.model.setup import LIMITS
 from simulator.runs.export import descriptions
-from simulator.runs.export.descriptions import KEYS, OF_A_LIMIT, TABLES, Meaning
+from simulator.runs.export.descriptions import KEYS, LONG_PANEL, OF_A_LIMIT, TABLES, Meaning
 from simulator.scenario.scenario import Scenario
 from simulator.scenario.sweep_columns import swept_names
 from simulator.storage.run import Run
+
+_LONGEST_LABEL = 80  # as Stata requires
 
 
 class ColumnDescription(NamedTuple):
@@ -46,6 +52,25 @@ def meanings(table: str) -> dict[str, Meaning]:
     return known
 
 
+def _rule_columns(table: str) -> dict[str, Meaning]:
+    """The parameters or the state of every learning rule, in the rule's own words."""
+    columns = {}
+    for rule in RULES.values():
+        declared: dict[str, Mapping[str, Declared]] = {
+            "agents": rule.parameters,
+            "panel": rule.state,
+            LONG_PANEL: rule.state,
+        }
+        for name, each in declared.get(table, {}).items():
+            label = textwrap.shorten(
+                each.description.rstrip("."), _LONGEST_LABEL, placeholder="..."
+            )
+            when = "" if table == "agents" else " Its value at the start of the step."
+            detail = f"{each.description.rstrip('.')}.{when} Missing under a rule without it."
+            columns[name] = Meaning(label, detail)
+    return columns
+
+
 def describe_columns(
     scenario: Scenario, table: str, columns: list[str]
 ) -> dict[str, ColumnDescription]:
@@ -54,7 +79,9 @@ def describe_columns(
     for name, axis in zip(swept_names(scenario), scenario.sweep.axes, strict=True):
         by_key = Meaning(label.replace("<key>", axis.key), detail)
         swept[name] = by_key if axis.path else descriptions.SWEPT_CASE
-    known = swept | meanings(table)  # as in the tables, where `agents` keeps its own lambda
+    known = (
+        swept | _rule_columns(table) | meanings(table)
+    )  # as in the tables, where `agents` keeps its own lambda
 
     def description(name: str) -> ColumnDescription:
         if name in known and not name.endswith("<s>"):

@@ -76,7 +76,9 @@ cost | Resource's cost to a user, with any shock and without the toll | The mean
 toll | Toll that each user pays
 """)
 
-_EXPERIENCE = _columns("experience | Experience weight E, before the step's update")
+_EXPERIENCE = _columns(
+    "experience | Experience weight E, before the step's update | It is 1 under a rule that has none."
+)
 
 _PANEL = _columns("""
 choice | Strategy chosen

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from simulator.compiled.jit import Floats, Integers
+from simulator.learning.rules import RULES
 from simulator.model.setup import Setup
 from simulator.recording.columns import Labels, to_arrow
 from simulator.recording.tables import kept_steps
@@ -93,7 +94,8 @@ class _LongRows:
 def long_pieces(run: Run, cells: list[int] | None) -> Iterator[pa.Table]:
     """The long panel in row order. Its identifiers do not depend on which cells are picked."""
     every_cell = _cells(run.scenario)
-    cell, carried = next(every_cell), {*KEYS, *swept_names(run.scenario), "experience"}
+    state = (name for rule in RULES.values() for name in rule.state)
+    cell, carried = next(every_cell), {*KEYS, *swept_names(run.scenario), *state}
     for piece in run.pieces("panel", cells):
         names = [name for name in piece.column_names if name in carried]
         for number, wide in _by_cell(piece):

@@ -28,8 +28,8 @@ _STYLE = """
 .v-navigation-drawer .v-input--checkbox { display: none }  /* threads only drop frames here */
 .v-navigation-drawer .v-label { font-size: 14px }
 main .d-flex { row-gap: 0 !important }
-.dial .v-input__slot { display: block }
-.dial .v-slider { min-height: 22px }
+.setting .v-input__slot { display: block }
+.setting .v-slider { min-height: 22px }
 .figures { display: grid; gap: 8px 24px; max-width: 1300px;
   grid-template-columns: repeat(auto-fit, minmax(min(max(340px, 45%), 100%), 1fr)) }
 .figures img { display: block; width: 100% }
@@ -99,7 +99,7 @@ def _Slider(slider: Slider, values: Any) -> None:
         max=len(slider.stops) - 1,
         dense=True,
         hide_details=True,
-        class_="dial",
+        class_="setting",
     )
 
 
