@@ -40,7 +40,7 @@ def drawn(monkeypatch):
     return axes
 
 
-def dials_of(scenario, changes=FEW):
+def sliders_of(scenario, changes=FEW):
     return Sliders(simulator.load_scenario(scenario, changes))
 
 
@@ -98,7 +98,7 @@ def test_the_ring_on_the_period_diagram_marks_the_settings(drawn):
 
 
 def test_each_slider_reaches_both_its_ends():
-    sliders = dials_of("chaos", {"run.engine": "counts", "population.agents": 1e9})
+    sliders = sliders_of("chaos", {"run.engine": "counts", "population.agents": 1e9})
     assert sliders.start["population.agents"] == 10_000
     for slider in sliders.sliders:
         for stop in (slider.stops[0], slider.stops[-1]):
@@ -109,7 +109,7 @@ def test_each_slider_reaches_both_its_ends():
 
 
 def test_partial_attention_gets_an_endowment():
-    sliders = dials_of("lock-in")
+    sliders = sliders_of("lock-in")
     saved = sliders.scenario(sliders.start | {"population.learning.delta": 0.5}).to_dict()
     assert saved["game"]["endowment"] == 1
 
@@ -126,7 +126,7 @@ def test_partial_attention_gets_an_endowment():
 )
 def test_what_cannot_be_played_live_is_refused(changes, says):
     with pytest.raises(simulator.InputError, match=says):
-        dials_of("stable", changes)
+        sliders_of("stable", changes)
 
 
 def test_without_the_extra_it_says_what_to_install(ewasim, monkeypatch):

@@ -77,7 +77,7 @@ toll | Toll that each user pays
 """)
 
 _EXPERIENCE = _columns(
-    "experience | Experience weight E, before the step's update | It is 1 under a rule that has none."
+    "experience | Experience weight E, before the step's update | It is 1 under a rule without one."
 )
 
 _PANEL = _columns("""
