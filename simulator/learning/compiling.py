@@ -155,7 +155,7 @@ def agents_of(
         agents = cgutils.create_struct_proxy(kind)(context, builder)
         for member, value in zip(_MEMBERS, arguments[1:], strict=True):
             setattr(agents, member, value)
-        return imputils.impl_ret_borrowed(context, builder, kind, agents._getvalue())
+        return agents._getvalue()
 
     return kind(rule, *members), build
 
@@ -179,11 +179,7 @@ def count_values(context: Any, rule: Any) -> Any:
 @intrinsic
 def _while_ageing(context: Any, agents: Any) -> Any:
     kind = _AgentsType(agents.rules, agents.members, ageing=True)
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return imputils.impl_ret_borrowed(context, builder, kind, arguments[0])
-
-    return kind(agents), build
+    return kind(agents), lambda context, builder, signature, arguments: arguments[0]
 
 
 def _compile_method(name: str) -> None:
@@ -240,8 +236,7 @@ def _access(context: Any, builder: Any, kind: Any, value: Any, name: str, *writt
 def _read(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
     if name in kind.visible:
         return _access(context, builder, kind, value, kind.visible[name])
-    member = getattr(cgutils.create_struct_proxy(kind)(context, builder, value), name)
-    return imputils.impl_ret_borrowed(context, builder, kind.members[_MEMBERS.index(name)], member)
+    return getattr(cgutils.create_struct_proxy(kind)(context, builder, value), name)
 
 
 @imputils.lower_setattr_generic(_AgentsType)

@@ -107,7 +107,7 @@ def module_from(source, name):
 def with_error_in_mesa(error, kernel, monkeypatch):
     """Compile one small kernel with the edited module, and keep it out of the cache."""
     with monkeypatch.context() as patch:
-        patch.setattr(jit, "kernel", numba.njit)
+        patch.setattr(jit, "kernel", numba.njit(**jit._OPTIONS))
         edited = module_from(error.planted(), error.module)
         patch.setitem(sys.modules, edited.__name__, edited)
         source = (PACKAGE / "engine/mesa/kernels.py").read_text("utf-8")
