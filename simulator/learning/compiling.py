@@ -15,14 +15,14 @@ from typing import Any, TypeAlias
 
 from numba import extending, types
 from numba.core import cgutils, imputils
-from numba.core.errors import TypingError
 from numba.core.typing import templates
 from numba.extending import models, register_model
 
 from simulator.compiled.cache import stamp
 from simulator.compiled.jit import formula, overload, overload_method
 from simulator.compiled.lanes import intrinsic
-from simulator.learning.rule import Rule, attribute
+from simulator.errors import RuleError
+from simulator.learning.rule import Rule
 
 Agents: TypeAlias = Any  # what `agents_of` returns
 
@@ -110,19 +110,42 @@ def for_each_rule(function: Callable[..., None]) -> Callable[..., None]:
 _MEMBERS = ("attractions", "size", "parameters", "state", "weights", "places", "block")
 
 
-class _AgentsType(types.Type):
-    """While `ageing`, many agents may share these values, so only those of `age` are visible."""
+_METHODS = (
+    *("intensity", "choose"),
+    *("gain", "expected_gain", "observe", "age", "next_attraction", "update"),
+)
 
-    def __init__(self, rules: _RuleSetType, members: tuple[Any, ...], ageing: bool) -> None:
-        self.rules, self.members, self.ageing = rules, members, ageing
+
+class _AgentsType(types.Type):
+    """A rule's `self` within one `method`, or in a kernel if that is "".
+
+    Agents may share values, and engines differ in when they work them out. So each method reaches
+    only what is the same on every engine, and anything else fails to compile.
+    """
+
+    def __init__(self, rules: _RuleSetType, members: tuple[Any, ...], method: str) -> None:
+        self.rules, self.members, self.method = rules, members, method
         (self.rule,) = rules.rules
-        super().__init__(f"Agents({rules}, {members}, {ageing})")
+        super().__init__(f"Agents({rules}, {members}, {method})")
 
     @property
-    def visible(self) -> dict[str, str]:
-        """The names of the values that a method may read, by attribute."""
-        names = self.rule.ageing_names() if self.ageing else self.rule.value_names()
-        return {attribute(name): name for name in names}
+    def readable(self) -> set[str]:
+        rule, method = self.rule, self.method
+        if method == "age":
+            return {*rule.ageing_names()}
+        if method == "gain" and rule.is_separable():
+            return {*rule.parameters, "size"}
+        names = {*rule.parameters, *rule.state, "size"}
+        if method != "next_attraction":
+            names.add("attractions")
+        return names | {*rule.weights} if method in ("next_attraction", "update") else names
+
+    @property
+    def writable(self) -> set[str]:
+        rule, aged = self.rule, {*self.rule.ageing_names()}
+        if self.method == "age":
+            return aged - {*rule.parameters}
+        return {*rule.state} - aged if self.method in ("observe", "update") else set()
 
 
 @register_model(_AgentsType)
@@ -149,7 +172,7 @@ def agents_of(
     the first two. A weight lies at k, and so does every value if `places` is None.
     """
     members = attractions, types.intp, parameters, state, weights, places, types.intp
-    kind = _AgentsType(rule, members, ageing=False)
+    kind = _AgentsType(rule, members, "")
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         agents = cgutils.create_struct_proxy(kind)(context, builder)
@@ -177,22 +200,34 @@ def count_values(context: Any, rule: Any) -> Any:
 
 
 @intrinsic
-def _while_ageing(context: Any, agents: Any) -> Any:
-    kind = _AgentsType(agents.rules, agents.members, ageing=True)
-    return kind(agents), lambda context, builder, signature, arguments: arguments[0]
+def is_separable(context: Any, rule: Any) -> Any:
+    """`Rule.is_separable`, as a constant."""
+    answer = rule.rules[0].is_separable()
+    return types.boolean(rule), lambda context, *_: context.get_constant(types.boolean, answer)
 
 
 def _compile_method(name: str) -> None:
+    """Let kernels call the method, which then sees its own `_AgentsType`."""
+
+    @intrinsic
+    def entering(context: Any, agents: Any) -> Any:
+        kind = _AgentsType(agents.rules, agents.members, name)
+        return kind(agents), lambda context, builder, signature, arguments: arguments[0]
+
     @functools.wraps(getattr(Rule, name))  # Numba takes the signature from here
     def choose(agents: _AgentsType, *arguments: Any) -> Any:
-        if name == "age" and not agents.ageing:
-            return lambda agents: _while_ageing(agents).age()
-        return getattr(agents.rule, name)
+        method = _as_formula(getattr(agents.rule, name))
+        return (
+            lambda agents: method(entering(agents)),
+            lambda agents, first: method(entering(agents), first),
+            lambda agents, first, second: method(entering(agents), first, second),
+        )[len(arguments)]
 
     overload_method(_AgentsType, name, choose)
 
 
-for _method in ("intensity", "choose", "gain", "expected_gain", "observe", "age", "update"):
+_as_formula = functools.cache(formula)
+for _method in _METHODS:
     _compile_method(_method)
 
 
@@ -201,12 +236,15 @@ class _Attributes(templates.AttributeTemplate):
     key = _AgentsType
 
     def generic_resolve(self, agents: _AgentsType, name: str) -> Any:  # type: ignore[override]
-        if name in agents.visible:
-            row = agents.members[_MEMBERS.index("parameters")]
-            return _item_signature(self.context, operator.getitem, row).return_type
-        if name in ("attractions", "size") and not agents.ageing:
+        name = name.removesuffix("_")
+        if name not in (*agents.rule.value_names(), "attractions", "size"):
+            return None
+        if name not in agents.readable:
+            raise RuleError(f"`{agents.method}` of the rule {agents.rule.name} cannot use `{name}`")
+        if name in _MEMBERS:
             return agents.members[_MEMBERS.index(name)]
-        return None
+        row = agents.members[_MEMBERS.index("parameters")]
+        return _item_signature(self.context, operator.getitem, row).return_type
 
 
 def _item_signature(typing: Any, operation: Any, row: Any, *value: Any) -> Any:
@@ -234,16 +272,14 @@ def _access(context: Any, builder: Any, kind: Any, value: Any, name: str, *writt
 
 @imputils.lower_getattr_generic(_AgentsType)
 def _read(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
-    if name in kind.visible:
-        return _access(context, builder, kind, value, kind.visible[name])
-    return getattr(cgutils.create_struct_proxy(kind)(context, builder, value), name)
+    if name in _MEMBERS:
+        return getattr(cgutils.create_struct_proxy(kind)(context, builder, value), name)
+    return _access(context, builder, kind, value, name.removesuffix("_"))
 
 
 @imputils.lower_setattr_generic(_AgentsType)
 def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> Any:
-    (kind, written), rule = signature.args, signature.args[0].rule
-    if name not in rule.state | rule.weights:
-        raise TypingError(f"{rule.name} sets `{name}`, but only State and Weight can change")
-    if name in rule.ageing_names() and not kind.ageing:
-        raise TypingError(f"`age` uses `{name}`, so no other method of {rule.name} may set it")
+    kind, written = signature.args
+    if name not in kind.writable:
+        raise RuleError(f"`{kind.method}` of the rule {kind.rule.name} cannot set `{name}`")
     return _access(context, builder, kind, arguments[0], name, written, arguments[1])

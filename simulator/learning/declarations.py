@@ -23,7 +23,7 @@ _TAKEN = {
         "own_discounted",
     ),
     *dir(Rule),
-    *("name", "parameters", "state", "weights", "attributes"),
+    *("name", "parameters", "state", "weights", "attributes", "places", "block"),
 }
 _COLUMN_PREFIXES = ("payoff_", "cost_", "attraction_", "probability_", "initial_attraction")
 
@@ -39,9 +39,10 @@ def _own_faults(rule: type[Rule]) -> Iterator[str]:
     name = vars(rule).get("name")
     if not (isinstance(name, str) and name.isidentifier() and name.islower()):
         yield "give it a `name` of lower-case letters and underscores"
-    for method in ("gain", "update"):
-        if not rule.overrides(method):
-            yield f"it needs a method `{method}`"
+    if not rule.overrides("gain"):
+        yield "it needs a method `gain`"
+    if not (rule.overrides("next_attraction") or rule.overrides("update")):
+        yield "it needs a method `next_attraction` or `update`"
     first = next(iter(rule.parameters), None)
     if rule.scenario_keys().get("lambda", "") != first:
         yield "declare `lambda_ = INTENSITY` first, since runs are compared with that λ's sEWA map"

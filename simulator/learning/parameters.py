@@ -58,7 +58,7 @@ class State(Declared):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Weight(Declared):
-    """A number that `age` works out for the `update` of the same step."""
+    """A number that `age` works out for the same step's update of the attractions."""
 
 
 class Given(NamedTuple):

@@ -102,9 +102,14 @@ class Rule:
         Agents that agree in all that this reads share one copy of that state, which is quicker.
         """
 
-    def update(self, gains: Row) -> None:
-        """Change the attractions, given each strategy's mean gain over the step's rounds."""
+    def next_attraction(self, attraction: Real, gain: Real) -> Real:
+        """A strategy's attraction after the step, given its mean gain over the step's rounds."""
         raise NotImplementedError
+
+    def update(self, gains: Row) -> None:
+        """Change the attractions. A rule that needs all the gains at once overrides this."""
+        for j in range(self.size):
+            self.attractions[j] = self.next_attraction(self.attractions[j], gains[j])
 
     # Before the run, in plain Python.
 
@@ -136,6 +141,12 @@ class Rule:
         """The parameters, state and weights that `age` mentions."""
         mentioned = cls.age.__code__.co_names
         return tuple(name for name in cls.value_names() if attribute(name) in mentioned)
+
+    @classmethod
+    def is_separable(cls) -> bool:
+        """Whether a strategy can be updated as soon as its own gain is known, which is quicker."""
+        changed = {"attractions", *cls.state} & {*cls.gain.__code__.co_names}
+        return not (changed or cls.overrides("observe") or cls.overrides("update"))
 
     @classmethod
     def scenario_keys(cls) -> dict[str, str]:

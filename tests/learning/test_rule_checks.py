@@ -4,7 +4,6 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
-from numba.core.errors import TypingError
 
 from simulator.compiled.jit import formula
 from simulator.compiled.lanes import where
@@ -98,7 +97,7 @@ def test_a_false_claim_is_refused(reason):
     [
         ({"name": "My rule"}, "lower-case"),
         ({"name": "ewa"}, "same name"),
-        ({"update": Rule.update}, "needs a method `update`"),
+        ({"update": Rule.update}, "`next_attraction` or `update`"),
         ({"lambda_": None}, "INTENSITY"),
         ({"eta": Parameter("Memory", default=1.0, high=1)}, "declare it as MEMORY"),
         ({"delta": Parameter("Attention", default=0.5, high=1)}, "another default"),
@@ -130,6 +129,19 @@ def resetting(self, choice, received):
     self.time = 0.0
 
 
+def scaling(self):
+    self.scale = 2.0
+
+
+def scaled(self, outcome):
+    return self.scale * outcome.payoff
+
+
+def noting(self, outcome):
+    self.time = outcome.payoff
+    return outcome.payoff
+
+
 def forgetting(self, choice, received):
     self.eta = 0.0
 
@@ -138,16 +150,18 @@ def forgetting(self, choice, received):
 @pytest.mark.parametrize(
     ("name", "changes", "reason"),
     [
-        ("hidden", {"age": ageing_by_eta}, "Unknown attribute 'eta'"),
-        ("resets", {"age": counting, "observe": resetting}, "no other method"),
-        ("forgets", {"observe": forgetting}, "only State and Weight can change"),
+        ("hidden", {"age": ageing_by_eta}, "`age` of the rule hidden cannot use `eta`"),
+        ("resets", {"age": counting, "observe": resetting}, "`observe` .* cannot set `time`"),
+        ("forgets", {"observe": forgetting}, "cannot set `eta`"),
+        ("early", {"age": scaling, "scale": Weight("Scale"), "gain": scaled}, "cannot use `scale`"),
+        ("choosy", {"gain": noting}, "`gain` .* cannot set `time`"),
     ],
 )
-def test_a_method_cannot_reach_values_that_agents_may_share(name, changes, reason):
+def test_a_method_cannot_reach_what_would_differ_between_engines(name, changes, reason):
     rule = rule_set(like_sums(name, time=State("Time"), **changes))
     played = np.zeros(1, np.int64), np.zeros((1, 2)), np.ones(2, bool), 0.0
-    with pytest.raises(TypingError, match=reason):
-        kernels.update(rule, np.ones(3), np.zeros(2), *played, np.zeros(2))
+    with pytest.raises(RuleError, match=reason):
+        kernels.update(rule, np.ones(4), np.zeros(2), *played, np.zeros(2))
 
 
 def test_each_parameter_has_draws_of_its_own():

@@ -10,6 +10,7 @@ from simulator.compiled.jit import Floats, formula
 from simulator.compiled.lanes import (
     WIDTH,
     Mask,
+    Real,
     Row,
     count,
     fma,
@@ -22,7 +23,13 @@ from simulator.compiled.lanes import (
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, cost_paid, cost_seen, strategy_costs
 from simulator.learning.choice import last_open, pick
-from simulator.learning.compiling import Agents, agents_of, count_values, for_each_rule
+from simulator.learning.compiling import (
+    Agents,
+    agents_of,
+    count_values,
+    for_each_rule,
+    is_separable,
+)
 from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
 from simulator.learning.rule import Outcome
 from simulator.recording.step_records import (
@@ -82,48 +89,72 @@ def learn(
     rule: Any, tile: Tile, game: GameArrays, round_costs: RoundCosts, batch: int, played: int
 ) -> None:
     """Take in the last round, which was number `played`, from 1, of its batch."""
-    is_usual = batch == 1
+    at_once = batch == 1
     for slot in range(tile.first_slot, tile.first_slot + tile.size):
-        is_usual &= game.is_open[slot]
-    if is_usual:  # with constants for arguments, the compiler drops the branches
-        _learn(rule, tile, game, round_costs, 1, 1, True)
+        at_once &= game.is_open[slot]
+    if is_separable(rule) and at_once:
+        _learn_at_once(rule, tile, game, round_costs)
     else:
-        _learn(rule, tile, game, round_costs, batch, played, False)
+        _learn(rule, tile, game, round_costs, batch, played)
 
 
 @formula
 def _learn(
-    rule: Any,
-    tile: Tile,
-    game: GameArrays,
-    round_costs: RoundCosts,
-    batch: int,
-    played: int,
-    all_open: bool,
+    rule: Any, tile: Tile, game: GameArrays, round_costs: RoundCosts, batch: int, played: int
 ) -> None:
     for block in range(tile.blocks):
         agents, choice = _agents(rule, tile, block), tile.choices[block]
         gains = tile.gains + (block * tile.size if batch > 1 else 0)
-        paid = lanes(cost_paid(round_costs, tile.first_slot, tile.size, choice))
-        received = game.endowment - paid  # which the compiler drops if the rule has no use for it
         for strategy in range(tile.size):
-            if all_open or game.is_open[tile.first_slot + strategy]:
-                alternatives = strategy_costs(game, round_costs, tile.first_slot, strategy)
-                cost = cost_seen(game, round_costs, alternatives, choice)
-                chosen = choice == alternatives.strategy
+            if game.is_open[tile.first_slot + strategy]:
+                gain = agents.gain(_outcome(tile, game, round_costs, strategy, choice))
             else:  # a closed strategy counts as the chosen one
-                cost, chosen = paid, choice == choice
-            gain = agents.gain(Outcome(game.endowment - cost, cost, chosen, received))
+                paid = _paid(tile, round_costs, choice)
+                payoff = game.endowment - paid
+                gain = agents.gain(Outcome(payoff, paid, choice == choice, payoff))
             gains[strategy] = gain if played == 1 else gain + gains[strategy]
-        agents.observe(choice, received)
-        if played < batch:
-            continue
-        if batch > 1:
-            for strategy in range(tile.size):
+        agents.observe(choice, game.endowment - _paid(tile, round_costs, choice))
+        if played == batch:
+            for strategy in range(tile.size if batch > 1 else 0):
                 gains[strategy] /= batch
-        if not tile.ages_alike or (tile.opens_chunk and block == 0):
-            agents.age()
-        agents.update(gains)
+            _age(agents, tile, block)
+            agents.update(gains)
+
+
+@formula
+def _learn_at_once(rule: Any, tile: Tile, game: GameArrays, round_costs: RoundCosts) -> None:
+    """The usual case, of one round with nothing closed. Keeping no gains saves 5 to 10%."""
+    for block in range(tile.blocks):
+        agents, choice = _agents(rule, tile, block), tile.choices[block]
+        _age(agents, tile, block)
+        for strategy in range(tile.size):
+            gain = agents.gain(_outcome(tile, game, round_costs, strategy, choice))
+            agents.attractions[strategy] = agents.next_attraction(
+                agents.attractions[strategy], gain
+            )
+
+
+@formula
+def _outcome(
+    tile: Tile, game: GameArrays, round_costs: RoundCosts, strategy: int, choice: Real
+) -> Outcome:
+    """The compiler drops what the rule has no use for."""
+    alternatives = strategy_costs(game, round_costs, tile.first_slot, strategy)
+    cost = cost_seen(game, round_costs, alternatives, choice)
+    received = game.endowment - _paid(tile, round_costs, choice)
+    return Outcome(game.endowment - cost, cost, choice == alternatives.strategy, received)
+
+
+@formula
+def _paid(tile: Tile, round_costs: RoundCosts, choice: Real) -> Real:
+    return lanes(cost_paid(round_costs, tile.first_slot, tile.size, choice))
+
+
+@formula
+def _age(agents: Agents, tile: Tile, block: int) -> None:
+    """Agents that age alike do so once, in the first block of their thread chunk."""
+    if not tile.ages_alike or (tile.opens_chunk and block == 0):
+        agents.age()
 
 
 @for_each_rule

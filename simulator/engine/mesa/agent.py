@@ -70,7 +70,7 @@ class EWAAgent(mesa.Agent):
     epsilon: float | None = None
     is_open: Any
     probabilities: Floats
-    _rule: type[Rule]
+    _rule: "AgentRule"
 
     def __init__(
         self,
@@ -97,8 +97,10 @@ class EWAAgent(mesa.Agent):
             A probability for each strategy, with 0 for those that are closed.
         """
         probabilities, attractions = np.empty(len(self.strategies)), self._checked_attractions()
-        rule, values = rule_set(self._rule), self._rule_values()
-        kernels.fill_probabilities(rule, values, attractions, self.is_open, probabilities)
+        rule = self._rule
+        kernels.fill_probabilities(
+            rule.compiled, rule.values_of(self), attractions, self.is_open, probabilities
+        )
         return probabilities
 
     def choose(self) -> int:
@@ -122,14 +124,15 @@ class EWAAgent(mesa.Agent):
         costs : numpy.ndarray
             What each strategy cost it, or would have, as [round, strategy].
         """
-        attractions, rule, values = self._checked_attractions(), self._rule, self._rule_values()
+        attractions, rule = self._checked_attractions(), self._rule
         if choices.shape != costs.shape[:1] or costs.shape[1:] != attractions.shape:
             raise InputError(
                 "choices and costs do not fit", "pass on arrays of the shapes received"
             )
         played = choices, costs, self.is_open, self.model.game.endowment
-        kernels.update(rule_set(rule), values, attractions, *played, np.zeros(len(attractions)))
-        for position, name in enumerate(rule.state, len(rule.parameters)):
+        values = rule.values_of(self)
+        kernels.update(rule.compiled, values, attractions, *played, rule.gains)
+        for position, name in rule.state:
             setattr(self, name, values.item(position))
 
     def draw(self, number: int = 0) -> float:
@@ -150,11 +153,6 @@ class EWAAgent(mesa.Agent):
         purpose = OWN_RULE + 256 * operator.index(number)  # a small NumPy integer would overflow
         return uniform(self.model.stream, self.index, self.model.round, purpose)
 
-    def _rule_values(self) -> Floats:
-        """They are read afresh each time, since a subclass may change any of them."""
-        values = [getattr(self, name) for name in self._rule.attributes]
-        return np.array(values + [0.0] * len(self._rule.weights), float)
-
     def _checked_attractions(self) -> Floats:
         """A copy that compiled code can trust, and that leaves collected values as they were."""
         self.attractions = np.array(self.attractions, float)
@@ -162,3 +160,19 @@ class EWAAgent(mesa.Agent):
             cause = f"agent {self.index} has attractions of shape {self.attractions.shape}"
             raise InputError(cause, "keep one for each of its strategies")
         return self.attractions
+
+
+class AgentRule:
+    """What a cohort's agents need to call their learning rule's kernels quickly."""
+
+    def __init__(self, rule: type[Rule], strategies: int) -> None:
+        self.compiled, self.gains = rule_set(rule), np.empty(strategies)
+        self.state = list(enumerate(rule.state, len(rule.parameters)))
+        # The weights need only room, so any attribute will do for them.
+        self._read = operator.attrgetter(*rule.attributes, *["index"] * len(rule.weights))
+        self._values = np.empty(len(rule.value_names()))
+
+    def values_of(self, agent: EWAAgent) -> Floats:
+        """The rule's values, read afresh since a subclass may change any. The array is reused."""
+        self._values[:] = self._read(agent)
+        return self._values

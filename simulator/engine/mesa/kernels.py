@@ -48,8 +48,10 @@ def update(
     endowment: float,
     gains: Floats,
 ) -> None:
-    """Learn from a step's rounds, changing `values` and `attractions`. `gains` must be zeros."""
+    """Learn from a step's rounds, changing `values` and `attractions`. `gains` is scratch."""
     agent = agents_with(rule, attractions, len(attractions), view(0.0, values))
+    for strategy in range(agent.size):
+        gains[strategy] = 0.0
     for round_, choice in enumerate(choices):
         received = endowment - costs[round_, choice]
         for strategy in range(agent.size):

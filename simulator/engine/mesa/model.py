@@ -9,7 +9,7 @@ import numpy as np
 from simulator.compiled.jit import Floats, Integers
 from simulator.compiled.lanes import Real
 from simulator.engine.mesa import kernels
-from simulator.engine.mesa.agent import EWAAgent
+from simulator.engine.mesa.agent import AgentRule, EWAAgent
 from simulator.engine.mesa.collector import mend
 from simulator.errors import InputError
 from simulator.games.round_costs import new_round_costs
@@ -142,7 +142,10 @@ class EWAModel(mesa.Model):
         self._collector = collector
 
     def register_agent(self, agent: mesa.Agent) -> None:
-        """Mesa 3.3 numbers agents from a table that keeps every model alive, so do it here."""
+        """Mesa 3.3 numbers agents from a table that keeps every model alive, so do it here.
+
+        :meta private:
+        """
         if getattr(mesa.Agent, "_ids", {}).pop(self, None):
             agent.unique_id = self._agents_made = self._agents_made + 1
         super().register_agent(agent)
@@ -221,11 +224,12 @@ class EWAModel(mesa.Model):
         )
         for cohort, behaviour, drawn in self._draw(stretch):
             is_open = np.array([self.game.is_open(name) for name in cohort.strategies])
+            rule = AgentRule(behaviour.rule, len(cohort.strategies))
             names = [attribute(name) for name in drawn]
             by_agent = _by_agent(drawn.values(), cohort.size)
             for index, values in enumerate(by_agent, cohort.first_agent):
                 agent = self.learners[index]
-                agent.is_open, agent._rule = is_open, behaviour.rule
+                agent.is_open, agent._rule = is_open, rule
                 for name, value in zip(names, values, strict=True):
                     setattr(agent, name, value)
 

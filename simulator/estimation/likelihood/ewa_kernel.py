@@ -13,7 +13,7 @@ from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, view, where
 from simulator.learning.compiling import RuleSet, agents_with
 from simulator.learning.rule import MeanOutcome
-from simulator.learning.rules.ewa import EWA, age_experience, mean_gain, next_attraction
+from simulator.learning.rules.ewa import EWA, age_experience, mean_gain, weighted_sum
 
 LAMBDA, ETA, DELTA, KAPPA, EXPERIENCE, ATTRACTIONS = range(len(EWA.parameters) + 1)
 COUNT, PAYOFF, EARNED, FIELDS = range(4)  # a closed strategy has a negative count
@@ -130,14 +130,12 @@ def _tile_likelihood(
         for j in range(size):
             payoff = rows(data, base + (j * FIELDS + PAYOFF) * tile.width)[0]
             earned = rows(data, base + (j * FIELDS + EARNED) * tile.width)[0]
-            by_eta[j] = next_attraction(
+            by_eta[j] = weighted_sum(
                 by_eta[j], experience * attractions[j], retention, inverse_experience
             )
-            by_delta[j] = next_attraction(
-                by_delta[j], payoff - earned, retention, inverse_experience
-            )
+            by_delta[j] = weighted_sum(by_delta[j], payoff - earned, retention, inverse_experience)
             gain = mean_gain(payoff, earned, 1.0, delta)
-            attractions[j] = next_attraction(attractions[j], gain, retention, inverse_experience)
+            attractions[j] = weighted_sum(attractions[j], gain, retention, inverse_experience)
         e_by_eta = (1.0 - kappa) * fma(eta, e_by_eta, experience)
         e_by_kappa = eta * ((1.0 - kappa) * e_by_kappa - experience)
         e_by_start = _faded(e_by_start, eta * (1.0 - kappa))

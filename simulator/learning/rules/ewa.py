@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from simulator.compiled.jit import formula
-from simulator.compiled.lanes import Real, Row, fma, where
+from simulator.compiled.lanes import Real, fma, where
 from simulator.learning.parameters import (
     INTENSITY,
     MEMORY,
@@ -61,12 +61,8 @@ class EWA(Rule):
         aged = age_experience(self.experience, self.eta, self.kappa)
         self.experience, self.retention, self.inverse_experience = aged
 
-    def update(self, gains: Row) -> None:
-        retention, inverse_experience = self.retention, self.inverse_experience
-        for j in range(self.size):
-            self.attractions[j] = next_attraction(
-                self.attractions[j], gains[j], retention, inverse_experience
-            )
+    def next_attraction(self, attraction: Real, gain: Real) -> Real:
+        return weighted_sum(attraction, gain, self.retention, self.inverse_experience)
 
     @classmethod
     def check(cls, given: Mapping[str, Given], has_endowment: bool) -> None:
@@ -93,15 +89,13 @@ def mean_gain(payoff: Real, payoff_if_chosen: Real, probability: Real, delta: Re
 
 @formula
 def age_experience(experience: Real, eta: Real, kappa: Real) -> tuple[Real, Real, Real]:
-    """E′, and then the weights ηE/E′ and 1/E′ that `next_attraction` takes."""
+    """E′, and then the weights ηE/E′ and 1/E′ that `weighted_sum` takes."""
     aged = eta * (1.0 - kappa) * experience + 1.0
     inverse_experience = 1.0 / aged
     return aged, eta * experience * inverse_experience, inverse_experience
 
 
 @formula
-def next_attraction(
-    attraction: Real, gain: Real, retention: Real, inverse_experience: Real
-) -> Real:
+def weighted_sum(attraction: Real, gain: Real, retention: Real, inverse_experience: Real) -> Real:
     """Q′ = (ηEQ + gain)/E′."""
     return fma(retention, attraction, inverse_experience * gain)
