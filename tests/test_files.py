@@ -77,6 +77,7 @@ def target(tmp_path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from random_scenarios import parallel_routes, random_scenario, two_route
 from scipy import stats
+from tiers import quick_only
 
 import simulator
 
@@ -15,7 +16,7 @@ def first_row(scenario, limit=None, **overrides):
     return simulator.compare(simulator.run(scenario, overrides=overrides), limit).table.iloc[0]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", quick_only([0], range(6)))
 @pytest.mark.parametrize("kind", [None, "sewa", "adiabatic"])
 def test_the_summary_follows_from_the_trace(seed, kind):
     scenario = random_scenario(seed, steps=60)
@@ -171,6 +172,7 @@ def test_a_long_stay_near_one_route_is_no_fixed_point():
     assert first_row(scenario)["limit_regime"] != "fixed_point"
 
 
+@pytest.mark.slow
 def test_split_of_the_gap():
     """At N = 18 the adiabatic limit is the map with a_N and b_N; long batches leave only that."""
     scenario = two_route(18, steps=400, replicates=20) | {"sweep": {"population.batch": [1, 1000]}}
@@ -198,6 +200,7 @@ def test_scaling_exponents_in_n_and_b():
     assert ((table["low"] < table["exponent"]) & (table["exponent"] < table["high"])).all()
 
 
+@pytest.mark.slow
 def test_scaling_intervals_cover_with_shared_random_numbers():
     """Of 200 intervals at 95%, fewer than 178 or all 200 cover with a chance of 2e-4."""
     scenario = two_route(steps=150, replicates=8, foregone="observed")

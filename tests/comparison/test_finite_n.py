@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from random_scenarios import parallel_routes, two_route
 from scipy import signal, stats
+from tiers import quick_only
 
 import simulator
 
@@ -95,6 +96,7 @@ def random_stable_game(seed):
     return scenario
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1, 2, 3])
 def test_predicted_variance_is_within_three_percent_on_random_stable_games(seed):
     table = compared(random_stable_game(seed))
@@ -104,6 +106,7 @@ def test_predicted_variance_is_within_three_percent_on_random_stable_games(seed)
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("foregone", "engine"), [("observed", "counts"), ("counterfactual", "arrays")]
 )
@@ -164,6 +167,7 @@ def test_no_prediction_where_the_theory_does_not_hold(reason, scenario):
         simulator.predict_noise(scenario)
 
 
+@pytest.mark.slow
 def test_at_the_threshold_the_deviation_falls_as_the_fourth_root():
     scenario = two_route(steps=100_000, replicates=8, start=0.41, a=7.22233, sigma=0.25)
     scenario["sweep"] = {"population.agents": [1e3, 1e4, 1e5, 1e6]}
@@ -197,6 +201,7 @@ def test_agents_sort_below_the_threshold():
     assert few["specialisation"].min() > 0.9 > 0.01 > many["specialisation"].max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routes", [2, 3])
 def test_the_sorting_threshold_of_a_cycle_parts_sorted_from_unsorted(routes):
     scenario = parallel_routes(
@@ -216,7 +221,8 @@ def test_the_sorting_threshold_of_a_cycle_parts_sorted_from_unsorted(routes):
 
 
 @pytest.mark.parametrize(
-    ("agents", "steps", "median"), [(100, 1500, 260), (400, 6000, 1500), (1600, 25_000, 7000)]
+    ("agents", "steps", "median"),
+    quick_only([(100, 1500, 260)], [(100, 1500, 260), (400, 6000, 1500), (1600, 25_000, 7000)]),
 )
 def test_lock_in_ends_chaos_in_the_pure_nash_equilibrium(agents, steps, median):
     scenario = two_route(agents, 0.35, steps, replicates=24, a=17, sigma=0) | {
@@ -244,6 +250,7 @@ def test_a_frozen_state_need_not_be_an_equilibrium():
     assert (row["observed_regime"], row["nash"], row["lock_in_step"]) == ("locked_in", 0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", [1, 3])
 def test_counts_has_the_same_law_as_arrays(batch):
     """Two-sample tests of 18 statistics, at 1e-5 each. One more agent in twelve is caught."""
@@ -300,6 +307,7 @@ def test_counts_reaches_a_trillion_agents():
     assert row["mean_share"] == pytest.approx(0.4167968354476, abs=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("delta", "apart"), [(0.5, False), (0.7, True)])
 def test_self_reinforcement_can_keep_long_batches_from_the_mean_field(delta, apart):
     """Differences grow by η + λ(1 - δ)·x(1 - x)·(π₁ + π₂): 0.89 at δ = 0.5, and 1.10 at 0.7."""

@@ -91,6 +91,7 @@ def test_regimes_and_periods_on_a_thousand_stable_scenarios():
     assert (table["limit_period"] != table["plain"]).mean() <= 0.002
 
 
+@pytest.mark.slow
 def test_chaos_is_named_only_where_the_plain_map_never_repeats():
     games = random_games(300, seed=2, rates=(12, 60))
     orbits = games.play(6000, kept=512)
@@ -110,6 +111,7 @@ def test_chaos_is_named_only_where_the_plain_map_never_repeats():
     assert not chaotic["observed"].isin(["fixed_point", "cycle"]).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scenario", "overrides", "period"),
     [

@@ -271,6 +271,7 @@ def test_a_limit_that_has_arrived_is_never_called_a_transient():
         assert REMEDIES["noise_and_weight"] in comparison.verdict
 
 
+@pytest.mark.slow
 def test_transient_is_said_just_where_the_plain_map_has_not_arrived():
     games, said = random_games(300, seed=4, rates=(0.05, 8)), collections.Counter()
     early, late = games.play(40, kept=20), games.play(20_000, kept=20)

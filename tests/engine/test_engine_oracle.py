@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from assertions import assert_close
 from random_scenarios import random_scenario
+from tiers import quick_only
 
 import simulator
 
@@ -36,8 +37,8 @@ def test_mesa_has_the_same_choices_and_attractions(seed):
         assert_close(mesa.table(name), arrays.table(name))
 
 
-@pytest.mark.parametrize("seed", [301, 302, 303])
-def test_mesa_agrees_across_tiles_spans_and_refined_draws(seed):
+@pytest.mark.parametrize("seed", quick_only([302], [301, 302, 303]))
+def test_mesa_agrees_across_tiles_chunks_and_refined_draws(seed):
     """Mesa uses whole 52-bit draws. In 400,000 choices, about ten need more than the first 16."""
     scenario = random_scenario(seed, steps=12, most_groups=2)
     for group in scenario["population"]["groups"]:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from assertions import assert_same_run
 from random_scenarios import random_scenario, two_route
+from tiers import quick_only
 
 import simulator
 from simulator.engine.arrays import engine as arrays
@@ -23,8 +24,8 @@ def large(seed):
     return scenario
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("replicates", [1, 5])
+@pytest.mark.parametrize("seed", quick_only([2], range(4)))
+@pytest.mark.parametrize("replicates", quick_only([1], [1, 5]))
 def test_threads(seed, replicates):
     runs = [
         simulator.run(large(seed), overrides={"run.replicates": replicates}, threads=n)
@@ -41,7 +42,7 @@ def test_one_large_population_is_shared_between_threads():
     assert [task.threads for task in tasks] == [2]
 
 
-@pytest.mark.parametrize("seed", range(10, 20))
+@pytest.mark.parametrize("seed", quick_only([10], range(10, 20)))
 def test_chunks_slices_and_storage(seed, monkeypatch, tmp_path):
     scenario = random_scenario(seed, largest_group=80, steps=20)
     whole = simulator.run(scenario)
@@ -56,7 +57,7 @@ def test_chunks_slices_and_storage(seed, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "record", [{"every": 2}, {"every": 7, "last": 12}, {"last": 1}, {"last": 99}]
 )
-@pytest.mark.parametrize("seed", [20, 21, 22])
+@pytest.mark.parametrize("seed", quick_only([20], [20, 21, 22]))
 def test_recording_only_thins(seed, record):
     scenario = random_scenario(seed, steps=30)
     whole, thin = simulator.run(scenario), simulator.run(scenario, overrides={"record": record})
@@ -119,8 +120,8 @@ def test_the_callers_scenario_is_left_alone():
     assert scenario == before
 
 
-@pytest.mark.parametrize("seed", range(40, 70))
-def test_packed_replicates_have_the_bits_of_single_ones(seed, monkeypatch):
+@pytest.mark.parametrize("seed", quick_only([41, 42], range(40, 70)))
+def test_bundled_replicates_have_the_bits_of_single_ones(seed, monkeypatch):
     scenario = random_scenario(seed, largest_group=80, steps=30)
     recorded = {"agents": 0, "trace": not scenario["events"]}
     changes = {"run.replicates": 37 + seed, "record": recorded}

@@ -110,6 +110,7 @@ def test_mesa_plays_networks_too():
     pd.testing.assert_frame_equal(arrays.panel, mesa.panel, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_stored_network_run_needs_neither_its_files_nor_a_new_search_for_paths(
     tmp_path, monkeypatch
 ):
@@ -159,6 +160,7 @@ def test_bad_networks(overrides, cause, fix):
     assert fix in caught.value.fix
 
 
+@pytest.mark.slow
 @published
 def test_sioux_falls_learns_the_published_flows():
     run = simulator.run(network("SiouxFalls", 360_600, 1000))

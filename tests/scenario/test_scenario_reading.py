@@ -315,23 +315,29 @@ def test_the_largest_seed_keeps_every_digit(load):
     assert load(CLEAN.replace("seed: 1", f"seed: {2**64 - 1}")).seed == 2**64 - 1
 
 
+@pytest.fixture(scope="module")
+def schema():
+    jsonschema.Draft202012Validator.check_schema(json_schema())
+    return jsonschema.Draft202012Validator(json_schema())
+
+
 @pytest.mark.parametrize("name", examples())
-def test_the_schema_accepts_each_example_terse_and_resolved(name):
+def test_the_schema_accepts_each_example_terse_and_resolved(name, schema):
     for tree in (
         yaml.safe_load(examples()[name].read_bytes()),
         simulator.load_scenario(name).to_dict(),
     ):
-        jsonschema.validate(json.loads(json.dumps(tree)), json_schema())
+        schema.validate(json.loads(json.dumps(tree)))
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
     [("sigma", "sigam"), ("0.1", "7"), ("two_route", "other"), ("  steps: 10\n", "")],
 )
-def test_the_schema_flags_mistakes(old, new):
-    jsonschema.validate(yaml.safe_load(CLEAN.replace("sigma", "σ")), json_schema())
+def test_the_schema_flags_mistakes(old, new, schema):
+    schema.validate(yaml.safe_load(CLEAN.replace("sigma", "σ")))
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(yaml.safe_load(CLEAN.replace(old, new)), json_schema())
+        schema.validate(yaml.safe_load(CLEAN.replace(old, new)))
 
 
 def test_the_schema_in_the_docs_is_current():

@@ -1,86 +1,112 @@
-"""Plant each error in a copy of the package, and show that `ewasim verify --quick` catches it.
+"""Plant each error in turn, and show that `ewasim verify --quick` catches it.
 
-Run it as `python tests/support/plant_errors.py`. Each copy compiles anew, which takes minutes.
+Run it as `python tests/support/plant_errors.py`. Each error replaces one function in a process of
+its own, before anything is compiled. All kernels then compile anew, which takes minutes.
 """
 
-import collections
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
-from typing import NamedTuple
 
-from places import CHECKOUT
+from numba import uint64
 
-PACKAGE = CHECKOUT / "simulator"
+from simulator.compiled.jit import formula
+from simulator.compiled.lanes import where
 
 
-class Error(NamedTuple):
-    module: str
-    right: str
-    wrong: str
+def old_divisor():
+    from simulator.learning.rules import ewa
 
-    @property
-    def file(self):
-        return self.module.replace(".", "/") + ".py"
+    @formula
+    def age_experience(experience, eta, kappa):
+        return eta * (1.0 - kappa) * experience + 1.0, eta, 1.0 / experience
 
-    def planted(self):
-        source = (PACKAGE / self.file).read_text("utf-8")
-        assert source.count(self.right) == 1, f"{self.file} has changed: plant the error anew"
-        return source.replace(self.right, self.wrong)
+    ewa.age_experience = age_experience
+
+
+def no_own_weight():
+    from simulator.games import round_costs
+
+    @formula
+    def cost_seen(game, costs, alternatives, choice):
+        return where(choice < 0.0, 0.0, alternatives.cost)
+
+    round_costs.cost_seen = cost_seen
+
+
+def correlated_draws():
+    from simulator.learning import draws
+
+    sound = draws.philox
+
+    @formula
+    def philox(c0, c1, c2, c3, key):
+        low, _ = sound(c0, c1, c2, c3, key)
+        return uint64(low), uint64(low)
+
+    draws.philox = philox
+
+
+def late_events():
+    from simulator.scenario import resolving
+
+    sound = resolving.states
+    resolving.states = lambda *scenario: (
+        state._replace(step=state.step + 1) if state.step else state for state in sound(*scenario)
+    )
+
+
+def first_step_ignored():
+    from simulator.learning.rules.ewa import EWA
+    from simulator.verification.small_game import EXPERIENCE
+
+    sound = formula(EWA.gain)
+    EWA.gain = lambda self, outcome: where(self.experience == EXPERIENCE, 0.0, sound(self, outcome))
 
 
 ERRORS = {
-    "the old experience weight as divisor": Error(
-        "learning.rules.ewa", "experience = 1.0 / aged", "experience = 1.0 / experience"
-    ),
-    "a missing own weight": Error(
-        "games.round_costs",
-        "alternatives.cost, alternatives.entry_cost)",
-        "alternatives.cost, alternatives.cost)",
-    ),
-    # The second half of each random block repeats the first, in every engine alike.
-    "correlated draws": Error(
-        "learning.draws", "(c2 & _WORD) | (c3 << _HALF)", "(c0 & _WORD) | (c1 << _HALF)"
-    ),
-    "events one step late": Error("scenario.events", "State(step, ", "State(step + 1, "),
-    "learning one step late": Error("engine.arrays.kernel", "now.round > 0:", "now.round > 1:"),
+    plant.__name__: plant
+    for plant in (old_divisor, no_own_weight, correlated_draws, late_events, first_step_ignored)
 }
 
 
-def failures(error, scratch):
-    shutil.copytree(PACKAGE, scratch / "simulator", dirs_exist_ok=True)
-    (scratch / "simulator" / error.file).write_text(error.planted(), "utf-8")
-    done = subprocess.run(
-        [sys.executable, "-B", "-m", "simulator", "verify", "--quick", "--json", "--seed", "1"],
-        cwd=scratch,
-        env=os.environ | {"NUMBA_CACHE_DIR": str(scratch / "kernels")},
-        capture_output=True,
-        text=True,
-    )
+def failed_checks(error, *options):
+    """The (engine, check) of each failure with the error planted. `options` go to the command."""
+    with tempfile.TemporaryDirectory() as kernels:  # so that no wrong kernel is kept
+        done = subprocess.run(
+            [sys.executable, __file__, error, *options],
+            env=os.environ | {"NUMBA_CACHE_DIR": kernels},
+            capture_output=True,
+            text=True,
+        )
     assert done.stdout, done.stderr
-    failed = collections.defaultdict(list)
-    for check in json.loads(done.stdout)["checks"]:
-        if not check["passed"]:
-            failed[check["engine"]].append(check["check"])
-    assert done.returncode == bool(failed)
+    checks = json.loads(done.stdout)["checks"]
+    failed = [(check["engine"], check["check"]) for check in checks if not check["passed"]]
+    assert done.returncode == (1 if failed else 0)
     return failed
 
 
-def main():
-    missed = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, error in ERRORS.items():
-            failed = failures(error, Path(scratch))
-            missed += not failed
-            print(f"{name}: {'caught' if failed else 'MISSED'}", flush=True)
-            for engine, checks in failed.items():
-                print(f"  {engine}: {'; '.join(checks)}", flush=True)
-    return missed
+def verify_with(error, options):
+    ERRORS[error]()
+    from simulator.cli import main
+
+    sys.argv = ["ewasim", "verify", "--quick", "--json", "--seed", "1", *options]
+    main()
+
+
+def show_all():
+    missed = []
+    for error in ERRORS:
+        failed = failed_checks(error)
+        print(error, *(f"  {engine}: {check}" for engine, check in failed), sep="\n", flush=True)
+        missed += [] if failed else [error]
+    sys.exit(f"Not caught: {', '.join(missed)}" if missed else 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    if sys.argv[1:]:
+        verify_with(sys.argv[1], sys.argv[2:])
+    else:
+        show_all()

@@ -6,6 +6,7 @@ import pytest
 from random_routes import periods, random_games
 from random_scenarios import two_route
 from scipy import stats
+from tiers import quick_only
 
 import simulator
 
@@ -18,8 +19,8 @@ def swept(*sizes, scenario=CHAOS, **overrides):
     return simulator.run(scenario, overrides=COUNTS | sweep | overrides)
 
 
-@pytest.mark.parametrize("agents", [100, 10**4, 10**12])
-@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize("agents", quick_only([10**4], [100, 10**4, 10**12]))
+@pytest.mark.parametrize("groups", quick_only([1], [1, 2]))
 def test_the_pooled_distance_is_that_from_a_long_orbit(agents, groups):
     """Two equal groups have the same dynamics, but take the path for general games."""
     named = {"population.groups": [{"name": f"g{i}"} for i in range(groups)]}
@@ -69,6 +70,7 @@ def test_scaling_under_chaos_finds_the_fall_and_not_the_floor():
     assert (law.points["value"][2:5] < 3 * law.points["floor"][2:5]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("measure", ["wasserstein", "bias"])
 def test_no_exponent_is_fitted_to_the_floor(measure):
     """Each of the 20 sweeps passes for an effect with a chance below 1 in 200."""
@@ -85,6 +87,7 @@ def test_the_bias_falls_as_one_over_n_though_large_cells_show_only_noise():
     assert -1.6 < law["low"] < -1 < law["high"] < -0.6
 
 
+@pytest.mark.slow
 def test_the_smallest_population_under_chaos():
     found = simulator.smallest_population(CHAOS, 0.003, overrides=COUNTS)
     assert 4000 < found.agents < 40_000

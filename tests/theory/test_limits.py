@@ -151,6 +151,7 @@ def test_limits_use_the_realised_group_sizes():
     )
 
 
+@pytest.mark.slow
 def test_the_population_closes_in_on_the_mean_field_as_n_grows():
     """Five parameters differ between agents. A hundred times the agents give a tenth of the gap."""
     scenario = parallel_routes([[0, 1], [0.2, 0.5], [0.1, 0, 2]], 1, 30, replicates=8)

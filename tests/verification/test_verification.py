@@ -1,23 +1,18 @@
 """`ewasim verify` passes, takes the code paths that it names, and catches planted errors."""
 
 import json
-import sys
-import types
 
-import numba
 import numpy as np
+import plant_errors
 import pytest
 import typer
-from plant_errors import ERRORS, PACKAGE
 from scipy import stats
+from tiers import quick_only
 from typer.testing import CliRunner
 
 import simulator
 from simulator.cli import verifying
-from simulator.compiled import jit
 from simulator.engine.arrays import ArrayEngine
-from simulator.engine.mesa import kernels
-from simulator.learning.compiling import rule_set
 from simulator.scenario import resolving
 from simulator.verification import FALSE_ALARM_RATE, sampling, suite, verify
 from simulator.verification.evidence import Evidence, identity
@@ -31,6 +26,7 @@ def command(*arguments):
     return CliRunner().invoke(app, ["--quick", *arguments], catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_every_engine_passes_within_one_budget():
     """False alarms: 1e-6."""
     done = command("--json", "--seed", "1")
@@ -41,6 +37,7 @@ def test_every_engine_passes_within_one_budget():
     assert sum(levels) == pytest.approx(FALSE_ALARM_RATE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("engine", "packed", "workers"),
     [("arrays", False, 1), ("packed", True, 1), ("threads", False, 2)],
@@ -59,6 +56,7 @@ def test_each_trial_takes_the_path_that_it_names(engine, packed, workers, monkey
         assert not list(law(trial)) or (packed, workers) in taken, law.__name__
 
 
+@pytest.mark.slow
 def test_the_seed_is_fresh_unless_given():
     first, second = (verify(quick=True, engines=["counts"]) for _ in range(2))
     assert first.findings != second.findings
@@ -98,48 +96,25 @@ def test_bad_options_are_refused(options, message):
         verify(**options)
 
 
-def module_from(source, name):
-    module = types.ModuleType(f"simulator.{name}")
-    exec(source, vars(module))
-    return module
-
-
-def with_error_in_mesa(error, kernel, monkeypatch):
-    """Compile one small kernel with the edited module, and keep it out of the cache."""
-    with monkeypatch.context() as patch:
-        patch.setattr(jit, "kernel", numba.njit(**jit._OPTIONS))
-        edited = module_from(error.planted(), error.module)
-        patch.setitem(sys.modules, edited.__name__, edited)
-        source = (PACKAGE / "engine/mesa/kernels.py").read_text("utf-8")
-        compiled = getattr(module_from(source, "engine.mesa.kernels"), kernel)
-        if hasattr(edited, "EWA"):  # a kernel gets its rule as its first argument
-            edited.__file__, edited.EWA.name = __file__, "planted"
-            rule, unbound = rule_set(edited.EWA), compiled
-            compiled = lambda _, *rest: unbound(rule, *rest)  # noqa: E731
-    monkeypatch.setattr(kernels, kernel, compiled)
-
-
-def failed_checks(engine):
-    done = command("--seed", "1", "--engine", engine)
-    assert done.exit_code == 1
-    return "\n".join(line for line in done.stdout.splitlines() if line.endswith("FAILED"))
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "kernel", "check"),
+    ("error", "check"),
     [
-        ("the old experience weight as divisor", "update", "update, observed costs"),
-        ("a missing own weight", "settle_round", "update, counterfactual costs"),
-        ("correlated draws", "draw_choice", "counts, variance"),
+        ("old_divisor", "update, observed costs"),
+        ("no_own_weight", "update, counterfactual costs"),
+        ("correlated_draws", "counts, variance"),
     ],
 )
-def test_an_error_in_a_formula_is_caught(name, kernel, check, monkeypatch):
-    with_error_in_mesa(ERRORS[name], kernel, monkeypatch)
-    assert check in failed_checks("mesa")
+def test_an_error_in_a_formula_is_caught(error, check):
+    assert ("mesa", check) in plant_errors.failed_checks(error, "--engine", "mesa")
 
 
-@pytest.mark.parametrize("engine", ["arrays", "counts"])
+@pytest.mark.parametrize("engine", quick_only(["counts"], ["arrays", "counts"]))
 def test_an_off_by_one_step_is_caught(engine, monkeypatch):
-    error = ERRORS["events one step late"]
-    monkeypatch.setattr(resolving, "states", module_from(error.planted(), error.module).states)
-    assert "update, observed costs" in failed_checks(engine)
+    assert command("--seed", "1", "--engine", engine).exit_code == 0
+    monkeypatch.setattr(resolving, "states", resolving.states)  # so that it is put back
+    plant_errors.late_events()
+    done = command("--seed", "1", "--engine", engine)
+    failed = [line for line in done.stdout.splitlines() if line.endswith("FAILED")]
+    assert done.exit_code == 1
+    assert any("update, observed costs" in line for line in failed)

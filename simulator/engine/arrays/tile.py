@@ -6,12 +6,13 @@ block and strategy.
 
 from typing import Any, NamedTuple
 
-from simulator.compiled.jit import Floats, formula
+from simulator.compiled.jit import Floats, formula, routine
 from simulator.compiled.lanes import (
     WIDTH,
     Mask,
     Real,
     Row,
+    align_stack,
     count,
     fma,
     lane_numbers,
@@ -160,6 +161,13 @@ def _age(agents: Agents, tile: Tile, block: int) -> None:
 @for_each_rule
 def weigh(rule: Any, tile: Tile, is_open: Any) -> None:
     """Turn the attractions into probabilities."""
+    _weigh(rule, tile, is_open)
+
+
+@routine
+def _weigh(rule: Any, tile: Tile, is_open: Any) -> None:
+    """As a function of its own, the logit has the registers to itself, which saves about 2%."""
+    align_stack()
     for block in range(tile.blocks):
         if not tile.bundled:
             _fetch_ahead(rule, tile, tile.blocks + block)
