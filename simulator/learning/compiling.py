@@ -107,6 +107,24 @@ def for_each_rule(function: Callable[..., None]) -> Callable[..., None]:
     return dispatch
 
 
+def if_separable(function: Callable[..., None]) -> Callable[..., bool]:
+    """Make `function(rule, *rest)` a formula that runs only if `Rule.is_separable`, and says so."""
+    function = formula(function)
+
+    def attempt(rule: Any, *rest: Any) -> bool:
+        return False
+
+    def succeed(rule: Any, *rest: Any) -> bool:
+        function(rule, *rest)
+        return True
+
+    def choose(rule: Any, *rest: Any) -> Any:
+        return succeed if rule.rules[0].is_separable() else attempt
+
+    overload(attempt, choose)
+    return attempt
+
+
 _MEMBERS = ("attractions", "size", "parameters", "state", "weights", "places", "block")
 
 
@@ -197,13 +215,6 @@ def count_values(context: Any, rule: Any) -> Any:
     return pair(rule), lambda context, builder, *_: context.get_constant_generic(
         builder, pair, counts
     )
-
-
-@intrinsic
-def is_separable(context: Any, rule: Any) -> Any:
-    """`Rule.is_separable`, as a constant."""
-    answer = rule.rules[0].is_separable()
-    return types.boolean(rule), lambda context, *_: context.get_constant(types.boolean, answer)
 
 
 def _compile_method(name: str) -> None:

@@ -29,7 +29,7 @@ from simulator.learning.compiling import (
     agents_of,
     count_values,
     for_each_rule,
-    is_separable,
+    if_separable,
 )
 from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
 from simulator.learning.rule import Outcome
@@ -93,9 +93,7 @@ def learn(
     at_once = batch == 1
     for slot in range(tile.first_slot, tile.first_slot + tile.size):
         at_once &= game.is_open[slot]
-    if is_separable(rule) and at_once:
-        _learn_at_once(rule, tile, game, round_costs)
-    else:
+    if not (at_once and _learn_at_once(rule, tile, game, round_costs)):
         _learn(rule, tile, game, round_costs, batch, played)
 
 
@@ -122,7 +120,7 @@ def _learn(
             agents.update(gains)
 
 
-@formula
+@if_separable
 def _learn_at_once(rule: Any, tile: Tile, game: GameArrays, round_costs: RoundCosts) -> None:
     """The usual case, of one round with nothing closed. Keeping no gains saves 5 to 10%."""
     for block in range(tile.blocks):
