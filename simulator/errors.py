@@ -85,7 +85,7 @@ class RunFolderError(EwasimError):
     """
 
 
-class RuleError(Exception):
+class RuleError(EwasimError):
     """A fault in the code of a learning rule, for its author to mend."""
 
 

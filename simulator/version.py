@@ -2,7 +2,7 @@
 
 import functools
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"
 
 # Raised whenever a seeded result changes, so that two releases never fill one run folder.
 RESULTS_VERSION = 2

@@ -42,6 +42,13 @@ def overload_method(kind: type, name: str, choose: Callable[..., Any]) -> None:
     numba.extending.overload_method(kind, name, **options)(choose)
 
 
+def return_type(function: Callable[..., Any], *argument_types: Any) -> Any:
+    """Compile a formula by itself, only to learn what it returns or why it cannot compile."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    compiled: Any = numba.njit(argument_types, **options)(function)
+    return compiled.nopython_signatures[0].return_type
+
+
 def kernel(function: Function) -> Function:
     """Compile a function for Python to call, without the GIL. It cannot allocate arrays."""
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)

@@ -50,7 +50,9 @@ class _Rows(types.Type):
         super().__init__(f"Rows({element})")
 
 
-_LANES, _MASK = _Vector(types.float64), _Vector(types.boolean)
+# Their Numba types.
+LANES, MASK = _Vector(types.float64), _Vector(types.boolean)
+ROWS = _Rows(types.float64)
 
 
 @register_model(_Vector)
@@ -90,13 +92,13 @@ def _define(operation: Any, operand: Any, result: Any, method: str, *options: st
 
 
 for _name, _method in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define(getattr(operator, _name), _LANES, _LANES, _method)
-    _define(getattr(operator, f"i{_name}"), _LANES, _LANES, _method)
+    _define(getattr(operator, _name), LANES, LANES, _method)
+    _define(getattr(operator, f"i{_name}"), LANES, LANES, _method)
 for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
-    _define(getattr(operator, _name), _LANES, _MASK, "fcmp_ordered", _sign)
+    _define(getattr(operator, _name), LANES, MASK, "fcmp_ordered", _sign)
 for _name in ("and", "or"):
-    _define(getattr(operator, f"{_name}_"), _MASK, _MASK, f"{_name}_")
-    _define(getattr(operator, f"i{_name}"), _MASK, _MASK, f"{_name}_")
+    _define(getattr(operator, f"{_name}_"), MASK, MASK, f"{_name}_")
+    _define(getattr(operator, f"i{_name}"), MASK, MASK, f"{_name}_")
 
 
 def _define_unary(operation: Any, operand: Any, build: Callable[[Any, Any], Any]) -> None:
@@ -109,9 +111,9 @@ def _define_unary(operation: Any, operand: Any, build: Callable[[Any, Any], Any]
         return build(builder, *arguments)
 
 
-_define_unary(operator.neg, _LANES, lambda builder, value: builder.fneg(value))
-_define_unary(operator.invert, _MASK, lambda builder, value: builder.not_(value))
-_define_unary(abs, _LANES, lambda builder, value: _call(builder, "fabs", value))
+_define_unary(operator.neg, LANES, lambda builder, value: builder.fneg(value))
+_define_unary(operator.invert, MASK, lambda builder, value: builder.not_(value))
+_define_unary(abs, LANES, lambda builder, value: _call(builder, "fabs", value))
 
 
 def _emit(signature: Any, build: Callable[..., Any]) -> Any:
@@ -119,7 +121,7 @@ def _emit(signature: Any, build: Callable[..., Any]) -> Any:
 
 
 def _widest(*kinds: Any) -> Any:
-    return _LANES if any(isinstance(kind, _Vector) for kind in kinds) else types.float64
+    return LANES if any(isinstance(kind, _Vector) for kind in kinds) else types.float64
 
 
 def _call(builder: Any, name: str, *arguments: Any) -> Any:
@@ -141,7 +143,7 @@ def fma(context: Any, a: Real, b: Real, c: Real) -> Any:
 def where(context: Any, condition: Mask, a: Real, b: Real) -> Any:
     """`a` where the condition holds, else `b`."""
     kind = _widest(condition, a, b)
-    signature = kind(_MASK if condition == _MASK else types.boolean, kind, kind)
+    signature = kind(MASK if condition == MASK else types.boolean, kind, kind)
     return _emit(signature, lambda builder, *values: builder.select(*values))
 
 
@@ -151,7 +153,7 @@ def shift_bits(context: Any, x: Real, left: int) -> Any:
     kind = _widest(x)
 
     def build(builder: Any, value: Any, _: Any) -> Any:
-        words = ir.VectorType(ir.IntType(64), WIDTH) if kind == _LANES else ir.IntType(64)
+        words = ir.VectorType(ir.IntType(64), WIDTH) if kind == LANES else ir.IntType(64)
         places = left.literal_value  # type: ignore[attr-defined]
         shift = builder.shl if places > 0 else builder.lshr
         return builder.bitcast(shift(builder.bitcast(value, words), words(abs(places))), value.type)
@@ -162,13 +164,13 @@ def shift_bits(context: Any, x: Real, left: int) -> Any:
 @intrinsic
 def lanes(context: Any, x: Real) -> Any:
     """x in every lane."""
-    return _emit(_LANES(_LANES), lambda builder, value: value)
+    return _emit(LANES(LANES), lambda builder, value: value)
 
 
 @intrinsic
 def lane_numbers(context: Any) -> Any:
     """0, 1, ..., WIDTH - 1."""
-    return _emit(_LANES(), lambda builder: _DOUBLES([float(lane) for lane in range(WIDTH)]))
+    return _emit(LANES(), lambda builder: _DOUBLES([float(lane) for lane in range(WIDTH)]))
 
 
 @intrinsic
@@ -179,7 +181,7 @@ def count(context: Any, mask: Mask) -> Any:
         bits = builder.bitcast(value, ir.IntType(WIDTH))
         return builder.zext(_call(builder, "ctpop", bits), ir.IntType(64))
 
-    return _emit(types.int64(_MASK), build)
+    return _emit(types.int64(MASK), build)
 
 
 @intrinsic
@@ -192,7 +194,7 @@ def total(context: Any, x: Real) -> Any:
             value = builder.fadd(_shuffle(builder, value, low), _shuffle(builder, value, high))
         return builder.extract_element(value, _INT32(0))
 
-    return _emit(types.float64(_LANES), build)
+    return _emit(types.float64(LANES), build)
 
 
 @intrinsic
@@ -207,7 +209,7 @@ def rows(context: Any, array: Any, start: int) -> Any:
 @intrinsic
 def view(context: Any, like: Real, array: Any) -> Any:
     """A contiguous array, indexed by rows of lanes if `like` is lanes, and else by floats."""
-    kind = _Rows(array.dtype) if like == _LANES else types.CPointer(array.dtype)
+    kind = _Rows(array.dtype) if like == LANES else types.CPointer(array.dtype)
     return _point(kind(like, array), array, lambda arguments: [_INT32(0)])
 
 
@@ -255,13 +257,13 @@ def _point(signature: Any, array: Any, start: Callable[[Any], Any]) -> Any:
 
 @type_callable(operator.getitem)
 def _type_read(context: Any) -> Any:
-    return lambda view, index: _LANES(view, types.intp) if isinstance(view, _Rows) else None
+    return lambda view, index: LANES(view, types.intp) if isinstance(view, _Rows) else None
 
 
 @type_callable(operator.setitem)
 def _type_write(context: Any) -> Any:
     def typer(view: Any, index: Any, value: Any) -> Any:
-        return types.void(view, types.intp, _LANES) if isinstance(view, _Rows) else None
+        return types.void(view, types.intp, LANES) if isinstance(view, _Rows) else None
 
     return typer
 
@@ -283,7 +285,7 @@ def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return value if value.type == _DOUBLES else builder.uitofp(value, _DOUBLES)
 
 
-@lower_builtin(operator.setitem, _Rows, types.intp, _LANES)
+@lower_builtin(operator.setitem, _Rows, types.intp, LANES)
 def _write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     view, index, value = arguments
     stored = context.get_value_type(_Vector(signature.args[0].element))

@@ -16,9 +16,10 @@ from simulator.engine.contract import Engine, EngineNeeds, seconds_to_find_costs
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, draw_shocks, new_round_costs, work_out_costs
 from simulator.learning.binomial import binomial
-from simulator.learning.compiling import Agents, RuleSet, agents_of, for_each_rule
+from simulator.learning.compiled_self import Agents, agents_of
 from simulator.learning.draws import Stream
 from simulator.learning.rule import Outcome
+from simulator.learning.rule_sets import RuleSet, for_each_rule
 from simulator.learning.rules import compiled_with
 from simulator.learning.support import supports
 from simulator.model.population import first_attractions

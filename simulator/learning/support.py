@@ -13,9 +13,11 @@ import numpy as np
 from simulator.compiled.jit import Floats, kernel
 from simulator.compiled.lanes import view
 from simulator.errors import RuleError
-from simulator.learning.compiling import RuleSet, agents_with, rule_set
+from simulator.learning.compiled_self import agents_with
 from simulator.learning.rule import MeanOutcome, Outcome, Rule
+from simulator.learning.rule_sets import RuleSet, rule_set
 from simulator.learning.rules import DEFAULT_RULE
+from simulator.learning.trial_compilation import check_compiles
 
 _TRIALS, _STRATEGIES, _ROUNDS = 20, 3, 8
 _LEVELS = 0.0, 3.0, -3.0  # added to all of an agent's attractions
@@ -32,6 +34,8 @@ def supports(rule: type[Rule], feature: str) -> bool:
 def check_claim(alone: RuleSet, feature: str) -> None:
     """Raise RuleError unless the set's one rule has what the feature needs."""
     (rule,) = alone.rules
+    if not rule.is_released:
+        check_compiles(alone)
     for fault in _faults(rule, feature):
         raise RuleError(f"the rule {rule.name} cannot support '{feature}', since {fault}")
 

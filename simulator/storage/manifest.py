@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.errors import RunFolderError
-from simulator.learning.compiling import source_hash
+from simulator.learning.rule_sets import source_hash
 from simulator.learning.rules import RULES
 from simulator.scenario.scenario import Scenario
 from simulator.storage.checked_json import checked_content, with_checksum

@@ -17,7 +17,7 @@ from simulator.compiled.lanes import WIDTH, rows, total
 from simulator.games.cost_functions import cost_at, cost_derivative, rosenthal_sum
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, expect_shocks, sum_slot_costs
-from simulator.learning.compiling import RuleSet
+from simulator.learning.rule_sets import RuleSet
 from simulator.recording.step_records import COST, SOCIAL_COST, add_round, close_step, slot_place
 from simulator.theory.node_steps import Nodes, block_rows, learn, weigh
 

@@ -7,8 +7,9 @@ from simulator.compiled.lanes import WIDTH, Row, align_stack, lanes, rows, total
 from simulator.games.cost_functions import cost_at, cost_integral
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, expect_shocks, load_resources, sum_slot_costs
-from simulator.learning.compiling import Agents, RuleSet, agents_of, for_each_rule
+from simulator.learning.compiled_self import Agents, agents_of
 from simulator.learning.rule import MeanOutcome, Outcome
+from simulator.learning.rule_sets import RuleSet, for_each_rule
 from simulator.recording.step_records import (
     ATTRACTION,
     MIXING,

@@ -131,7 +131,7 @@ def test_what_it_does_not_support_is_refused():
 def test_exports_describe_its_columns(tmp_path):
     run = simulator.run(MIXED)
     for table, column in (("agents", "bitterness"), ("panel", "best")):
-        simulator.export(run, tmp_path / f"{table}.csv", table)
+        simulator.export(run, table, tmp_path / f"{table}.csv")
         (codebook,) = tmp_path.glob(f"{table}*.json")
         labels = {
             each["name"]: each["label"] for each in json.loads(codebook.read_bytes())["columns"]

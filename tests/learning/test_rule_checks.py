@@ -7,15 +7,15 @@ import pytest
 
 from simulator.compiled.jit import formula
 from simulator.compiled.lanes import where
-from simulator.engine.mesa import kernels
 from simulator.errors import RuleError
-from simulator.learning.compiling import rule_set
 from simulator.learning.declarations import check_declarations
 from simulator.learning.draws import parameter_draws
 from simulator.learning.parameters import INTENSITY, MEMORY, Parameter, State, Weight
 from simulator.learning.rule import Rule
+from simulator.learning.rule_sets import rule_set
 from simulator.learning.rules import RULES
 from simulator.learning.support import check_claim
+from simulator.learning.trial_compilation import check_compiles
 
 
 class Sums(Rule):
@@ -57,6 +57,7 @@ def evenly(self, is_open, probabilities):
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
 def test_the_shipped_rules_can_do_what_they_claim(rule):
+    check_compiles(rule_set(rule))
     for feature in rule.supports:
         check_claim(rule_set(rule), feature)
 
@@ -146,7 +147,6 @@ def forgetting(self, choice, received):
     self.eta = 0.0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "changes", "reason"),
     [
@@ -158,10 +158,44 @@ def forgetting(self, choice, received):
     ],
 )
 def test_a_method_cannot_reach_what_would_differ_between_engines(name, changes, reason):
-    rule = rule_set(like_sums(name, time=State("Time"), **changes))
-    played = np.zeros(1, np.int64), np.zeros((1, 2)), np.ones(2, bool), 0.0
     with pytest.raises(RuleError, match=reason):
-        kernels.update(rule, np.ones(4), np.zeros(2), *played, np.zeros(2))
+        check_compiles(rule_set(like_sums(name, time=State("Time"), **changes)))
+
+
+def with_an_if(self, outcome):
+    if outcome.chosen:
+        return outcome.payoff
+    return 0.0
+
+
+def with_a_power(self, outcome):
+    return outcome.payoff**2
+
+
+def with_a_slip(self, outcome):
+    return self.etta * outcome.payoff
+
+
+def with_no_result(self, outcome):
+    outcome.payoff * 2.0
+
+
+@pytest.mark.parametrize(
+    ("gain", "shown"),
+    [
+        (with_an_if, "if outcome.chosen:"),
+        (with_a_power, "outcome.payoff**2"),
+        (with_a_slip, "Unknown attribute 'etta'"),
+        (with_no_result, "must return a number"),
+        (lambda self: 1.0, "does not compile"),
+    ],
+)
+def test_a_mistake_in_a_method_gets_a_short_message(gain, shown):
+    with pytest.raises(RuleError, match="`gain` of the rule") as refusal:
+        check_compiles(rule_set(like_sums(f"mistake{id(gain)}", gain=gain)))
+    print(refusal.value)
+    assert shown in str(refusal.value)
+    assert len(str(refusal.value)) < 800
 
 
 def test_each_parameter_has_draws_of_its_own():

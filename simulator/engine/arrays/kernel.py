@@ -38,8 +38,8 @@ from simulator.games.round_costs import (
     work_out_costs,
     work_out_moves,
 )
-from simulator.learning.compiling import RuleSet
 from simulator.learning.draws import HEADS_PER_BLOCK, Stream, fill_bundled_heads, fill_heads
+from simulator.learning.rule_sets import RuleSet
 from simulator.recording.step_records import (
     SWITCH_RATE,
     StepRecords,

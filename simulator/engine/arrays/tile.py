@@ -24,15 +24,10 @@ from simulator.compiled.lanes import (
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, cost_paid, cost_seen, strategy_costs
 from simulator.learning.choice import last_open, pick
-from simulator.learning.compiling import (
-    Agents,
-    agents_of,
-    count_values,
-    for_each_rule,
-    if_separable,
-)
+from simulator.learning.compiled_self import Agents, agents_of
 from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
 from simulator.learning.rule import Outcome
+from simulator.learning.rule_sets import count_values, for_each_rule, if_separable
 from simulator.recording.step_records import (
     ATTRACTIONS,
     CHOICE,

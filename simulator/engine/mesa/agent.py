@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from simulator.compiled.jit import Floats, Integers
 from simulator.engine.mesa import kernels
 from simulator.errors import InputError
-from simulator.learning.compiling import rule_set
 from simulator.learning.draws import OWN_RULE, uniform
 from simulator.learning.rule import Rule
+from simulator.learning.rule_sets import rule_set
 
 
 class EWAAgent(mesa.Agent):

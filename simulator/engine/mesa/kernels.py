@@ -13,9 +13,10 @@ from simulator.games.round_costs import (
     work_out_costs,
 )
 from simulator.learning.choice import last_open, pick
-from simulator.learning.compiling import RuleSet, agents_with
+from simulator.learning.compiled_self import agents_with
 from simulator.learning.draws import Stream, choice_draw
 from simulator.learning.rule import Outcome
+from simulator.learning.rule_sets import RuleSet
 from simulator.recording.step_records import add_round, close_step, measure_potential
 
 

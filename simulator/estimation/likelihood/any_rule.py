@@ -13,8 +13,8 @@ from simulator.estimation.likelihood import any_rule_kernel
 from simulator.estimation.likelihood.any_rule_kernel import Choices, Copies
 from simulator.estimation.likelihood.sample import EstimationSample, count_outputs
 from simulator.estimation.panel.histories import Histories
-from simulator.learning.compiling import rule_set
 from simulator.learning.rule import Rule
+from simulator.learning.rule_sets import rule_set
 
 LAMBDA = 0  # every rule's first parameter
 _DIFFERENCE = 1e-6  # of a long step: rounding and curvature then each err by about 1e-10

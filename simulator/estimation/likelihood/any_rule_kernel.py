@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from simulator.compiled.elementary import log, maximum
 from simulator.compiled.jit import Floats, Integers, formula, kernel
 from simulator.compiled.lanes import view
-from simulator.learning.compiling import Agents, RuleSet, agents_with
+from simulator.learning.compiled_self import Agents, agents_with
 from simulator.learning.rule import Outcome
+from simulator.learning.rule_sets import RuleSet
 
 _LEAST_PROBABILITY = 1e-300
 

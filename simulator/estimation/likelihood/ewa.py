@@ -17,7 +17,7 @@ from simulator.estimation.likelihood.ewa_kernel import DELTA, ETA, EXPERIENCE, K
 from simulator.estimation.likelihood.sample import EstimationSample, count_outputs
 from simulator.estimation.panel.histories import Histories
 from simulator.estimation.panel.name_matching import number
-from simulator.learning.compiling import rule_set
+from simulator.learning.rule_sets import rule_set
 from simulator.readers.user_table import plain
 
 _PIECE = 5e7  # lane operations between returns to Python, for Ctrl-C: a few hundredths of a second

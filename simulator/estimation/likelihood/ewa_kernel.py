@@ -11,8 +11,9 @@ from typing import Any
 from simulator.compiled.elementary import exp, log, maximum
 from simulator.compiled.jit import Floats, Integers, Structs, formula, kernel
 from simulator.compiled.lanes import WIDTH, Real, Row, align_stack, fma, lanes, rows, view, where
-from simulator.learning.compiling import RuleSet, agents_with
+from simulator.learning.compiled_self import agents_with
 from simulator.learning.rule import MeanOutcome
+from simulator.learning.rule_sets import RuleSet
 from simulator.learning.rules.ewa import EWA, age_experience, mean_gain, weighted_sum
 
 LAMBDA, ETA, DELTA, KAPPA, EXPERIENCE, ATTRACTIONS = range(len(EWA.parameters) + 1)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from simulator.discovery import subclasses_in
-from simulator.learning.compiling import RuleSet, rule_set
 from simulator.learning.declarations import check_declarations
 from simulator.learning.parameters import Parameter
 from simulator.learning.rule import Rule
+from simulator.learning.rule_sets import RuleSet, rule_set
 from simulator.learning.rules.ewa import EWA
 
 DEFAULT_RULE: type[Rule] = EWA

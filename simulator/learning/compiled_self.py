@@ -1,147 +1,40 @@
-"""What lets kernels call a rule's methods. A rule's author needs none of this.
+"""The `self` of a rule's methods in compiled code. A rule's author needs none of this.
 
-A kernel takes a `RuleSet`, whose Numba type names its rules, so each call goes straight to their
-code. Within the kernel, `agents_of` makes the `self` of those methods: pointers to where the
-engine keeps the values of one agent, or of WIDTH agents in lanes.
+It is a handful of pointers, to wherever an engine keeps the values of one agent, or of WIDTH agents
+in lanes. Reading `self.eta` compiles to a load from there.
 """
 
 import functools
-import hashlib
-import inspect
 import operator
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
-from numba import extending, types
+from numba import types
 from numba.core import cgutils, imputils
 from numba.core.typing import templates
 from numba.extending import models, register_model
 
-from simulator.compiled.cache import stamp
-from simulator.compiled.jit import formula, overload, overload_method
+from simulator.compiled.jit import formula, overload_method
 from simulator.compiled.lanes import intrinsic
 from simulator.errors import RuleError
 from simulator.learning.rule import Rule
+from simulator.learning.rule_sets import RuleSetType
 
 Agents: TypeAlias = Any  # what `agents_of` returns
-
-
-class RuleSet:
-    """Some rules, as a kernel's argument. A cohort gives its rule by its position here."""
-
-    def __init__(self, rules: tuple[type[Rule], ...]) -> None:
-        self.rules, self._numba_type_ = rules, _RuleSetType(rules)
-
-    def position(self, rule: type[Rule]) -> int:
-        """Where the rule stands in the set."""
-        return self.rules.index(rule)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return rule_set, self.rules
-
-
-_cached_rule_set: Any = functools.cache(RuleSet)
-
-
-def rule_set(*rules: type[Rule]) -> RuleSet:
-    """The set of these rules, in this order."""
-    return _cached_rule_set(rules)
-
-
-class _RuleSetType(types.Dummy):
-    """Its name holds a hash of each rule's file, so the compile cache notices an edit to one."""
-
-    def __init__(self, rules: tuple[type[Rule], ...]) -> None:
-        self.rules = rules
-        names = (f"{rule.name}_{source_hash(rule)}" for rule in rules)
-        super().__init__(f"Rules({','.join(names)})")
-
-
-def source_hash(rule: type[Rule]) -> str:
-    """A hash of the rule's file, and of the modules of this package that it imports."""
-    return _module_hash(rule.__module__, inspect.getfile(rule))
-
-
-@functools.cache
-def _module_hash(module: str, file: str) -> str:
-    return hashlib.sha256(Path(file).read_bytes() + stamp(module).encode()).hexdigest()[:12]
-
-
-register_model(_RuleSetType)(models.OpaqueModel)
-
-
-@extending.unbox(_RuleSetType)
-def _unbox(kind: Any, value: Any, unboxing: Any) -> Any:
-    return extending.NativeValue(unboxing.context.get_dummy_value())
-
-
-@intrinsic
-def _split(context: Any, rules: Any) -> Any:
-    """The first rule, and the others."""
-    parts = types.Tuple([_RuleSetType(rules.rules[:1]), _RuleSetType(rules.rules[1:])])
-    return parts(rules), lambda context, *_: context.get_constant_null(parts)
-
-
-def for_each_rule(function: Callable[..., None]) -> Callable[..., None]:
-    """Turn `function(rule, *rest)` into a formula of `(rules, position, *rest)`."""
-    function = formula(function)
-
-    def dispatch(rules: RuleSet, position: int, *rest: Any) -> None:
-        raise NotImplementedError("only kernels can call this")
-
-    def only(rules: Any, position: int, *rest: Any) -> None:
-        function(rules, *rest)
-
-    def first_or_later(rules: Any, position: int, *rest: Any) -> None:
-        first, others = _split(rules)
-        if position == 0:
-            function(first, *rest)
-        else:
-            dispatch(others, position - 1, *rest)
-
-    def choose(rules: Any, position: Any, *rest: Any) -> Any:
-        return only if len(rules.rules) == 1 else first_or_later
-
-    overload(dispatch, choose)
-    return dispatch
-
-
-def if_separable(function: Callable[..., None]) -> Callable[..., bool]:
-    """Make `function(rule, *rest)` a formula that runs only if `Rule.is_separable`, and says so."""
-    function = formula(function)
-
-    def attempt(rule: Any, *rest: Any) -> bool:
-        return False
-
-    def succeed(rule: Any, *rest: Any) -> bool:
-        function(rule, *rest)
-        return True
-
-    def choose(rule: Any, *rest: Any) -> Any:
-        return succeed if rule.rules[0].is_separable() else attempt
-
-    overload(attempt, choose)
-    return attempt
-
-
 _MEMBERS = ("attractions", "size", "parameters", "state", "weights", "places", "block")
-
-
-_METHODS = (
+METHODS = (
     *("intensity", "choose"),
     *("gain", "expected_gain", "observe", "age", "next_attraction", "update"),
 )
 
 
-class _AgentsType(types.Type):
+class AgentsType(types.Type):
     """A rule's `self` within one `method`, or in a kernel if that is "".
 
     Agents may share values, and engines differ in when they work them out. So each method reaches
     only what is the same on every engine, and anything else fails to compile.
     """
 
-    def __init__(self, rules: _RuleSetType, members: tuple[Any, ...], method: str) -> None:
+    def __init__(self, rules: RuleSetType, members: tuple[Any, ...], method: str) -> None:
         self.rules, self.members, self.method = rules, members, method
         (self.rule,) = rules.rules
         super().__init__(f"Agents({rules}, {members}, {method})")
@@ -166,9 +59,9 @@ class _AgentsType(types.Type):
         return {*rule.state} - aged if self.method in ("observe", "update") else set()
 
 
-@register_model(_AgentsType)
+@register_model(AgentsType)
 class _AgentsModel(models.StructModel):
-    def __init__(self, manager: Any, kind: _AgentsType) -> None:
+    def __init__(self, manager: Any, kind: AgentsType) -> None:
         super().__init__(manager, kind, list(zip(_MEMBERS, kind.members, strict=True)))
 
 
@@ -190,7 +83,7 @@ def agents_of(
     the first two. A weight lies at k, and so does every value if `places` is None.
     """
     members = attractions, types.intp, parameters, state, weights, places, types.intp
-    kind = _AgentsType(rule, members, "")
+    kind = AgentsType(rule, members, "")
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         agents = cgutils.create_struct_proxy(kind)(context, builder)
@@ -207,26 +100,16 @@ def agents_with(rule: Any, attractions: Any, size: int, values: Any) -> Agents:
     return agents_of(rule, attractions, size, values, values, values, None, 0)
 
 
-@intrinsic
-def count_values(context: Any, rule: Any) -> Any:
-    """How many parameters a rule has, and how much state."""
-    counts, kind = (len(rule.rules[0].parameters), len(rule.rules[0].state)), types.intp
-    pair = types.UniTuple(kind, 2)
-    return pair(rule), lambda context, builder, *_: context.get_constant_generic(
-        builder, pair, counts
-    )
-
-
 def _compile_method(name: str) -> None:
-    """Let kernels call the method, which then sees its own `_AgentsType`."""
+    """Let kernels call the method, which then sees its own `AgentsType`."""
 
     @intrinsic
     def entering(context: Any, agents: Any) -> Any:
-        kind = _AgentsType(agents.rules, agents.members, name)
+        kind = AgentsType(agents.rules, agents.members, name)
         return kind(agents), lambda context, builder, signature, arguments: arguments[0]
 
     @functools.wraps(getattr(Rule, name))  # Numba takes the signature from here
-    def choose(agents: _AgentsType, *arguments: Any) -> Any:
+    def choose(agents: AgentsType, *arguments: Any) -> Any:
         method = _as_formula(getattr(agents.rule, name))
         return (
             lambda agents: method(entering(agents)),
@@ -234,19 +117,19 @@ def _compile_method(name: str) -> None:
             lambda agents, first, second: method(entering(agents), first, second),
         )[len(arguments)]
 
-    overload_method(_AgentsType, name, choose)
+    overload_method(AgentsType, name, choose)
 
 
 _as_formula = functools.cache(formula)
-for _method in _METHODS:
+for _method in METHODS:
     _compile_method(_method)
 
 
 @templates.infer_getattr
 class _Attributes(templates.AttributeTemplate):
-    key = _AgentsType
+    key = AgentsType
 
-    def generic_resolve(self, agents: _AgentsType, name: str) -> Any:  # type: ignore[override]
+    def generic_resolve(self, agents: AgentsType, name: str) -> Any:  # type: ignore[override]
         name = name.removesuffix("_")
         if name not in (*agents.rule.value_names(), "attractions", "size"):
             return None
@@ -281,14 +164,14 @@ def _access(context: Any, builder: Any, kind: Any, value: Any, name: str, *writt
     return context.get_function(operation, signature)(builder, arguments)
 
 
-@imputils.lower_getattr_generic(_AgentsType)
+@imputils.lower_getattr_generic(AgentsType)
 def _read(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
     if name in _MEMBERS:
         return getattr(cgutils.create_struct_proxy(kind)(context, builder, value), name)
     return _access(context, builder, kind, value, name.removesuffix("_"))
 
 
-@imputils.lower_setattr_generic(_AgentsType)
+@imputils.lower_setattr_generic(AgentsType)
 def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> Any:
     kind, written = signature.args
     if name not in kind.writable:
