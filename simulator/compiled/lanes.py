@@ -45,14 +45,14 @@ class _Vector(types.Type):
 
 
 class _Rows(types.Type):
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(f"Rows({element})")
+    def __init__(self, element: Any, writable: bool = True) -> None:
+        self.element, self.writable = element, writable
+        super().__init__(f"{'' if writable else 'ReadOnly'}Rows({element})")
 
 
 # Their Numba types.
 LANES, MASK = _Vector(types.float64), _Vector(types.boolean)
-ROWS = _Rows(types.float64)
+ROWS, READ_ONLY_ROWS = _Rows(types.float64), _Rows(types.float64, writable=False)
 
 
 @register_model(_Vector)
@@ -263,7 +263,8 @@ def _type_read(context: Any) -> Any:
 @type_callable(operator.setitem)
 def _type_write(context: Any) -> Any:
     def typer(view: Any, index: Any, value: Any) -> Any:
-        return types.void(view, types.intp, LANES) if isinstance(view, _Rows) else None
+        is_writable = isinstance(view, _Rows) and view.writable
+        return types.void(view, types.intp, LANES) if is_writable else None
 
     return typer
 

@@ -4,6 +4,7 @@ The scenario format, the tables, the engines, the limits and the likelihood all 
 class, and know no rule by name.
 """
 
+import inspect
 import keyword
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -141,6 +142,16 @@ class Rule:
         """The parameters, state and weights that `age` mentions."""
         mentioned = cls.age.__code__.co_names
         return tuple(name for name in cls.value_names() if attribute(name) in mentioned)
+
+    @classmethod
+    def start_parameters(cls) -> list[str]:
+        """The parameters whose only use is to give some state its start."""
+        methods = (each for _, each in inspect.getmembers(cls, inspect.isfunction))
+        mentioned = {name for method in methods for name in method.__code__.co_names}
+        starts = {state.start for state in cls.state.values()}
+        return [
+            name for name in cls.parameters if name in starts and attribute(name) not in mentioned
+        ]
 
     @classmethod
     def is_separable(cls) -> bool:

@@ -1,4 +1,4 @@
-"""Whether a rule can do what its `supports` claims, since a false claim would give wrong numbers.
+"""Whether a rule is sound, and can do what its `supports` claims. Else its numbers would be wrong.
 
 Limits and the `counts` engine keep one state for many agents, and update it at mean costs. The
 checks of that are in part on the rule's form, and in part trials on random agents.
@@ -31,11 +31,28 @@ def supports(rule: type[Rule], feature: str) -> bool:
 
 
 @functools.cache
+def check_methods(alone: RuleSet) -> None:
+    """Raise RuleError unless the set's one rule compiles, and gives sound probabilities."""
+    check_compiles(alone)
+    (rule,), generator = alone.rules, np.random.default_rng(0)
+    for trial in range(_TRIALS):
+        values = _in_order(rule, _random_values(rule, generator))
+        is_open = np.arange(_STRATEGIES) != trial % (_STRATEGIES + 1)
+        attractions, found = generator.uniform(0.1, 1, _STRATEGIES), np.full(_STRATEGIES, np.nan)
+        _choose(alone, values, attractions, is_open, found)
+        if not (abs(found.sum() - 1) < 1e-9 and found.min() >= 0 and not found[~is_open].any()):
+            raise RuleError(
+                f"`choose` of the rule {rule.name} gave {found} where is_open is {is_open}. The "
+                "probabilities must all be set, sum to 1, and be 0 for closed strategies."
+            )
+
+
+@functools.cache
 def check_claim(alone: RuleSet, feature: str) -> None:
     """Raise RuleError unless the set's one rule has what the feature needs."""
     (rule,) = alone.rules
     if not rule.is_released:
-        check_compiles(alone)
+        check_methods(alone)
     for fault in _faults(rule, feature):
         raise RuleError(f"the rule {rule.name} cannot support '{feature}', since {fault}")
 
@@ -122,6 +139,11 @@ def _gains(rule: type[Rule], values: dict[str, float], outcomes: Floats) -> tupl
 def _in_order(rule: type[Rule], parameters: dict[str, float]) -> Floats:
     known = parameters | rule.first_state(parameters)
     return np.array([known.get(name, 0.0) for name in rule.value_names()])
+
+
+@kernel
+def _choose(rule: Any, values: Floats, attractions: Floats, is_open: Any, found: Floats) -> None:
+    agents_with(rule, attractions, len(attractions), view(0.0, values)).choose(is_open, found)
 
 
 @kernel

@@ -10,13 +10,12 @@ from numba import types
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from simulator.compiled.jit import return_type
-from simulator.compiled.lanes import LANES, MASK, ROWS
+from simulator.compiled.lanes import LANES, MASK, READ_ONLY_ROWS, ROWS
 from simulator.errors import RuleError
 from simulator.learning.compiled_self import AgentsType
 from simulator.learning.rule import MeanOutcome, Outcome
 from simulator.learning.rule_sets import RuleSet
 
-_MEMBERS = ROWS, types.intp, ROWS, ROWS, ROWS, types.none, types.intp
 # The arguments of each method, and whether it must return a number.
 _METHODS = {
     "intensity": ((), True),
@@ -41,10 +40,10 @@ def check_compiles(alone: RuleSet) -> None:
     for name, (arguments, returns_a_number) in _METHODS.items():
         if not rule.overrides(name):
             continue
-        agents, where = (
-            AgentsType(alone._numba_type_, _MEMBERS, name),
-            f"`{name}` of the rule {rule.name}",
-        )
+        attractions = ROWS if name == "update" else READ_ONLY_ROWS
+        members = attractions, types.intp, ROWS, ROWS, ROWS, types.none, types.intp
+        agents = AgentsType(alone._numba_type_, members, name)
+        where = f"`{name}` of the rule {rule.name}"
         try:
             returned = return_type(getattr(rule, name), agents, *arguments)
         except (NumbaError, UnsupportedBytecodeError, TypeError) as error:

@@ -13,7 +13,7 @@ from simulator.compiled.jit import Integers
 from simulator.compiled.team import PROGRESS, STOP, new_signals
 from simulator.runs.plan import Task
 from simulator.runs.progress import ProgressBar
-from simulator.runs.worker import Outcome, Worker, carry_out
+from simulator.runs.worker import TaskResult, Worker, carry_out
 from simulator.storage.new_rows import Store
 
 _POLL_SECONDS = 0.1
@@ -38,7 +38,7 @@ class Driver:
             executor = executor.get_executor(pure=False)
         self._executor = executor
         self._waiting: collections.deque[Task] = collections.deque()
-        self._running: dict[Future[Outcome], _Running] = {}
+        self._running: dict[Future[TaskResult], _Running] = {}
         self._stored_seconds = 0.0  # the estimated work behind all rows stored so far
         self._stored_shares: dict[int, float] = {}  # of paused replicates, by serial number
 
@@ -81,15 +81,15 @@ class Driver:
     def _store_outcomes(self, store: Store) -> None:
         """Wait a moment for tasks to end or pause. Store their rows, and queue the paused ones."""
         for future in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
-            task, outcome = self._running.pop(future).task, future.result()
-            store.keep(outcome.rows)
+            task, result = self._running.pop(future).task, future.result()
+            store.keep(result.rows)
             serial = task.serial_numbers.start
-            new_share = outcome.share_done - self._stored_shares.pop(serial, 0.0)
+            new_share = result.share_done - self._stored_shares.pop(serial, 0.0)
             self._stored_seconds += task.seconds * new_share
-            if not outcome.rows.finished:
-                self._stored_shares[serial] = outcome.share_done
+            if not result.rows.finished:
+                self._stored_shares[serial] = result.share_done
                 rest = dataclasses.replace(
-                    task, paused_job=outcome.paused_job, saved_state=outcome.rows.state
+                    task, paused_job=result.paused_job, saved_state=result.rows.state
                 )
                 self._waiting.appendleft(rest)
 

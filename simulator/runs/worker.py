@@ -25,7 +25,7 @@ _BRIEF_JOB_SECONDS = 0.005
 _CELLS_KEPT = 4
 
 
-class Outcome(NamedTuple):
+class TaskResult(NamedTuple):
     """A task's rows, the share of it that is done, and its job if that paused in this process."""
 
     rows: NewRows
@@ -48,7 +48,7 @@ class Worker:
         make_cell = functools.partial(_make_cell, scenario, agent_class)
         self._cell = functools.lru_cache(_CELLS_KEPT)(make_cell)
 
-    def play(self, task: Task, signals: Integers) -> Outcome:
+    def play(self, task: Task, signals: Integers) -> TaskResult:
         """Play the task to its end or, if it is one long replicate, to its next pause."""
         parts, first_step = TableParts(self._form), 0
         seconds = _REMOTE_SECONDS_TO_PAUSE if self._remote else _SECONDS_TO_PAUSE
@@ -64,7 +64,7 @@ class Worker:
                         return self._pause(task, job, first_step, parts)
             self._summarise(jobs, parts, signals)
             del jobs, job  # or their agents would stay in memory beside the next ones'
-        return Outcome(NewRows(task.serial_numbers, task.cells, first_step, parts.take_tables()))
+        return TaskResult(NewRows(task.serial_numbers, task.cells, first_step, parts.take_tables()))
 
     def _jobs(self, task: Task) -> Iterator[list[Job]]:
         """The task's jobs, a few at a time.
@@ -97,12 +97,12 @@ class Worker:
         """A remote job can carry on only from a snapshot, which not every engine gives."""
         return not job.finished and (not self._remote or bool(job.snapshot()))
 
-    def _pause(self, task: Task, job: Job, first_step: int, parts: TableParts) -> Outcome:
+    def _pause(self, task: Task, job: Job, first_step: int, parts: TableParts) -> TaskResult:
         tables, state = parts.take_tables(), job.snapshot()
         rows = NewRows(
             task.serial_numbers, task.cells, first_step, tables, finished=False, state=state
         )
-        return Outcome(rows, job.step / job.cell.setup.steps, None if self._remote else job)
+        return TaskResult(rows, job.step / job.cell.setup.steps, None if self._remote else job)
 
     def _summarise(self, jobs: list[Job], parts: TableParts, signals: Integers) -> None:
         if self._form is not TableForm.DEFERRED:
@@ -126,7 +126,7 @@ class Worker:
         )
 
 
-def carry_out(sent: SimpleNamespace, task: Task) -> Outcome:
+def carry_out(sent: SimpleNamespace, task: Task) -> TaskResult:
     """Play a task on the user's executor.
 
     Every release must find this function, `Task` and `sent.version` under these names, so that it

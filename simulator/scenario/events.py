@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from simulator.learning.rules import RULES
+from simulator.learning.rules import LEARNING_KEYS, RULES
 from simulator.readers.yaml_text import KeyPath
 from simulator.scenario import spec
 from simulator.scenario.document import Document
 from simulator.scenario.keys import BadKey
 from simulator.scenario.validation import validate
 
-# The rule, and the parameters that only give its state a start.
-_FIXED_LEARNING_KEYS = {"rule"} | {
+_CHANGEABLE_LEARNING_KEYS = {
     key
     for rule in RULES.values()
     for key, name in rule.scenario_keys().items()
-    if any(state.start == name for state in rule.state.values())
+    if name not in rule.start_parameters()
 }
 
 
@@ -59,6 +58,11 @@ def _apply(document: Document, written: Document, scenario: spec.Spec, step: int
     return document
 
 
+def _is_changeable(key: str | int) -> bool:
+    """An unknown key passes here, to be named as such later."""
+    return key in _CHANGEABLE_LEARNING_KEYS or key not in ("rule", *LEARNING_KEYS)
+
+
 def _check_changeable(game: spec.GameSection, path: KeyPath, where: KeyPath) -> None:
     match path:
         case ("game", "b" | "demand" | "endowment"):
@@ -67,7 +71,7 @@ def _check_changeable(game: spec.GameSection, path: KeyPath, where: KeyPath) -> 
             if game.kind != "congestion" or name in game.resources:
                 return
             raise BadKey(where, f"there is no resource '{name}'", "name one of the game's")
-        case ("population", *_, "learning", key) if key not in _FIXED_LEARNING_KEYS:
+        case ("population", *_, "learning", key) if _is_changeable(key):
             return
     fix = "events change costs, tolls, shocks, closures, demand and learning parameters"
     raise BadKey(where, "this cannot change during a run", fix)

@@ -7,7 +7,7 @@ from simulator.learning.parameters import BadParameter, Given
 from simulator.learning.rule import Rule, attribute
 from simulator.learning.rule_sets import rule_set
 from simulator.learning.rules import DEFAULT_RULE, LEARNING_KEYS, RULES, parameter_of
-from simulator.learning.trial_compilation import check_compiles
+from simulator.learning.support import check_methods
 from simulator.model.behaviour import Behaviour, Stated
 from simulator.readers.yaml_text import KeyPath
 from simulator.scenario import spec
@@ -22,7 +22,7 @@ def build_behaviour(
     """The behaviour of the group with this index, or BadKey."""
     rule = _rule(scenario, group)
     if not rule.is_released:
-        check_compiles(rule_set(rule))
+        check_methods(rule_set(rule))
     found = statements(scenario, group, listed)
     keys = rule.scenario_keys()
     for stated in found:

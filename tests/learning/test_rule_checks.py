@@ -14,7 +14,7 @@ from simulator.learning.parameters import INTENSITY, MEMORY, Parameter, State, W
 from simulator.learning.rule import Rule
 from simulator.learning.rule_sets import rule_set
 from simulator.learning.rules import RULES
-from simulator.learning.support import check_claim
+from simulator.learning.support import check_claim, check_methods
 from simulator.learning.trial_compilation import check_compiles
 
 
@@ -52,12 +52,17 @@ def counting(self):
 
 def evenly(self, is_open, probabilities):
     for j in range(self.size):
+        probabilities[j] = is_open[j] / is_open.sum()
+
+
+def even_if_closed(self, is_open, probabilities):
+    for j in range(self.size):
         probabilities[j] = 1.0 / self.size
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
 def test_the_shipped_rules_can_do_what_they_claim(rule):
-    check_compiles(rule_set(rule))
+    check_methods(rule_set(rule))
     for feature in rule.supports:
         check_claim(rule_set(rule), feature)
 
@@ -143,6 +148,10 @@ def noting(self, outcome):
     return outcome.payoff
 
 
+def meddling(self, choice, received):
+    self.attractions[0] = received
+
+
 def forgetting(self, choice, received):
     self.eta = 0.0
 
@@ -154,12 +163,18 @@ def forgetting(self, choice, received):
         ("resets", {"age": counting, "observe": resetting}, "`observe` .* cannot set `time`"),
         ("forgets", {"observe": forgetting}, "cannot set `eta`"),
         ("early", {"age": scaling, "scale": Weight("Scale"), "gain": scaled}, "cannot use `scale`"),
+        ("meddles", {"observe": meddling}, "ReadOnlyRows"),
         ("choosy", {"gain": noting}, "`gain` .* cannot set `time`"),
     ],
 )
 def test_a_method_cannot_reach_what_would_differ_between_engines(name, changes, reason):
     with pytest.raises(RuleError, match=reason):
         check_compiles(rule_set(like_sums(name, time=State("Time"), **changes)))
+
+
+def test_a_closed_strategy_cannot_be_chosen():
+    with pytest.raises(RuleError, match="be 0 for closed strategies"):
+        check_methods(rule_set(like_sums("careless", choose=even_if_closed)))
 
 
 def with_an_if(self, outcome):
@@ -193,9 +208,14 @@ def with_no_result(self, outcome):
 def test_a_mistake_in_a_method_gets_a_short_message(gain, shown):
     with pytest.raises(RuleError, match="`gain` of the rule") as refusal:
         check_compiles(rule_set(like_sums(f"mistake{id(gain)}", gain=gain)))
-    print(refusal.value)
     assert shown in str(refusal.value)
     assert len(str(refusal.value)) < 800
+
+
+def test_a_parameter_that_starts_some_state_may_have_other_uses():
+    first = Parameter("The first mood.", default=0.0)
+    rule = like_sums("moody", first=first, mood=State("", "first"), patience=State("", "eta"))
+    assert rule.start_parameters() == ["first"]
 
 
 def test_each_parameter_has_draws_of_its_own():

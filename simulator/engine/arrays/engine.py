@@ -12,7 +12,7 @@ from simulator.compiled.jit import Integers
 from simulator.compiled.lanes import WIDTH, Real, aligned_zeros
 from simulator.compiled.team import STOP
 from simulator.engine.arrays import kernel
-from simulator.engine.arrays.kernel import AgentArrays, Assignment, Workspace
+from simulator.engine.arrays.kernel import AgentArrays, WorkerShare, Workspace
 from simulator.engine.arrays.layout import (
     SMALL_POPULATION,
     SUMS_PER_STRATEGY,
@@ -123,10 +123,10 @@ class ArrayEngine(Engine):
         advance = kernel.advance if self.width == 1 else kernel.advance_bundles
 
         def work(worker: int) -> None:
-            assignment = Assignment(*when, worker, workers, bounds[worker], bounds[worker + 1])
+            share = WorkerShare(*when, worker, workers, bounds[worker], bounds[worker + 1])
             workspace = self._workspaces[worker]
             try:
-                advance(self._rules, assignment, game, self._agents, workspace, sums, own, signals)
+                advance(self._rules, share, game, self._agents, workspace, sums, own, signals)
             except BaseException:
                 signals[STOP] = 1  # or the other threads would wait for ever
                 raise

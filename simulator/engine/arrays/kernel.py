@@ -82,7 +82,7 @@ class Workspace(NamedTuple):
     lane_sums: Floats
 
 
-class Assignment(NamedTuple):
+class WorkerShare(NamedTuple):
     """What to play, and which part of it is this worker's."""
 
     seed: Any
@@ -111,7 +111,7 @@ class Pass(NamedTuple):
 @kernel
 def advance(
     rules: RuleSet,
-    assignment: Assignment,
+    share: WorkerShare,
     game: GameArrays,
     agents: AgentArrays,
     work: Workspace,
@@ -121,13 +121,13 @@ def advance(
 ) -> None:
     """Play the records' steps. Every worker of a team calls this, and worker 0 records."""
     align_stack()
-    _advance(0.0, 1, rules, assignment, game, agents, work, sums, records, signals)
+    _advance(0.0, 1, rules, share, game, agents, work, sums, records, signals)
 
 
 @kernel
 def advance_bundles(
     rules: RuleSet,
-    assignment: Assignment,
+    share: WorkerShare,
     game: GameArrays,
     agents: AgentArrays,
     work: Workspace,
@@ -142,7 +142,7 @@ def advance_bundles(
         for users in range(game.agents + 2):
             work.by_users[0, index, users] = cost_at(costs, index, users * weight)
             work.by_users[1, index, users] = rosenthal_sum(costs, index, float(users), weight)
-    _advance(lanes(0.0), WIDTH, rules, assignment, game, agents, work, sums, records, signals)
+    _advance(lanes(0.0), WIDTH, rules, share, game, agents, work, sums, records, signals)
 
 
 @formula
@@ -150,7 +150,7 @@ def _advance(
     like: Real,
     width: int,
     rules: RuleSet,
-    assignment: Assignment,
+    share: WorkerShare,
     game: GameArrays,
     agents: AgentArrays,
     work: Workspace,
@@ -158,17 +158,17 @@ def _advance(
     records: StepRecords,
     signals: Integers,
 ) -> None:
-    steps, batch, meetings = records.data.shape[1], assignment.batch, 0
+    steps, batch, meetings = records.data.shape[1], share.batch, 0
     round_costs = view_round_costs(like, work.round_costs)
     for row in range(len(records.data)):
-        stream = Stream(assignment.seed, assignment.first_replicate + row * width)
+        stream = Stream(share.seed, share.first_replicate + row * width)
         step = in_batch = 0
         for round_ in range(steps * batch + 1):
-            run_round = assignment.first_step * batch + round_
+            run_round = share.first_step * batch + round_
             now = Pass(stream, row, round_, run_round, in_batch, batch, step < steps, width > 1)
             # Two sets of sums take turns, so one meeting a round is enough.
             partial = view(like, sums[meetings & 1])
-            for index in range(assignment.first_chunk, assignment.stop_chunk):
+            for index in range(share.first_chunk, share.stop_chunk):
                 if stopped(signals):
                     return
                 _pass_over(rules, index, now, game, round_costs, agents, work, records.panel)
@@ -176,12 +176,12 @@ def _advance(
             if not now.play:
                 break
             meetings += 1
-            if assignment.workers > 1:
-                meet(signals, assignment.worker, assignment.workers)
+            if share.workers > 1:
+                meet(signals, share.worker, share.workers)
             _count_users(game, agents.thread_chunks, partial, round_costs)
             draw_shocks(game, work.round_costs.extras, stream, run_round, width)
             _find_costs(like, game, round_costs, work)
-            if assignment.worker == 0:
+            if share.worker == 0:
                 _record(
                     view(like, records.data[row, step]),
                     now,

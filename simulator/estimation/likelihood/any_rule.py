@@ -44,9 +44,10 @@ class RuleLikelihood:
     @property
     def fixed_unless_freed(self) -> dict[str, float]:
         """The parameters that only start the state, at their defaults. Data say little of them."""
-        starts = {state.start for state in self.rule.state.values()}
-        defaults = {name: each.default for name, each in self.rule.parameters.items()}
-        return {k: float(v) for k, v in defaults.items() if k in starts and v is not None}
+        defaults = {
+            name: self.rule.parameters[name].default for name in self.rule.start_parameters()
+        }
+        return {name: float(value) for name, value in defaults.items() if value is not None}
 
     @property
     def nested_models(self) -> Mapping[str, Mapping[str, float]]:
