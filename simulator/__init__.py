@@ -19,7 +19,8 @@ write a rule in Python      EWAModel, EWAAgent
 ==========================  ====================================================================
 
 Each has its own help, such as ``help(simulator.run)``. Bad input raises `InputError`, whose message
-gives the cause and a fix.
+gives the cause and a fix. To add a compiled rule, which can be estimated, see the manual's page
+adding-a-rule.md.
 
 Examples
 --------

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from simulator.estimation.fit import Fit
+    from simulator.storage.run import Run
 
 RepeatedFlag = list[str] | None
 
@@ -31,7 +32,7 @@ def estimate(
         ),
     ],
     fix: Annotated[RepeatedFlag, _option("NAME=VALUE", "Fix a parameter, like kappa=1.")] = None,
-    rule: Annotated[str, _option("NAME", "The learning rule to fit.")] = "ewa",
+    rule: Annotated[str | None, _option("NAME", "The rule to fit: ewa, or a run's own.")] = None,
     free: Annotated[
         RepeatedFlag, _option("NAME", "initial_experience or initial_attractions.")
     ] = None,
@@ -104,7 +105,8 @@ def estimate(
     for path in filter(None, (agents_to, fitted_to)):
         if path.suffix.lower() != ".csv" or path.resolve() == panel.resolve():
             raise InputError(f"cannot write to '{path}'", "name a .csv file other than the panel")
-    source = open_run(panel).panel if panel.is_dir() else panel
+    run = open_run(panel) if panel.is_dir() else None
+    source = run.panel if run else panel
     history: dict[str, Any] = {"gaps": gaps, "first_step": first_step}
     reading: dict[str, Any] = history | {
         "columns": _pairs(columns, "--columns"),
@@ -124,7 +126,7 @@ def estimate(
     fit = fit_panel(
         source,
         _pairs(fix, "--fix"),
-        rule=rule,
+        rule=rule or _default_rule(run),
         free=free,
         by=by,
         priors={name: read_yaml(text)[0] for name, text in priors.items()},
@@ -182,6 +184,14 @@ def _selection(texts: RepeatedFlag) -> dict[str, str | list[str]]:
         if value not in values.setdefault(name, []):
             values[name].append(value)
     return {name: own if len(own) > 1 else own[0] for name, own in values.items()}
+
+
+def _default_rule(run: "Run | None") -> str:
+    """The one rule that all of a run's agents followed, if it can be fitted, and otherwise EWA."""
+    cells = range(run.scenario.sweep.size) if run else ()
+    rules = {rule for cell in cells if run for rule in run.scenario.setup(cell).rules}
+    able = [rule.name for rule in rules if "likelihood" in rule.supports]
+    return able[0] if len(rules) == 1 and able else "ewa"
 
 
 def _result(fit: "Fit", table: "pd.DataFrame", models: "pd.DataFrame | None") -> dict[str, Any]:

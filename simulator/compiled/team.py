@@ -1,6 +1,6 @@
 """Signals between compiled threads and the Python thread that watches them.
 
-A step of 10,000 agents takes less time than waking a thread, so a team's workers stay in the
+A step of 10,000 agents takes less time than waking a thread, so a team's threads stay in the
 kernel and meet at a spinning barrier.
 """
 
@@ -29,9 +29,9 @@ def usable_cores() -> int:
     return min(most, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else most
 
 
-def new_signals(workers: int = 1) -> Integers:
-    """A stop flag, a count of the rounds played, and each worker's count of meetings."""
-    return np.zeros(_ARRIVALS + workers * _LINE, np.int64)
+def new_signals(threads: int = 1) -> Integers:
+    """A stop flag, a count of the rounds played, and each thread's count of meetings."""
+    return np.zeros(_ARRIVALS + threads * _LINE, np.int64)
 
 
 def raise_if_stopped(signals: Integers | None) -> None:
@@ -70,11 +70,11 @@ def stopped(signals: Integers) -> bool:
 
 
 @formula
-def meet(signals: Integers, worker: int, workers: int) -> None:
-    """Wait until every worker has come here as often as this one, or the run is stopped."""
-    meetings = signals[_ARRIVALS + worker * _LINE] + 1
-    _release(signals, _ARRIVALS + worker * _LINE, meetings)
-    for other in range(workers):
+def meet(signals: Integers, thread: int, threads: int) -> None:
+    """Wait until every thread has come here as often as this one, or the run is stopped."""
+    meetings = signals[_ARRIVALS + thread * _LINE] + 1
+    _release(signals, _ARRIVALS + thread * _LINE, meetings)
+    for other in range(threads):
         spins = 0
         while _acquire(signals, _ARRIVALS + other * _LINE) < meetings and not stopped(signals):
             spins += 1

@@ -16,7 +16,7 @@ from simulator.engine.contract import Engine, EngineNeeds, seconds_to_find_costs
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, draw_shocks, new_round_costs, work_out_costs
 from simulator.learning.binomial import binomial
-from simulator.learning.compiled_self import Agents, agents_of
+from simulator.learning.compiled_self import RuleSelf, agents_of
 from simulator.learning.draws import Stream
 from simulator.learning.rule import Outcome
 from simulator.learning.rule_sets import RuleSet, for_each_rule
@@ -49,7 +49,10 @@ class CountsEngine(Engine):
 
     def __init__(self, setup: Setup, replicates: range, threads: int, agent_class: Any) -> None:
         super().__init__(setup, replicates, threads, agent_class)
-        self._rules, behaviours = compiled_with(setup.rules), setup.stretches[0].behaviours
+        self._rules, behaviours = (
+            compiled_with(setup.rules, "counts"),
+            setup.stretches[0].behaviours,
+        )
         names = list(dict.fromkeys(name for rule in setup.rules for name in rule.state))
         most_values = max(len(rule.value_names()) for rule in setup.rules)
         self._rule_state = np.zeros((len(replicates), len(names), len(behaviours)))
@@ -121,7 +124,7 @@ def _unmet_needs(stretch: Stretch) -> list[str]:
         "parameters that are numbers, not distributions": differ
         or any(cohort.start.is_listed for cohort in cohorts),
         "no closed resource": any(resource.closed for resource in stretch.game.resources),
-        "record.agents: 0": any(cohort.watched for cohort in cohorts),
+        "record.agents: 0": any(cohort.followed for cohort in cohorts),
     }
     return [need for need in is_unmet if is_unmet[need]]
 
@@ -178,7 +181,7 @@ def _advance(
 
 
 @formula
-def _agent(rule: Any, game: GameArrays, cohorts: _Cohorts, replicate: int, index: int) -> Agents:
+def _agent(rule: Any, game: GameArrays, cohorts: _Cohorts, replicate: int, index: int) -> RuleSelf:
     """The one agent that stands for a cohort."""
     first, stop = game.cohorts[index].first_slot, game.cohorts[index].stop_slot
     parameters, state = view(0.0, cohorts.parameters[index]), view(0.0, cohorts.state[replicate])

@@ -16,18 +16,16 @@ from numba.extending import models, register_model
 from simulator.compiled.jit import formula, overload_method
 from simulator.compiled.lanes import intrinsic
 from simulator.errors import RuleError
-from simulator.learning.rule import Rule
+from simulator.learning.rule import COMPILED_METHODS, Rule
 from simulator.learning.rule_sets import RuleSetType
 
-Agents: TypeAlias = Any  # what `agents_of` returns
+RuleSelf: TypeAlias = Any  # what `agents_of` returns
+# The calls of one method by another. Any further one would reach round what the caller may read.
+_CALLS = {("choose", "intensity"), ("update", "next_attraction"), ("expected_gain", "gain")}
 _MEMBERS = ("attractions", "size", "parameters", "state", "weights", "places", "block")
-METHODS = (
-    *("intensity", "choose"),
-    *("gain", "expected_gain", "observe", "age", "next_attraction", "update"),
-)
 
 
-class AgentsType(types.Type):
+class RuleSelfType(types.Type):
     """A rule's `self` within one `method`, or in a kernel if that is "".
 
     Agents may share values, and engines differ in when they work them out. So each method reaches
@@ -41,27 +39,25 @@ class AgentsType(types.Type):
 
     @property
     def readable(self) -> set[str]:
-        rule, method = self.rule, self.method
-        if method == "age":
-            return {*rule.ageing_names()}
-        if method == "gain" and rule.is_separable():
-            return {*rule.parameters, "size"}
-        names = {*rule.parameters, *rule.state, "size"}
-        if method != "next_attraction":
-            names.add("attractions")
-        return names | {*rule.weights} if method in ("next_attraction", "update") else names
+        if not self.method:
+            return {"attractions", "size"}
+        names = self.rule.named_by(self.method) | {"size"}
+        if self.method in ("age", "next_attraction"):
+            names.discard("attractions")
+        has_weights = self.method in ("age", "next_attraction", "update")
+        return names if has_weights else names - self.rule.weights.keys()
 
     @property
     def writable(self) -> set[str]:
-        rule, aged = self.rule, {*self.rule.ageing_names()}
+        aged = self.rule.named_by("age")
         if self.method == "age":
-            return aged - {*rule.parameters}
-        return {*rule.state} - aged if self.method in ("observe", "update") else set()
+            return aged - self.rule.parameters.keys()
+        return self.rule.state.keys() - aged if self.method in ("observe", "update") else set()
 
 
-@register_model(AgentsType)
-class _AgentsModel(models.StructModel):
-    def __init__(self, manager: Any, kind: AgentsType) -> None:
+@register_model(RuleSelfType)
+class _RuleSelfModel(models.StructModel):
+    def __init__(self, manager: Any, kind: RuleSelfType) -> None:
         super().__init__(manager, kind, list(zip(_MEMBERS, kind.members, strict=True)))
 
 
@@ -83,7 +79,7 @@ def agents_of(
     the first two. A weight lies at k, and so does every value if `places` is None.
     """
     members = attractions, types.intp, parameters, state, weights, places, types.intp
-    kind = AgentsType(rule, members, "")
+    kind = RuleSelfType(rule, members, "")
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         agents = cgutils.create_struct_proxy(kind)(context, builder)
@@ -95,21 +91,24 @@ def agents_of(
 
 
 @formula
-def agents_with(rule: Any, attractions: Any, size: int, values: Any) -> Agents:
+def agents_with(rule: Any, attractions: Any, size: int, values: Any) -> RuleSelf:
     """`agents_of`, where all the rule's values lie in order in one view or run of rows."""
     return agents_of(rule, attractions, size, values, values, values, None, 0)
 
 
 def _compile_method(name: str) -> None:
-    """Let kernels call the method, which then sees its own `AgentsType`."""
+    """Let kernels call the method, which then sees its own `RuleSelfType`."""
 
     @intrinsic
     def entering(context: Any, agents: Any) -> Any:
-        kind = AgentsType(agents.rules, agents.members, name)
+        kind = RuleSelfType(agents.rules, agents.members, name)
         return kind(agents), lambda context, builder, signature, arguments: arguments[0]
 
     @functools.wraps(getattr(Rule, name))  # Numba takes the signature from here
-    def choose(agents: AgentsType, *arguments: Any) -> Any:
+    def choose(agents: RuleSelfType, *arguments: Any) -> Any:
+        if agents.method and (agents.method, name) not in _CALLS:
+            caller = f"`{agents.method}` of the rule {agents.rule.name}"
+            raise RuleError(f"{caller} cannot call `{name}`. Put what they share in a formula.")
         method = _as_formula(getattr(agents.rule, name))
         return (
             lambda agents: method(entering(agents)),
@@ -117,24 +116,27 @@ def _compile_method(name: str) -> None:
             lambda agents, first, second: method(entering(agents), first, second),
         )[len(arguments)]
 
-    overload_method(AgentsType, name, choose)
+    overload_method(RuleSelfType, name, choose)
 
 
 _as_formula = functools.cache(formula)
-for _method in METHODS:
+for _method in COMPILED_METHODS:
     _compile_method(_method)
 
 
 @templates.infer_getattr
 class _Attributes(templates.AttributeTemplate):
-    key = AgentsType
+    key = RuleSelfType
 
-    def generic_resolve(self, agents: AgentsType, name: str) -> Any:  # type: ignore[override]
+    def generic_resolve(self, agents: RuleSelfType, name: str) -> Any:  # type: ignore[override]
         name = name.removesuffix("_")
         if name not in (*agents.rule.value_names(), "attractions", "size"):
             return None
         if name not in agents.readable:
-            raise RuleError(f"`{agents.method}` of the rule {agents.rule.name} cannot use `{name}`")
+            raise RuleError(
+                f"`{agents.method}` of the rule {agents.rule.name} cannot use `{name}`. (Nor can a "
+                "helper use a value that the method itself does not name.)"
+            )
         if name in _MEMBERS:
             return agents.members[_MEMBERS.index(name)]
         row = agents.members[_MEMBERS.index("parameters")]
@@ -164,14 +166,14 @@ def _access(context: Any, builder: Any, kind: Any, value: Any, name: str, *writt
     return context.get_function(operation, signature)(builder, arguments)
 
 
-@imputils.lower_getattr_generic(AgentsType)
+@imputils.lower_getattr_generic(RuleSelfType)
 def _read(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
     if name in _MEMBERS:
         return getattr(cgutils.create_struct_proxy(kind)(context, builder, value), name)
     return _access(context, builder, kind, value, name.removesuffix("_"))
 
 
-@imputils.lower_setattr_generic(AgentsType)
+@imputils.lower_setattr_generic(RuleSelfType)
 def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> Any:
     kind, written = signature.args
     if name not in kind.writable:

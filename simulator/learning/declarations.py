@@ -23,7 +23,7 @@ _TAKEN = {
         "own_discounted",
     ),
     *dir(Rule),
-    *("name", "parameters", "state", "weights", "attributes", "places", "block"),
+    *("name", "parameters", "state", "weights", "attributes", "source_hash", "places", "block"),
 }
 _COLUMN_PREFIXES = ("payoff_", "cost_", "attraction_", "probability_", "initial_attraction")
 
@@ -59,7 +59,7 @@ def _own_faults(rule: type[Rule]) -> Iterator[str]:
     for value, state in rule.state.items():
         if isinstance(state.start, str) and state.start not in rule.parameters:
             yield f"`{value}` starts at `{state.start}`, which is not one of its parameters"
-    for value in rule.weights.keys() - {*rule.ageing_names()}:
+    for value in rule.weights.keys() - rule.named_by("age"):
         yield f"`age` does not set the weight `{value}`"
     for claim in {*rule.supports} - {"limits", "counts", "likelihood"}:
         yield f"`supports` is a tuple of any of 'limits', 'counts' and 'likelihood', not {claim!r}"

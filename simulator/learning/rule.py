@@ -4,14 +4,22 @@ The scenario format, the tables, the engines, the limits and the likelihood all 
 class, and know no rule by name.
 """
 
+import hashlib
 import inspect
 import keyword
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from simulator.compiled.cache import stamp
 from simulator.compiled.lanes import Mask, Real, Row
 from simulator.learning.choice import logit
 from simulator.learning.parameters import Declared, Given, Parameter, State, Weight
+
+COMPILED_METHODS = (
+    *("intensity", "choose"),
+    *("gain", "expected_gain", "observe", "age", "next_attraction", "update"),
+)
 
 
 class Outcome(NamedTuple):
@@ -53,6 +61,7 @@ class Rule:
     state: ClassVar[dict[str, State]]
     weights: ClassVar[dict[str, Weight]]
     attributes: ClassVar[list[str]]  # the parameters and the state, as Python spells them
+    source_hash: ClassVar[str]  # of its file as it was imported, and of what that imports from here
 
     attractions: Row  # one for each strategy
     size: int  # the number of strategies
@@ -60,6 +69,8 @@ class Rule:
 
     def __init_subclass__(cls) -> None:
         cls.is_released = vars(cls).get("is_released", False)  # a variant of EWA is not EWA
+        source = Path(inspect.getfile(cls)).read_bytes() + stamp(cls.__module__).encode()
+        cls.source_hash = hashlib.sha256(source).hexdigest()[:12]
         attributes = {key: value for base in cls.__mro__[::-1] for key, value in vars(base).items()}
 
         def declared(kind: type[Declared]) -> dict[str, Any]:
@@ -138,26 +149,29 @@ class Rule:
         return (*cls.parameters, *cls.state, *cls.weights)
 
     @classmethod
-    def ageing_names(cls) -> tuple[str, ...]:
-        """The parameters, state and weights that `age` mentions."""
-        mentioned = cls.age.__code__.co_names
-        return tuple(name for name in cls.value_names() if attribute(name) in mentioned)
+    def named_by(cls, method: str) -> set[str]:
+        """The values, and `attractions`, that a method names. Compiled, it can reach no others."""
+        names = getattr(cls, method).__code__.co_names
+        return {name for name in (*cls.value_names(), "attractions") if attribute(name) in names}
 
     @classmethod
     def start_parameters(cls) -> list[str]:
         """The parameters whose only use is to give some state its start."""
-        methods = (each for _, each in inspect.getmembers(cls, inspect.isfunction))
-        mentioned = {name for method in methods for name in method.__code__.co_names}
         starts = {state.start for state in cls.state.values()}
-        return [
-            name for name in cls.parameters if name in starts and attribute(name) not in mentioned
-        ]
+        used = set[str]().union(*map(cls.named_by, COMPILED_METHODS))
+        return [name for name in cls.parameters if name in starts and name not in used]
+
+    @classmethod
+    def can_share_ageing(cls) -> bool:
+        """Whether one agent may `age` for many, before the others have noted the round."""
+        aged = cls.named_by("age") & cls.state.keys()
+        return aged.isdisjoint(cls.named_by("gain") | cls.named_by("observe"))
 
     @classmethod
     def is_separable(cls) -> bool:
         """Whether a strategy can be updated as soon as its own gain is known, which is quicker."""
-        changed = {"attractions", *cls.state} & {*cls.gain.__code__.co_names}
-        return not (changed or cls.overrides("observe") or cls.overrides("update"))
+        changing = cls.named_by("gain") - cls.parameters.keys()
+        return not (changing or cls.overrides("observe") or cls.overrides("update"))
 
     @classmethod
     def scenario_keys(cls) -> dict[str, str]:

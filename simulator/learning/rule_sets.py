@@ -5,16 +5,12 @@ rules, and each call of a method goes straight to their code.
 """
 
 import functools
-import hashlib
-import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from numba import extending, types
 from numba.extending import models, register_model
 
-from simulator.compiled.cache import stamp
 from simulator.compiled.jit import formula, overload
 from simulator.compiled.lanes import intrinsic
 from simulator.learning.rule import Rule
@@ -47,18 +43,8 @@ class RuleSetType(types.Dummy):
 
     def __init__(self, rules: tuple[type[Rule], ...]) -> None:
         self.rules = rules
-        names = (f"{rule.name}_{source_hash(rule)}" for rule in rules)
+        names = (f"{rule.name}_{rule.source_hash}" for rule in rules)
         super().__init__(f"Rules({','.join(names)})")
-
-
-def source_hash(rule: type[Rule]) -> str:
-    """A hash of the rule's file, and of the modules of this package that it imports."""
-    return _module_hash(rule.__module__, inspect.getfile(rule))
-
-
-@functools.cache
-def _module_hash(module: str, file: str) -> str:
-    return hashlib.sha256(Path(file).read_bytes() + stamp(module).encode()).hexdigest()[:12]
 
 
 register_model(RuleSetType)(models.OpaqueModel)

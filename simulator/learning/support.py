@@ -19,8 +19,8 @@ from simulator.learning.rule_sets import RuleSet, rule_set
 from simulator.learning.rules import DEFAULT_RULE
 from simulator.learning.trial_compilation import check_compiles
 
-_TRIALS, _STRATEGIES, _ROUNDS = 20, 3, 8
-_LEVELS = 0.0, 3.0, -3.0  # added to all of an agent's attractions
+_TRIALS, _STRATEGIES, _ROUNDS = 100, 3, 8
+_LEVELS = 0.0, 3.0, -3.0, 1e4, -1e4  # added to all of an agent's attractions
 
 
 def supports(rule: type[Rule], feature: str) -> bool:
@@ -68,13 +68,13 @@ def _faults(rule: type[Rule], feature: str) -> Iterator[str]:
         if not _ignores_cost(rule):
             yield "its gain uses `outcome.cost`, and a panel of choices gives only payoffs"
         return
-    if rule.overrides("observe") or rule.state.keys() - {*rule.ageing_names()}:
+    if rule.overrides("observe") or rule.state.keys() - rule.named_by("age"):
         yield "it has state that depends on play, and not on `age` alone"
     if not rule.overrides("expected_gain"):
         yield "it has no method `expected_gain`"
     if feature == "limits" and rule.overrides("choose"):
         yield "it does not choose by the logit"
-    if feature == "limits" and rule.state.keys() & {*rule.intensity.__code__.co_names}:
+    if feature == "limits" and rule.state.keys() & rule.named_by("intensity"):
         yield "its intensity changes with its state, so the limit would have no regime"
     if feature == "counts" and rule.learns_alike_at is None:
         yield "it has no `learns_alike_at`, so agents that choose differently grow apart"
@@ -105,7 +105,7 @@ def _trial(rule: type[Rule], feature: str, generator: np.random.Generator) -> It
 def _ignores_cost(rule: type[Rule]) -> bool:
     generator = np.random.default_rng(0)
     outcomes = _random_outcomes(generator)
-    shifted, values = outcomes + np.array([0, 1, 0, 0]), _random_values(rule, generator)
+    shifted, values = outcomes * np.array([1, np.nan, 1, 1]), _random_values(rule, generator)
     gains = np.empty((2, _ROUNDS))
     for own, seen in zip(gains, (outcomes, shifted), strict=True):
         _fill_gains(rule_set(rule), _in_order(rule, values), seen, own)
@@ -122,8 +122,9 @@ def _random_values(rule: type[Rule], generator: np.random.Generator) -> dict[str
 
 def _random_outcomes(generator: np.random.Generator) -> Floats:
     """A row for each round, with the fields of an Outcome. The first three rounds are chosen."""
-    costs, paid = generator.uniform(-0.4, 0.4, (2, _ROUNDS))
-    endowment, chosen = generator.uniform(-0.4, 0.4), np.arange(_ROUNDS) < 3
+    scale = 10 ** generator.uniform(-3, 6)  # a kink may lie anywhere
+    costs, paid = scale * generator.uniform(-1, 1, (2, _ROUNDS))
+    endowment, chosen = scale * generator.uniform(-0.5, 0.5), np.arange(_ROUNDS) < 3
     received = endowment - np.where(chosen, costs, paid)
     return np.column_stack([endowment - costs, costs, chosen, received])
 

@@ -12,7 +12,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from simulator.compiled.jit import return_type
 from simulator.compiled.lanes import LANES, MASK, READ_ONLY_ROWS, ROWS
 from simulator.errors import RuleError
-from simulator.learning.compiled_self import AgentsType
+from simulator.learning.compiled_self import RuleSelfType
 from simulator.learning.rule import MeanOutcome, Outcome
 from simulator.learning.rule_sets import RuleSet
 
@@ -42,7 +42,7 @@ def check_compiles(alone: RuleSet) -> None:
             continue
         attractions = ROWS if name == "update" else READ_ONLY_ROWS
         members = attractions, types.intp, ROWS, ROWS, ROWS, types.none, types.intp
-        agents = AgentsType(alone._numba_type_, members, name)
+        agents = RuleSelfType(alone._numba_type_, members, name)
         where = f"`{name}` of the rule {rule.name}"
         try:
             returned = return_type(getattr(rule, name), agents, *arguments)

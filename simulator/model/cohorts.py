@@ -29,14 +29,14 @@ class Start(NamedTuple):
 class Cohort:
     """Consecutive agents of one group and, on a network, one pair.
 
-    The panel follows the first `watched` of them.
+    The panel follows the first `followed` of them.
     """
 
     group: str
     group_index: int
     first_agent: int
     size: int
-    watched: int
+    followed: int
     strategies: tuple[str, ...]
     counterfactual: bool
     start: Start

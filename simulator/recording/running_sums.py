@@ -61,7 +61,7 @@ class RunningSums:
         self.state: dict[str, NDArray[Any]] = {
             "shares": np.empty((count * shares, slots, setup.steps)),
             "discounted": np.zeros((bundles, slots * width)),
-            "own_discounted": np.zeros((count, sum(cohort.watched for cohort in setup.cohorts))),
+            "own_discounted": np.zeros((count, sum(cohort.followed for cohort in setup.cohorts))),
             "sums": np.zeros(
                 (len(setup.stretches), bundles, (_FIRST_SLOT + SLOT_COLUMNS * slots) * width)
             ),
@@ -89,7 +89,7 @@ class RunningSums:
         enter(records.data, stretch.game_arrays, self._arrays, steps.start, stretch.settled_step)
         if records.panel.size:
             carried = self.state["own_discounted"]
-            _discount_panel(records.panel, len(steps), self._watched_eta(stretch), carried)
+            _discount_panel(records.panel, len(steps), self._followed_eta(stretch), carried)
 
     def sums(self, stretch: int) -> tuple[Floats, Floats]:
         """The totals' sums [column, replicate, 1], and the slots' [column, replicate, slot]."""
@@ -110,12 +110,12 @@ class RunningSums:
                 means[:, index] += eta.sum(axis=1) / cohort.size
         return means
 
-    def _watched_eta(self, stretch: Stretch) -> Floats:
+    def _followed_eta(self, stretch: Stretch) -> Floats:
         parts = []
         for cohort, behaviour in zip(stretch.cohorts, stretch.behaviours, strict=True):
-            watched = range(cohort.first_agent, cohort.first_agent + cohort.watched)
-            eta = draw_eta(self.setup, behaviour, self.replicates, watched)
-            parts.append(np.broadcast_to(eta, (len(self.replicates), len(watched))))
+            followed = range(cohort.first_agent, cohort.first_agent + cohort.followed)
+            eta = draw_eta(self.setup, behaviour, self.replicates, followed)
+            parts.append(np.broadcast_to(eta, (len(self.replicates), len(followed))))
         return np.ascontiguousarray(np.concatenate(parts, axis=1))
 
 

@@ -91,10 +91,10 @@ def resources(chunk: PlayedSteps) -> Columns:
 
 
 def panel(chunk: PlayedSteps) -> Columns:
-    """A row for each replicate, step, round and watched agent, in that order."""
+    """A row for each replicate, step, round and followed agent, in that order."""
     setup, game, batch = chunk.setup, chunk.stretch.game, chunk.setup.batch
-    cohorts = [cohort for cohort in setup.cohorts if cohort.watched]
-    counts = [cohort.watched for cohort in cohorts]
+    cohorts = [cohort for cohort in setup.cohorts if cohort.followed]
+    counts = [cohort.followed for cohort in cohorts]
     recorded = chunk.records.panel
     recorded = recorded.reshape(len(recorded), -1, batch, *recorded.shape[2:])[:, chunk.kept]
     index, shape = chunk.keys(batch, sum(counts))
@@ -103,7 +103,7 @@ def panel(chunk: PlayedSteps) -> Columns:
     choices = np.empty(shape, np.int32)
     values = np.full((len(_BY_STRATEGY), len(names), *shape), np.nan)
     for cohort, stop in zip(cohorts, np.cumsum(counts), strict=True):
-        members = slice(stop - cohort.watched, stop)
+        members = slice(stop - cohort.followed, stop)
         codes = np.array([positions[name] for name in cohort.strategies], np.int32)
         choices[..., members] = codes[recorded[..., at.CHOICE, members].astype(np.intp)]
         for strategy, name in enumerate(cohort.strategies):
@@ -112,7 +112,7 @@ def panel(chunk: PlayedSteps) -> Columns:
                     column = recorded[..., BY_STRATEGY + 3 * strategy + kind, members]
                     values[kind, positions[name], ..., members] = column
     paid = recorded[..., at.PAID, :].flatten()
-    agents = np.concatenate([np.arange(c.first_agent, c.first_agent + c.watched) for c in cohorts])
+    agents = np.concatenate([np.arange(c.first_agent, c.first_agent + c.followed) for c in cohorts])
     return {
         "cell": index["cell"],
         "replicate": index["replicate"],
@@ -138,7 +138,7 @@ def _state_columns(setup: Setup, recorded: Floats) -> Columns:
     shape = recorded[..., 0, :].shape
     columns, first = {"experience": np.ones(shape)}, 0
     for cohort, behaviour in zip(setup.cohorts, setup.stretches[0].behaviours, strict=True):
-        members = slice(first, first := first + cohort.watched)
+        members = slice(first, first := first + cohort.followed)
         for position, name in enumerate(behaviour.rule.state):
             if name not in columns:
                 columns[name] = np.full(shape, np.nan)

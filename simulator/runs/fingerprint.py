@@ -8,11 +8,13 @@ and Dask's `tokenize` will not do: they miss an edit to anything that can be imp
 import dis
 import hashlib
 import inspect
+import io
 import pickle
 import secrets
 import site
 import sys
 import sysconfig
+import threading
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +26,8 @@ import numpy as np
 from simulator.storage.destination import UNPICKLABLE
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+# Pickle refuses these, and no rule depends on which one it has.
+_WITHOUT_CONTENT = (io.TextIOWrapper, type(threading.Lock()), type(threading.RLock()))
 _ATTRIBUTES_THAT_MATTER = {
     CodeType: ("co_code", "co_consts", "co_names", "co_varnames"),  # not its file or line numbers
     MethodType: ("__func__", "__self__"),
@@ -55,6 +59,10 @@ class _ContentPickler(pickle.Pickler):
             content: Any = value.__name__ if self._is_library(value.__name__) else _members(value)
         elif inspect.isclass(value):
             content = value.__name__, type(value), value.__bases__, _members(value)
+        elif isinstance(value, _WITHOUT_CONTENT):
+            content = type(value).__name__
+        elif inspect.isfunction(value) and hasattr(value, "registry"):  # from singledispatch
+            content = value.registry
         elif inspect.isfunction(value):
             used = [value.__globals__.get(name) for name in _global_names(value.__code__)]
             used += [cell.cell_contents for cell in value.__closure__ or ()]

@@ -68,16 +68,16 @@ def _node_lanes(setup: Setup) -> int:
 
 
 def _step_bytes(setup: Setup, resources: int) -> int:
-    watched = sum(blocks_for(cohort.watched) * WIDTH for cohort in setup.cohorts)
+    followed = sum(blocks_for(cohort.followed) * WIDTH for cohort in setup.cohorts)
     record = TOTALS + RESOURCE_COLUMNS * resources + SLOT_COLUMNS * len(setup.slots)
-    return 8 * (record + 2 * setup.batch * watched * panel_columns(setup))
+    return 8 * (record + 2 * setup.batch * followed * panel_columns(setup))
 
 
 def _output(setup: Setup, resources: int) -> int:
     slots, steps = len(setup.slots), range(setup.steps)
-    followed = [cohort for cohort in setup.cohorts if cohort.watched]
-    panel_rows = setup.batch * sum(cohort.watched for cohort in followed)
-    panel_values = 10 + 3 * len({name for cohort in followed for name in cohort.strategies})
+    in_panel = [cohort for cohort in setup.cohorts if cohort.followed]
+    panel_rows = setup.batch * sum(cohort.followed for cohort in in_panel)
+    panel_values = 10 + 3 * len({name for cohort in in_panel for name in cohort.strategies})
     values = {
         "trace": 10 * slots,
         "totals": 7,

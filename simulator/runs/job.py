@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simulator.comparison.summary import summarise
 from simulator.comparison.summary_table import summary_columns
@@ -14,11 +13,14 @@ from simulator.compiled.jit import Integers
 from simulator.compiled.team import raise_if_stopped
 from simulator.engine import ENGINES
 from simulator.engine.contract import Engine
+from simulator.errors import RuleError
 from simulator.model.setup import Setup
 from simulator.recording import tables
 from simulator.recording.columns import Columns
 from simulator.recording.running_sums import RunningSums
+from simulator.recording.step_records import ATTRACTION, PROBABILITY, StepRecords
 from simulator.runs.footprint import CHUNK_BYTES, footprint
+from simulator.storage.new_rows import NamedArrays
 from simulator.theory.limit_path import LimitPath, default_limits, follow_limit
 
 # StepRecords that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
@@ -28,7 +30,6 @@ _CHUNK_SECONDS = 1.0
 _FEWEST_STEPS_IN_A_CHUNK = 16
 
 Part: TypeAlias = Callable[[], Columns]  # some rows of a table, built when asked for
-Snapshot: TypeAlias = dict[str, NDArray[Any]]
 
 
 class Cell:
@@ -58,9 +59,9 @@ class Cell:
         in_whole_bundles = fitting // needs.bundle * needs.bundle
         return max(1, int(in_whole_bundles or fitting))
 
-    def engine(self, replicates: range, workers: int) -> Engine:
+    def engine(self, replicates: range, threads: int) -> Engine:
         """The scenario's engine, at step 0."""
-        return ENGINES[self.setup.engine](self.setup, replicates, workers, self.agent_class)
+        return ENGINES[self.setup.engine](self.setup, replicates, threads, self.agent_class)
 
     def limits(self, signals: Integers | None = None) -> dict[str, list[LimitPath]]:
         """The limits that summaries compare with. They are played when first asked for."""
@@ -81,10 +82,10 @@ class Job:
     """Some replicates of one cell, which an engine plays together from step 0 or a snapshot."""
 
     def __init__(
-        self, cell: Cell, replicates: range, workers: int, snapshot: Snapshot | None = None
+        self, cell: Cell, replicates: range, threads: int, snapshot: NamedArrays | None = None
     ) -> None:
         self.cell, self.replicates, self.step = cell, replicates, 0
-        self.engine = cell.engine(replicates, workers)
+        self.engine = cell.engine(replicates, threads)
         self.running_sums = RunningSums(cell.setup, replicates, self.engine.width)
         if snapshot:
             self.step = int(snapshot["step"])
@@ -103,6 +104,8 @@ class Job:
         steps = range(self.step, min(self.step + self._chunk_length(), stretch.stop_step))
         records = self.engine.advance(stretch, steps, signals)
         raise_if_stopped(signals)
+        if not all(rule.is_released for rule in setup.rules):
+            _check_finite(records, steps, self.cell.agent_class is None)
         self.running_sums.enter(records, stretch, steps)
         self.step, kept = steps.stop, tables.kept_steps(setup, steps)
         played = tables.PlayedSteps(setup, stretch, self.replicates, steps, records, kept)
@@ -118,10 +121,21 @@ class Job:
         in_time = _CHUNK_SECONDS * setup.steps / needs.seconds
         return max(1, int(min(room / needs.step_bytes, in_time) / count))
 
-    def snapshot(self) -> Snapshot | None:
+    def snapshot(self) -> NamedArrays | None:
         """All that is needed to go on from here, if the engine can say. It is not a copy."""
         return self._state() | {"step": np.array(self.step)} if self.engine.state else None
 
-    def _state(self) -> Snapshot:
+    def _state(self) -> NamedArrays:
         history = {"shares": self.running_sums.state["shares"][:, :, : self.step]}
         return self.engine.state | self.running_sums.state | history
+
+
+def _check_finite(records: StepRecords, steps: range, has_probabilities: bool) -> None:
+    """A rule that divides by 0, say, would otherwise pass for agents who never switch."""
+    columns = [ATTRACTION, PROBABILITY] if has_probabilities else [ATTRACTION]
+    is_finite = np.isfinite(records.slots[columns]).all(axis=(0, 1, 3))
+    if not is_finite.all():
+        raise RuleError(
+            f"at step {steps[is_finite.argmin()]:,}, some attractions or probabilities are not "
+            "finite. Look in the learning rule for a division by 0, or for an overflow."
+        )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from simulator.runs.plan import Plan
 from simulator.runs.progress import ProgressBar
 from simulator.runs.table_parts import TableForm
 from simulator.runs.worker import Worker
-from simulator.storage.destination import check_destination
+from simulator.storage.destination import UNPICKLABLE, check_destination
 from simulator.storage.folder_writer import FolderWriter
 from simulator.storage.locking import locked
 from simulator.storage.manifest import holds_run
@@ -138,6 +139,9 @@ def _run_into_folder(
     progress: bool | None,
 ) -> Run:
     check_destination(folder, plan.scenario, agent_rule)  # before the lock's file is put there
+    if agent_rule and agent_rule.endswith(UNPICKLABLE):
+        cause = "the agent class uses a value that cannot be pickled, such as a generator"
+        warnings.warn(f"{cause}, so this run cannot be resumed", stacklevel=3)
     if not holds_run(folder):
         check_disk(plan, folder)
     with locked(folder):

@@ -193,5 +193,6 @@ def _replicates_to_fill(seconds: float, output_bytes: float, needs: Footprint) -
 
 def _table_layout(setup: Setup) -> int:
     """A hash of the columns and labels of a cell's tables. A task's cells must share it."""
-    cohorts = ((cohort.group, cohort.strategies, cohort.watched > 0) for cohort in setup.cohorts)
-    return hash((*cohorts, *default_limits(setup)))
+    cohorts = ((cohort.group, cohort.strategies, cohort.followed > 0) for cohort in setup.cohorts)
+    state = (name for rule in setup.rules for name in rule.state if name != "experience")
+    return hash((*cohorts, *default_limits(setup), *state))

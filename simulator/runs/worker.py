@@ -10,6 +10,7 @@ from typing import NamedTuple
 from simulator.compiled.jit import Integers
 from simulator.compiled.team import new_signals
 from simulator.errors import EwasimError
+from simulator.learning.rules import RULES
 from simulator.runs.footprint import CHUNK_BYTES
 from simulator.runs.job import Cell, Job
 from simulator.runs.plan import PIECE_BYTES, Task
@@ -120,6 +121,7 @@ class Worker:
         """
         return SimpleNamespace(
             version=VERSION,
+            rules=_unreleased_rules(),
             scenario=pickle.dumps(self._scenario),
             agent_class=self._agent_class,
             form=self._form.name,
@@ -134,9 +136,15 @@ def carry_out(sent: SimpleNamespace, task: Task) -> TaskResult:
     """
     if sent.version != VERSION:
         raise EwasimError(f"a worker has ewasim {VERSION}, but the run needs {sent.version}")
+    if sent.rules != _unreleased_rules():
+        raise EwasimError("a worker has other code for the unreleased learning rules than the run")
     scenario = pickle.loads(sent.scenario)
     worker = Worker(scenario, sent.agent_class, TableForm[sent.form], remote=True)
     return worker.play(task, new_signals())
+
+
+def _unreleased_rules() -> list[str]:
+    return [rule.source_hash for rule in RULES.values() if not rule.is_released]
 
 
 def _make_cell(scenario: Scenario, agent_class: type | None, number: int) -> Cell:

@@ -73,5 +73,8 @@ def _check_changeable(game: spec.GameSection, path: KeyPath, where: KeyPath) -> 
             raise BadKey(where, f"there is no resource '{name}'", "name one of the game's")
         case ("population", *_, "learning", key) if _is_changeable(key):
             return
+        case ("population", *_, "learning", key) if key != "rule":
+            cause = "this cannot change during a run"
+            raise BadKey(where, cause, "it only gives the agents their start, so set it beforehand")
     fix = "events change costs, tolls, shocks, closures, demand and learning parameters"
     raise BadKey(where, "this cannot change during a run", fix)

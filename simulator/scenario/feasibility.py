@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from simulator.engine import DEFAULT_ENGINE, ENGINES
 from simulator.errors import InputError
 from simulator.games.game import Game
 from simulator.model.behaviour import Behaviour, Stated
 from simulator.model.cohorts import Cohort
 from simulator.model.distributions import Distribution
+from simulator.model.population import first_attractions
 from simulator.model.setup import Setup
 from simulator.scenario.events import ScenarioState
 from simulator.scenario.game_section import check_costs
@@ -93,6 +96,18 @@ def check_starts(cohorts: Sequence[Cohort], behaviours: Sequence[Behaviour]) -> 
         if cohort.start.is_split and behaviour.rate_name == "lambda" and least < _SMALLEST_RATE:
             cause = f"with {rate.key} = 0 agents choose evenly, whatever their attractions"
             raise BadKey(cohort.start.path, cause, f"remove the split, or make {rate.key} positive")
+        if not behaviour.is_ewa:
+            _check_start_is_finite(cohort, behaviour)
+
+
+def _check_start_is_finite(cohort: Cohort, behaviour: Behaviour) -> None:
+    greatest = behaviour.extreme_parameters(greatest=True)
+    parameters = {name: np.float64(value) for name, value in greatest.items()}
+    with np.errstate(all="ignore"):
+        attractions = first_attractions(cohort, behaviour.rule, parameters, np.zeros(1))
+    if not np.isfinite(attractions).all():
+        cause = f"the rule {behaviour.rule.name} has no finite attractions for this start"
+        raise BadKey(cohort.start.path or ("population",), cause, "give initial_attractions")
 
 
 def check_overrides_matter(

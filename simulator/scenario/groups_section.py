@@ -20,10 +20,10 @@ def build_cohorts(scenario: spec.Spec, game: Game, listed: AgentFile | None) -> 
     population, everything = scenario.population, tuple(game.strategies)
     parts = list(_parts(population, game))
     wanted = scenario.record.agents
-    followed = min(wanted, population.agents) if isinstance(wanted, int) else population.agents
-    watched = largest_remainder(followed, [part.agents for _, part in parts])
+    panel_size = min(wanted, population.agents) if isinstance(wanted, int) else population.agents
+    panel_sizes = largest_remainder(panel_size, [part.agents for _, part in parts])
     cohorts, first_agent = [], 0
-    for (index, (pair, strategies, size)), followed in zip(parts, watched, strict=True):
+    for (index, (pair, strategies, size)), followed in zip(parts, panel_sizes, strict=True):
         group = population.groups[index]
         own = listed.attractions(strategies, everything) if listed else ()
         start = (

@@ -22,6 +22,7 @@ from simulator.storage.manifest import (
 from simulator.storage.run import Run
 
 UNPICKLABLE = "(cannot be pickled)"  # ends the fingerprint of a class that matches no folder
+_RELEASES_WITH_OTHER_FINGERPRINTS = ("0.1.0", "0.2.0", "0.3.0")
 
 
 def check_destination(path: Path, scenario: Scenario, agent_rule: str | None) -> Scenario:
@@ -41,6 +42,12 @@ def check_destination(path: Path, scenario: Scenario, agent_rule: str | None) ->
     if agent_rule and agent_rule.endswith(UNPICKLABLE):
         doubt = "the agent class uses a value that cannot be pickled, so it may have changed"
         raise _taken(path, f"already holds a run ({doubt})")
+    release = manifest["versions"]["ewasim"]
+    if agent_rule and manifest["agent_rule"] and release in _RELEASES_WITH_OTHER_FINGERPRINTS:
+        raise FolderTakenError(
+            f"{path} comes from ewasim {release}, whose fingerprint of an agent class this release "
+            f"cannot check. Read it with open_run, finish it with {release}, or use another folder."
+        )
     if manifest["agent_rule"] != agent_rule:
         raise _taken(path, f"{another} (the agent class, or a value that it uses, differs)")
     inputs = scenario.document.inputs

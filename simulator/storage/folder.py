@@ -4,15 +4,17 @@ No file says that a run is finished, since such a flag could be wrong. It is fin
 replicate has a marker.
 """
 
+import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simulator.errors import RunFolderError
+from simulator.errors import InputError, RunFolderError
+from simulator.learning.rules import RULES
 from simulator.scenario.scenario import Scenario, restore_scenario
-from simulator.storage.manifest import accepted_hashes, read_manifest
+from simulator.storage.manifest import UNRELEASED_RULES, accepted_hashes, read_manifest
 from simulator.storage.markers import Marker, Piece, read_markers, read_piece
 
 REPAIR = "Run the scenario into this folder again: that redoes only what is bad or missing."
@@ -51,7 +53,21 @@ class Folder:
         """The scenario that was run, with the folder's copies of the files that it names."""
         copies = self.manifest["inputs"]
         inputs = {name: self._read(Piece(**copy)) for name, copy in copies.items()}
-        return restore_scenario(self.manifest["scenario"], inputs)
+        stored = self.manifest.get(UNRELEASED_RULES, {})
+        changed = [n for n in stored if n not in RULES or RULES[n].source_hash != stored[n]]
+        remark = f"{self.path} was played by other code for the rule {', '.join(changed)}"
+        try:
+            scenario = restore_scenario(self.manifest["scenario"], inputs)
+        except InputError as error:
+            if not changed:
+                raise
+            fix = "Put back the rule's file as it was, or read the folder's Parquet files directly."
+            raise RunFolderError(f"{remark}, and no longer fits it: {error.cause}. {fix}") from None
+        if changed:
+            warnings.warn(
+                f"{remark}. New limits and parameters follow the present code.", stacklevel=3
+            )
+        return scenario
 
     def missing(self) -> list[range]:
         """The serial numbers of the replicates that have no marker."""

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from simulator.errors import RunFolderError
-from simulator.learning.rule_sets import source_hash
 from simulator.learning.rules import RULES
 from simulator.scenario.scenario import Scenario
 from simulator.storage.checked_json import checked_content, with_checksum
@@ -60,7 +59,7 @@ def unreleased_rules(scenario: Scenario) -> dict[str, str]:
         return {}  # without resolving every cell
     used = {rule for cell in range(scenario.sweep.size) for rule in scenario.setup(cell).rules}
     return {
-        name: source_hash(rule)
+        name: rule.source_hash
         for name, rule in RULES.items()
         if rule in used and not rule.is_released
     }

@@ -28,7 +28,7 @@ class Limit:
         self.kind = kind = limit_kind(kind)
         self.setup = setup = setup.as_sewa() if kind == "sewa" else setup
         setup.check_has_own_limits(kind)
-        self._rules = compiled_with(setup.rules)
+        self._rules = compiled_with(setup.rules, "limits")
         sample = distinct_agents if kind == "adiabatic" else quadrature
         self._samples = [sample(setup, index) for index in range(len(setup.cohorts))]
         self.distinct = sum(len(each.agents) for each in self._samples)

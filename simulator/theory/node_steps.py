@@ -7,7 +7,7 @@ from simulator.compiled.lanes import WIDTH, Row, align_stack, lanes, rows, total
 from simulator.games.cost_functions import cost_at, cost_integral
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, expect_shocks, load_resources, sum_slot_costs
-from simulator.learning.compiled_self import Agents, agents_of
+from simulator.learning.compiled_self import RuleSelf, agents_of
 from simulator.learning.rule import MeanOutcome, Outcome
 from simulator.learning.rule_sets import RuleSet, for_each_rule
 from simulator.recording.step_records import (
@@ -47,7 +47,7 @@ def block_rows(array: Floats, nodes: Nodes, cohort: int, block: int, size: int) 
 
 
 @formula
-def _agents(rule: Any, nodes: Nodes, cohort: int, block: int, size: int) -> Agents:
+def _agents(rule: Any, nodes: Nodes, cohort: int, block: int, size: int) -> RuleSelf:
     attractions = block_rows(nodes.attractions, nodes, cohort, block, size)
     values = rows(nodes.values, 0)
     where = view(0.0, nodes.places), nodes.cohorts[cohort].first_block + block

@@ -36,8 +36,8 @@ class Trial(NamedTuple):
         """Run a scenario as a user would."""
         settings = {"engine": self.engine, "steps": steps, "replicates": replicates}
         # A population with a panel is never packed, however many replicates it has.
-        watched = self.engine == "arrays" and not self.packed
-        record = {"agents": int(watched), "resources": False, **scenario.get("record", {})}
+        followed = self.engine == "arrays" and not self.packed
+        record = {"agents": int(followed), "resources": False, **scenario.get("record", {})}
         whole = scenario | {"run": settings | {"seed": self.seed}, "record": record}
         return run(whole, threads=self.threads, progress=False)
 

@@ -1,6 +1,7 @@
 """The Mesa model and agents, as users extend them."""
 
 import gc
+import struct
 import weakref
 
 import mesa
@@ -189,3 +190,27 @@ def test_values_that_a_rule_changes_in_place_are_collected_as_they_were():
         rows = rows.xs(1, level="AgentID")
         assert rows.index.tolist() == [len(memory) for memory in rows["memory"]] == [1, 2, 3]
         assert [attractions[0] for attractions in rows["attractions"]] == [-1, -2, -3]
+
+
+def test_a_subclass_may_sharpen_the_linear_rule():
+    linear = {"population.learning": {"rule": "linear_mwu", "epsilon": 0.1, "sigma": 0}}
+    changes = linear | {"population.agents": 1, "population.initial_split": [0.8, 0.2]}
+    (agent,) = simulator.EWAModel(simulator.load_scenario("stable", changes)).learners
+    assert (agent.lambda_, agent.eta, agent.epsilon) == (1.0, 1.0, 0.1)
+    agent.lambda_ = 3
+    assert agent.choice_probabilities()[0] == pytest.approx(0.8**3 / (0.8**3 + 0.2**3))
+
+
+def test_parameters_are_never_silently_wrong():
+    class Early(simulator.EWAAgent):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.memory = self.eta
+
+    scenario = simulator.load_scenario("stable", {"population.agents": 1})
+    with pytest.raises(AttributeError, match="eta"):
+        simulator.EWAModel(scenario, agent_class=Early)
+    model = simulator.EWAModel(scenario)
+    model.learners[0].eta = None
+    with pytest.raises(struct.error):
+        model.step()

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 
+from simulator.compiled.elementary import minimum
 from simulator.compiled.jit import formula
 from simulator.compiled.lanes import where
 from simulator.errors import RuleError
@@ -79,6 +80,7 @@ FALSE_CLAIMS = {
     ),
     "no `learns_alike_at`": ("counts", {"learns_alike_at": None}),
     "not the mean of `gain`": ("limits", {"gain": lambda self, outcome: abs(outcome.payoff)}),
+    "must be linear": ("counts", {"gain": lambda self, outcome: minimum(outcome.payoff, 50.0)}),
     "attractions' level": ("limits", {"update": squaring}),
     "own choice even at": (
         "counts",
@@ -164,6 +166,7 @@ def forgetting(self, choice, received):
         ("forgets", {"observe": forgetting}, "cannot set `eta`"),
         ("early", {"age": scaling, "scale": Weight("Scale"), "gain": scaled}, "cannot use `scale`"),
         ("meddles", {"observe": meddling}, "ReadOnlyRows"),
+        ("calls", {"gain": lambda self, outcome: self.intensity()}, "cannot call `intensity`"),
         ("choosy", {"gain": noting}, "`gain` .* cannot set `time`"),
     ],
 )

@@ -1,5 +1,6 @@
 """A run folder is carried on for an unchanged agent class, and never for a changed one."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -173,8 +174,29 @@ def test_an_edit_in_a_notebook_makes_it_another_rule(cell, monkeypatch):
 
 
 def test_a_class_that_cannot_be_pickled_runs_but_never_gets_stored_results(tmp_path):
-    rule = type("Locking", (Contrarian,), {"lock": threading.Lock()})
-    run = simulator.run(two_route(3), tmp_path, agent_class=rule)
+    rule = type("Counting", (Contrarian,), {"numbers": (n for n in range(3))})
+    with pytest.warns(UserWarning, match="cannot be resumed"):
+        run = simulator.run(two_route(3), tmp_path, agent_class=rule)
     with pytest.raises(simulator.RunFolderError, match="cannot be pickled"):
         simulator.run(two_route(3), tmp_path, agent_class=rule)
     assert simulator.open_run(tmp_path).trace.equals(run.trace)
+
+
+def test_locks_streams_and_dispatchers_keep_a_class_resumable():
+    def made(result):
+        helper = functools.singledispatch(lambda value: 0)
+        helper.register(int, lambda value: result)
+        held = {"lock": threading.Lock(), "log": sys.__stdout__, "helper": helper}
+        return fingerprint(type("Holding", (Contrarian,), held))
+
+    assert made(1) == made(1) != made(2)
+
+
+def test_a_folder_with_an_earlier_kind_of_fingerprint_says_so(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("simulator.version.VERSION", "0.3.0")
+        simulator.run(two_route(3), tmp_path, agent_class=Contrarian)
+    with pytest.raises(
+        simulator.RunFolderError, match=r"Read it with open_run, finish it with 0\.3"
+    ):
+        simulator.run(two_route(3), tmp_path, agent_class=Contrarian)

@@ -42,18 +42,18 @@ def test_every_engine_passes_within_one_budget():
     ("engine", "packed", "workers"),
     [("arrays", False, 1), ("packed", True, 1), ("threads", False, 2)],
 )
-def test_each_trial_takes_the_path_that_it_names(engine, packed, workers, monkeypatch):
+def test_each_trial_takes_the_path_that_it_names(engine, packed, threads, monkeypatch):
     taken, advance = set(), ArrayEngine.advance
 
     def spy(self, stretch, steps, signals):
-        taken.add((self.width > 1, self._workers))
+        taken.add((self.width > 1, self._threads))
         return advance(self, stretch, steps, signals)
 
     monkeypatch.setattr(ArrayEngine, "advance", spy)
     trial = next(trial for trial in TRIALS if trial.name == engine).shortened(10)
     for law in suite._LAWS:
         taken.clear()
-        assert not list(law(trial)) or (packed, workers) in taken, law.__name__
+        assert not list(law(trial)) or (packed, threads) in taken, law.__name__
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from simulator.compiled.jit import Integers
 from simulator.compiled.lanes import WIDTH, Real, aligned_zeros
 from simulator.compiled.team import STOP
 from simulator.engine.arrays import kernel
-from simulator.engine.arrays.kernel import AgentArrays, WorkerShare, Workspace
+from simulator.engine.arrays.kernel import AgentArrays, ThreadShare, Workspace
 from simulator.engine.arrays.layout import (
     SMALL_POPULATION,
     SUMS_PER_STRATEGY,
@@ -50,9 +50,9 @@ class ArrayEngine(Engine):
     def __init__(self, setup: Setup, replicates: range, threads: int, agent_class: Any) -> None:
         super().__init__(setup, replicates, threads, agent_class)
         self.width = WIDTH if len(replicates) >= WIDTH // 2 and can_bundle(setup) else 1
-        shapes = (CohortShape(c.size, len(c.strategies), c.watched) for c in setup.cohorts)
+        shapes = (CohortShape(c.size, len(c.strategies), c.followed) for c in setup.cohorts)
         self._layout = layout = lay_out(tuple(shapes), self.width)
-        self._workers = min(threads, len(layout.thread_chunks))
+        self._threads = min(threads, len(layout.thread_chunks))
         self._rows = rows = -(-len(replicates) // self.width)
         self._rules = compiled_with(setup.rules)
         self._values = RuleValues(setup, layout, rows, self.width)
@@ -86,18 +86,18 @@ class ArrayEngine(Engine):
     def advance(self, stretch: Stretch, steps: range, signals: Integers) -> StepRecords:
         if stretch is not self._stretch:
             self._enter(stretch, start=False)
-        layout, game, workers = self._layout, stretch.game_arrays, self._workers
+        layout, game, threads = self._layout, stretch.game_arrays, self._threads
         panel = len(steps) * self.setup.batch, panel_columns(self.setup), layout.panel
         records = new_step_records(game, len(self.replicates), len(steps), panel, self.width)
-        while len(self._workspaces) < workers:
+        while len(self._workspaces) < threads:
             self._workspaces.append(self._workspace(game))
-        helpers: Any = ThreadPoolExecutor(workers - 1) if workers > 1 else contextlib.nullcontext()
+        helpers: Any = ThreadPoolExecutor(threads - 1) if threads > 1 else contextlib.nullcontext()
         with helpers:
             play = functools.partial(self._play, steps, records, signals, helpers)
-            if workers > 1 and self._rows == 1 and layout.attractions < _LANES_THAT_OUTLAST_A_WAIT:
-                self._pacer.run(len(steps), workers, play)
+            if threads > 1 and self._rows == 1 and layout.attractions < _LANES_THAT_OUTLAST_A_WAIT:
+                self._pacer.run(len(steps), threads, play)
             else:
-                play(slice(0, len(steps)), workers)
+                play(slice(0, len(steps)), threads)
         if not layout.panel:
             return records
         return records._replace(panel=records.panel.take(panel_lanes(layout), axis=3))
@@ -109,29 +109,29 @@ class ArrayEngine(Engine):
         signals: Integers,
         helpers: ThreadPoolExecutor,
         part: slice,
-        workers: int,
+        threads: int,
     ) -> None:
-        """Play a part of the steps on this thread and `workers` - 1 helpers."""
+        """Play a part of the steps on this thread and `threads` - 1 helpers."""
         layout, game, batch = self._layout, self._stretch.game_arrays, self.setup.batch
         rounds = slice(part.start * batch, part.stop * batch)
         own = records._replace(data=records.data[:, part], panel=records.panel[:, rounds])
         when = np.uint64(self.setup.seed), self.replicates.start, steps[part].start, batch
         bounds = (
-            share_out(layout, workers).tolist() if workers > 1 else [0, len(layout.thread_chunks)]
+            share_out(layout, threads).tolist() if threads > 1 else [0, len(layout.thread_chunks)]
         )
         sums = aligned_zeros(2, layout.sums * self.width)
         advance = kernel.advance if self.width == 1 else kernel.advance_bundles
 
-        def work(worker: int) -> None:
-            share = WorkerShare(*when, worker, workers, bounds[worker], bounds[worker + 1])
-            workspace = self._workspaces[worker]
+        def work(thread: int) -> None:
+            share = ThreadShare(*when, thread, threads, bounds[thread], bounds[thread + 1])
+            workspace = self._workspaces[thread]
             try:
                 advance(self._rules, share, game, self._agents, workspace, sums, own, signals)
             except BaseException:
                 signals[STOP] = 1  # or the other threads would wait for ever
                 raise
 
-        others = [helpers.submit(work, worker) for worker in range(1, workers)]
+        others = [helpers.submit(work, thread) for thread in range(1, threads)]
         work(0)
         for other in others:
             other.result()
@@ -163,8 +163,8 @@ class ArrayEngine(Engine):
         self._stretch, cohorts, values = stretch, self.setup.cohorts, self._values
         values.make_room_for(stretch)
         work = [(index, each) for index, cohort in enumerate(cohorts) for each in portions(cohort)]
-        shared = self._workers > 1 and len(work) > len(cohorts)  # else all cohorts are small
-        with ThreadPoolExecutor(self._workers) as pool:
+        shared = self._threads > 1 and len(work) > len(cohorts)  # else all cohorts are small
+        with ThreadPoolExecutor(self._threads) as pool:
             fill = functools.partial(self._fill, start)
             list((pool.map if shared else map)(fill, *zip(*work, strict=True)))
         self._agents = AgentArrays(
@@ -210,6 +210,6 @@ class ArrayEngine(Engine):
 def can_bundle(setup: Setup) -> bool:
     """Whether bundling the replicates pays, and adds each sum in the usual order."""
     return setup.agents <= SMALL_POPULATION and all(
-        not cohort.watched and cohort.size <= tile_size(len(cohort.strategies))
+        not cohort.followed and cohort.size <= tile_size(len(cohort.strategies))
         for cohort in setup.cohorts
     )

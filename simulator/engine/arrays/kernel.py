@@ -66,7 +66,7 @@ class AgentArrays(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """What one worker has to itself. `heads` is `head_words` seen as 16-bit numbers.
+    """What one thread has to itself. `heads` is `head_words` seen as 16-bit numbers.
 
     For bundles, `by_users` [cost or potential, resource, users] saves working those out each round.
     """
@@ -82,15 +82,15 @@ class Workspace(NamedTuple):
     lane_sums: Floats
 
 
-class WorkerShare(NamedTuple):
-    """What to play, and which part of it is this worker's."""
+class ThreadShare(NamedTuple):
+    """What to play, and which part of it is this thread's."""
 
     seed: Any
     first_replicate: int
     first_step: int
     batch: int
-    worker: int
-    workers: int
+    thread: int
+    threads: int
     first_chunk: int
     stop_chunk: int
 
@@ -111,7 +111,7 @@ class Pass(NamedTuple):
 @kernel
 def advance(
     rules: RuleSet,
-    share: WorkerShare,
+    share: ThreadShare,
     game: GameArrays,
     agents: AgentArrays,
     work: Workspace,
@@ -119,7 +119,7 @@ def advance(
     records: StepRecords,
     signals: Integers,
 ) -> None:
-    """Play the records' steps. Every worker of a team calls this, and worker 0 records."""
+    """Play the records' steps. Every thread of a team calls this, and thread 0 records."""
     align_stack()
     _advance(0.0, 1, rules, share, game, agents, work, sums, records, signals)
 
@@ -127,7 +127,7 @@ def advance(
 @kernel
 def advance_bundles(
     rules: RuleSet,
-    share: WorkerShare,
+    share: ThreadShare,
     game: GameArrays,
     agents: AgentArrays,
     work: Workspace,
@@ -150,7 +150,7 @@ def _advance(
     like: Real,
     width: int,
     rules: RuleSet,
-    share: WorkerShare,
+    share: ThreadShare,
     game: GameArrays,
     agents: AgentArrays,
     work: Workspace,
@@ -176,12 +176,12 @@ def _advance(
             if not now.play:
                 break
             meetings += 1
-            if share.workers > 1:
-                meet(signals, share.worker, share.workers)
+            if share.threads > 1:
+                meet(signals, share.thread, share.threads)
             _count_users(game, agents.thread_chunks, partial, round_costs)
             draw_shocks(game, work.round_costs.extras, stream, run_round, width)
             _find_costs(like, game, round_costs, work)
-            if share.worker == 0:
+            if share.thread == 0:
                 _record(
                     view(like, records.data[row, step]),
                     now,
@@ -220,14 +220,14 @@ def _pass_over(
         kept_choices = rows(agents.choices[now.row], chunk.choices + done)
         for block in range(0 if resident and now.round > 0 else tile.blocks):
             tile.choices[block] = kept_choices[block]
-        watched = (
-            0 if now.bundled else min(tile.blocks, (chunk.watched - done + WIDTH - 1) // WIDTH)
+        followed = (
+            0 if now.bundled else min(tile.blocks, (chunk.followed - done + WIDTH - 1) // WIDTH)
         )
         if now.round > 0:
-            if watched > 0:
+            if followed > 0:
                 note_payoffs(
                     tile,
-                    watched,
+                    followed,
                     game,
                     round_costs,
                     panel[now.row, now.round - 1],
@@ -240,11 +240,11 @@ def _pass_over(
             heads = _draw_heads(tile, now, work)
             choose(tile, is_open, heads, now.stream, now.run_round, work.draws, lane_sums)
             tally(tile, lane_sums + 1)
-            if watched > 0:
-                note_play(tile, watched, panel[now.row, now.round], chunk.panel + done)
-            if watched > 0 and now.in_batch == 0:
+            if followed > 0:
+                note_play(tile, followed, panel[now.row, now.round], chunk.panel + done)
+            if followed > 0 and now.in_batch == 0:
                 step_panel = panel[now.row, now.round : now.round + now.batch]
-                note_state(rules, rule, tile, watched, step_panel, chunk.panel + done)
+                note_state(rules, rule, tile, followed, step_panel, chunk.panel + done)
         for block in range(tile.blocks if now.play != resident else 0):
             kept_choices[block] = tile.choices[block]
 

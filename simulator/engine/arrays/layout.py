@@ -31,7 +31,7 @@ _THREAD_CHUNK = np.dtype(
             "agents",
             "block_in_cohort",
             "tile",  # how many of its agents go through the short loops together
-            "watched",  # how many of its agents the panel follows
+            "followed",  # how many of its agents the panel follows
             # Where its numbers start in each array:
             "attractions",
             "choices",
@@ -47,7 +47,7 @@ class CohortShape(NamedTuple):
 
     agents: int
     strategies: int
-    watched: int
+    followed: int
 
 
 class AgentLayout(NamedTuple):
@@ -83,7 +83,7 @@ def lay_out(cohorts: tuple[CohortShape, ...], width: int) -> AgentLayout:
     """
     thread_chunks, first_chunks = list[tuple[int, ...]](), []
     first_agent = attractions = choices = sums = panel = tile_blocks = tile_rows = 0
-    for index, (size, strategies, all_watched) in enumerate(cohorts):
+    for index, (size, strategies, all_followed) in enumerate(cohorts):
         first_chunks.append(len(thread_chunks))
         blocks = blocks_for(size * width)
         tile = size * width if width > 1 else tile_size(strategies)
@@ -95,28 +95,28 @@ def lay_out(cohorts: tuple[CohortShape, ...], width: int) -> AgentLayout:
         for piece in range(pieces):
             first, stop = blocks * piece // pieces, blocks * (piece + 1) // pieces
             agents = min(stop * WIDTH, size * width) - first * WIDTH
-            watched = min(max(all_watched - first * WIDTH, 0), agents)
+            followed = min(max(all_followed - first * WIDTH, 0), agents)
             offsets = attractions, choices, sums, panel
-            thread_chunks.append((index, first_agent, agents, first, tile, watched, *offsets))
+            thread_chunks.append((index, first_agent, agents, first, tile, followed, *offsets))
             first_agent += agents
             attractions += (stop - first) * WIDTH * strategies
             choices += (stop - first) * WIDTH
             sums += (SUMS_PER_STRATEGY * strategies // _CACHE_LINE + 1) * _CACHE_LINE
-            panel += blocks_for(watched) * WIDTH
+            panel += blocks_for(followed) * WIDTH
     most = max(cohort.strategies for cohort in cohorts), tile_blocks, tile_rows
     sizes = attractions, choices, sums, panel
     return AgentLayout(np.array(thread_chunks, _THREAD_CHUNK), tuple(first_chunks), *sizes, *most)
 
 
-def share_out(layout: AgentLayout, workers: int) -> Integers:
-    """The chunk at which each worker starts, then the number of chunks, for about equal work."""
+def share_out(layout: AgentLayout, threads: int) -> Integers:
+    """The chunk at which each thread starts, then the number of chunks, for about equal work."""
     starts = np.append(layout.thread_chunks["attractions"], layout.attractions)
-    targets = np.linspace(0, layout.attractions, workers + 1)
+    targets = np.linspace(0, layout.attractions, threads + 1)
     return np.abs(starts - targets[:, None]).argmin(axis=1)
 
 
 def panel_lanes(layout: AgentLayout) -> Integers:
-    """Where the watched agents stand in the panel's padded rows."""
+    """Where the followed agents stand in the panel's padded rows."""
     return np.concatenate(
-        [np.arange(chunk["watched"]) + chunk["panel"] for chunk in layout.thread_chunks]
+        [np.arange(chunk["followed"]) + chunk["panel"] for chunk in layout.thread_chunks]
     )

@@ -20,7 +20,7 @@ class Pacer:
         self._clock, self._step_seconds = clock, math.inf
         self._timings_left, self._trial, self._alone = 2, _FIRST_TRIAL, 0.0
 
-    def run(self, steps: int, workers: int, play: Callable[[slice, int], None]) -> None:
+    def run(self, steps: int, threads: int, play: Callable[[slice, int], None]) -> None:
         """Call `play` with each part of the steps in turn, and the threads to use for it."""
         done = 0
         while done < steps:
@@ -28,7 +28,7 @@ class Pacer:
             seconds = self._trial if together else max(self._alone, _FIRST_TRIAL / 4)
             count = min(max(int(seconds / self._step_seconds), 1), steps - done)
             began = self._clock()
-            play(slice(done, done := done + count), workers if together else 1)
+            play(slice(done, done := done + count), threads if together else 1)
             self._judge(together, count, self._clock() - began)
 
     def _judge(self, together: bool, steps: int, took: float) -> None:

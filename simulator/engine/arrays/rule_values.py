@@ -19,18 +19,18 @@ _FIRST_ROW, _STRIDE = range(2)
 
 
 def ages_alike(setup: Setup, cohort: int) -> bool:
-    """Whether the cohort's agents always agree in everything that their rule's `age` reads."""
+    """Whether one `age` serves the whole cohort, whose agents agree in all that it reads."""
     behaviours = [stretch.behaviours[cohort] for stretch in setup.stretches]
     rule = behaviours[0].rule
-    read = set[str | float](rule.ageing_names())
+    read = set[str | float](rule.named_by("age"))
     read |= {state.start for name, state in rule.state.items() if name in read}
-    return not any(read & behaviour.varying for behaviour in behaviours)
+    return rule.can_share_ageing() and not any(read & behaviour.varying for behaviour in behaviours)
 
 
 def own_state(setup: Setup, cohort: int) -> list[str]:
     """The state of which each of the cohort's agents has its own."""
     rule = setup.stretches[0].behaviours[cohort].rule
-    shared = rule.ageing_names() if ages_alike(setup, cohort) else ()
+    shared = rule.named_by("age") if ages_alike(setup, cohort) else ()
     return [name for name in rule.state if name not in shared]
 
 

@@ -24,7 +24,7 @@ from simulator.compiled.lanes import (
 from simulator.games.game_arrays import GameArrays
 from simulator.games.round_costs import RoundCosts, cost_paid, cost_seen, strategy_costs
 from simulator.learning.choice import last_open, pick
-from simulator.learning.compiled_self import Agents, agents_of
+from simulator.learning.compiled_self import RuleSelf, agents_of
 from simulator.learning.draws import HEAD_STEP, Stream, choice_draw
 from simulator.learning.rule import Outcome
 from simulator.learning.rule_sets import count_values, for_each_rule, if_separable
@@ -63,7 +63,7 @@ class Tile(NamedTuple):
 
 
 @formula
-def _agents(rule: Any, tile: Tile, block: int) -> Agents:
+def _agents(rule: Any, tile: Tile, block: int) -> RuleSelf:
     attractions = tile.attractions + block * tile.size
     values = tile.parameters, tile.state, tile.weights, tile.places
     return agents_of(rule, attractions, tile.size, *values, tile.first_block + block)
@@ -145,7 +145,7 @@ def _paid(tile: Tile, round_costs: RoundCosts, choice: Real) -> Real:
 
 
 @formula
-def _age(agents: Agents, tile: Tile, block: int) -> None:
+def _age(agents: RuleSelf, tile: Tile, block: int) -> None:
     """Agents that age alike do so once, in the first block of their thread chunk."""
     if not tile.ages_alike or (tile.opens_chunk and block == 0):
         agents.age()
@@ -239,7 +239,7 @@ def tally(tile: Tile, sums: Row) -> None:
 
 @for_each_rule
 def note_state(rule: Any, tile: Tile, blocks: int, panels: Floats, lane: int) -> None:
-    """Copy the state with which the watched blocks begin a step into the panels of its rounds."""
+    """Copy the state with which the followed blocks begin a step into the panels of its rounds."""
     parameters, state = count_values(rule)
     for round_ in range(len(panels)):
         for position in range(state):
@@ -250,7 +250,7 @@ def note_state(rule: Any, tile: Tile, blocks: int, panels: Floats, lane: int) ->
 
 @formula
 def note_play(tile: Tile, blocks: int, panel: Floats, lane: int) -> None:
-    """Copy what the watched blocks played with into a round's panel."""
+    """Copy what the followed blocks played with into a round's panel."""
     for block in range(blocks):
         rows(panel[CHOICE], lane)[block] = tile.choices[block]
         for strategy in range(tile.size):
@@ -265,7 +265,7 @@ def note_play(tile: Tile, blocks: int, panel: Floats, lane: int) -> None:
 def note_payoffs(
     tile: Tile, blocks: int, game: GameArrays, round_costs: RoundCosts, panel: Floats, lane: int
 ) -> None:
-    """Copy what the watched blocks paid and saw into a round's panel."""
+    """Copy what the followed blocks paid and saw into a round's panel."""
     for block in range(blocks):
         choice = tile.choices[block]
         rows(panel[PAID], lane)[block] = cost_paid(round_costs, tile.first_slot, tile.size, choice)

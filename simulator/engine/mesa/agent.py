@@ -1,6 +1,7 @@
 """The Mesa agent: the place to put a learning rule of your own."""
 
 import operator
+import struct
 from typing import Any
 
 import mesa
@@ -62,12 +63,12 @@ class EWAAgent(mesa.Agent):
     0.0
     """
 
-    # The model sets those that the agent's rule has.
-    lambda_: float = 1.0
-    eta: float = 1.0
-    delta: float = 1.0
-    kappa: float = 1.0
-    epsilon: float | None = None
+    # The model sets these once the agent is made.
+    lambda_: float
+    eta: float
+    delta: float
+    kappa: float
+    epsilon: float | None
     is_open: Any
     probabilities: Floats
     _rule: "AgentRule"
@@ -98,6 +99,8 @@ class EWAAgent(mesa.Agent):
         """
         probabilities, attractions = np.empty(len(self.strategies)), self._checked_attractions()
         rule = self._rule
+        if "lambda_" in rule.lacking:  # it is 1 there, unless a subclass has changed it
+            attractions = self.lambda_ * attractions
         kernels.fill_probabilities(
             rule.compiled, rule.values_of(self), attractions, self.is_open, probabilities
         )
@@ -129,6 +132,8 @@ class EWAAgent(mesa.Agent):
             raise InputError(
                 "choices and costs do not fit", "pass on arrays of the shapes received"
             )
+        if not all(0 <= choice < len(attractions) for choice in choices.tolist()):
+            raise InputError("a choice is no position in `strategies`", "pass on those received")
         played = choices, costs, self.is_open, self.model.game.endowment
         values = rule.values_of(self)
         kernels.update(rule.compiled, values, attractions, *played, rule.gains)
@@ -168,11 +173,15 @@ class AgentRule:
     def __init__(self, rule: type[Rule], strategies: int) -> None:
         self.compiled, self.gains = rule_set(rule), np.empty(strategies)
         self.state = list(enumerate(rule.state, len(rule.parameters)))
-        # The weights need only room, so any attribute will do for them.
-        self._read = operator.attrgetter(*rule.attributes, *["index"] * len(rule.weights))
-        self._values = np.empty(len(rule.value_names()))
+        # Any attribute will do for the weights, which need only room, and one more makes a tuple.
+        names = [*rule.attributes, *["index"] * (len(rule.weights) + 1)]
+        self._read, self._format = operator.attrgetter(*names), f"{len(names)}d"
+        self._values: Any = np.empty(len(names))
+        # Every agent has these attributes, whatever its rule.
+        always = {"lambda_": 1.0, "eta": 1.0, "delta": 1.0, "kappa": 1.0, "epsilon": None}
+        self.lacking = {name: always[name] for name in always.keys() - {*rule.attributes}}
 
     def values_of(self, agent: EWAAgent) -> Floats:
         """The rule's values, read afresh since a subclass may change any. The array is reused."""
-        self._values[:] = self._read(agent)
+        struct.pack_into(self._format, self._values, 0, *self._read(agent))  # only numbers pass
         return self._values

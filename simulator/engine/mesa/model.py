@@ -96,7 +96,7 @@ class EWAModel(mesa.Model):
         )
         # Probabilities say nothing of an agent that chooses in some other way.
         self._shows_probabilities = self._own_probabilities or not own_choice
-        self._in_panel = [c.first_agent + i for c in setup.cohorts for i in range(c.watched)]
+        self._in_panel = [c.first_agent + i for c in setup.cohorts for i in range(c.followed)]
         self._widest = max(len(cohort.strategies) for cohort in setup.cohorts)
         self.learners: list[EWAAgent] = []
         for cohort, behaviour, drawn in self._draw(setup.stretches[0]):
@@ -175,7 +175,7 @@ class EWAModel(mesa.Model):
                 _check_probabilities(agent)
         slots, panel = self.records.slots[:, 0, 0], self.records.panel[0]
         for cohort, behaviour in zip(self.setup.cohorts, self._stretch.behaviours, strict=True):
-            size, watched = len(cohort.strategies), cohort.watched
+            size, followed = len(cohort.strategies), cohort.followed
             members = self.learners[cohort.first_agent : cohort.first_agent + cohort.size]
             attractions = np.array([agent.attractions for agent in members], float).T
             probabilities = np.array([agent.probabilities for agent in members]).T
@@ -183,17 +183,17 @@ class EWAModel(mesa.Model):
             slots[columns.PROBABILITY, :size] = probabilities.sum(axis=1)
             slots[columns.ATTRACTION, :size] = attractions.sum(axis=1)
             slots[columns.MIXING, :size] = (probabilities * (1 - probabilities)).sum(axis=1)
-            own = panel[:, : BY_STRATEGY + 3 * size, :watched]
+            own = panel[:, : BY_STRATEGY + 3 * size, :followed]
             for position, name in enumerate(behaviour.rule.state):
-                state = [getattr(agent, name) for agent in members[:watched]]
-                panel[:, columns.state_column(position), :watched] = state
-            own[:, BY_STRATEGY + columns.ATTRACTIONS :: 3] = attractions[:, :watched]
-            own[:, BY_STRATEGY + columns.PROBABILITIES :: 3] = probabilities[:, :watched]
-            slots, panel = slots[:, size:], panel[:, :, watched:]
+                state = [getattr(agent, name) for agent in members[:followed]]
+                panel[:, columns.state_column(position), :followed] = state
+            own[:, BY_STRATEGY + columns.ATTRACTIONS :: 3] = attractions[:, :followed]
+            own[:, BY_STRATEGY + columns.PROBABILITIES :: 3] = probabilities[:, :followed]
+            slots, panel = slots[:, size:], panel[:, :, followed:]
 
     def _play(self, choices: Integers, costs: Floats, panel: Floats) -> None:
         """One round, which fills in the three arrays."""
-        game, record, watched = self._stretch.game_arrays, self.records.data[0, 0], self._in_panel
+        game, record, followed = self._stretch.game_arrays, self.records.data[0, 0], self._in_panel
         choices[:] = picked = [_checked_choice(agent) for agent in self.learners]
         kernels.settle_round(
             game, self._round_costs, self.stream, self.round, choices, costs, record
@@ -203,9 +203,9 @@ class EWAModel(mesa.Model):
             switches += agent.choice not in (None, choice)
             agent.choice, agent.cost, agent.payoff = choice, cost, game.endowment - cost
         record[columns.SWITCH_RATE] += switches
-        panel[columns.CHOICE], panel[columns.PAID] = choices[watched], paid[watched]
+        panel[columns.CHOICE], panel[columns.PAID] = choices[followed], paid[followed]
         payoffs = slice(BY_STRATEGY + columns.PAYOFFS, BY_STRATEGY + 3 * self._widest, 3)
-        panel[payoffs] = game.endowment - costs[watched].T
+        panel[payoffs] = game.endowment - costs[followed].T
 
     def _draw(self, stretch: Stretch) -> Iterator[tuple[Cohort, Behaviour, Parameters]]:
         """Each cohort, with its behaviour and an array over its agents for each parameter."""
@@ -230,7 +230,7 @@ class EWAModel(mesa.Model):
             for index, values in enumerate(by_agent, cohort.first_agent):
                 agent = self.learners[index]
                 agent.is_open, agent._rule = is_open, rule
-                for name, value in zip(names, values, strict=True):
+                for name, value in (*rule.lacking.items(), *zip(names, values, strict=True)):
                     setattr(agent, name, value)
 
 

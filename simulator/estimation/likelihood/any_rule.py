@@ -43,11 +43,8 @@ class RuleLikelihood:
 
     @property
     def fixed_unless_freed(self) -> dict[str, float]:
-        """The parameters that only start the state, at their defaults. Data say little of them."""
-        defaults = {
-            name: self.rule.parameters[name].default for name in self.rule.start_parameters()
-        }
-        return {name: float(value) for name, value in defaults.items() if value is not None}
+        """The parameters that a fit holds at these values, unless the option `free` names them."""
+        return {}
 
     @property
     def nested_models(self) -> Mapping[str, Mapping[str, float]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from simulator.compiled.elementary import log, maximum
 from simulator.compiled.jit import Floats, Integers, formula, kernel
 from simulator.compiled.lanes import view
-from simulator.learning.compiled_self import Agents, agents_with
+from simulator.learning.compiled_self import RuleSelf, agents_with
 from simulator.learning.rule import Outcome
 from simulator.learning.rule_sets import RuleSet
 
@@ -117,7 +117,7 @@ def _play(rule: RuleSet, copies: Copies, choices: Choices, step: int, choice: in
     payoffs, is_open = choices.payoffs[step], choices.is_open[step]
     for copy in range(len(copies.values)):
         values = view(0.0, copies.values[copy])
-        agent: Agents = agents_with(rule, copies.attractions[copy], len(payoffs), values)
+        agent: RuleSelf = agents_with(rule, copies.attractions[copy], len(payoffs), values)
         agent.choose(is_open, copies.probabilities[copy])
         for j in range(agent.size):
             chosen = j == choice or not is_open[j]  # a closed strategy has the chosen one's payoff

@@ -43,6 +43,10 @@ class EWALikelihood(RuleLikelihood):
         return "EWA learning"
 
     @property
+    def fixed_unless_freed(self) -> dict[str, float]:
+        return {"initial_experience": 1.0}
+
+    @property
     def nested_models(self) -> Mapping[str, Mapping[str, float]]:
         return {
             "sewa": {"delta": 1, "kappa": 1, "initial_experience": 1},

@@ -54,12 +54,14 @@ def build_specification(
     if random:
         known.append(SPREAD)
 
+    under = "" if likelihood.rule is EWA else f" in the rule {likelihood.rule.name}"
+
     def resolve(stated: str) -> list[str]:
         name = parameter_names.standard_name(stated)
         found = [n for n in known if n == stated] or [n for n in known if plain(n) == name]
         if not found and name != "initial_attractions":
             fix = did_you_mean(stated, [*known, "initial_attractions"])
-            raise InputError(f"there is no parameter '{stated}'", fix)
+            raise InputError(f"there is no parameter '{stated}'{under}", fix)
         return found or starts
 
     stated = parameter_names.fixed_values(

@@ -21,7 +21,7 @@ def payoff_columns(
         raise table.error(cause, _fix_for_other_names(table))
     columns = _stated_strategies(table, kind, columns)
     if uses_costs and endowment is None and level_matters:
-        cause = "it gives costs, and delta depends on the constant that makes them payoffs"
+        cause = "it gives costs, and the estimates depend on the constant that makes them payoffs"
         stated = option("endowment", _recorded_endowment(table))
         fix = f"give what subjects got each round before costs, with {stated}"
         raise table.error(cause, fix)

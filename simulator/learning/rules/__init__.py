@@ -1,6 +1,6 @@
 """The learning rules, one to a file. Every file here is imported, so a rule needs no listing."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from simulator.discovery import subclasses_in
 from simulator.learning.declarations import check_declarations
@@ -30,12 +30,13 @@ def alternative_spellings(key: str) -> tuple[str, ...]:
     return (name, *parameter.spellings)
 
 
-def compiled_with(rules: Iterable[type[Rule]]) -> RuleSet:
-    """The rules to compile into a kernel that is to play these.
+def compiled_with(rules: Collection[type[Rule]], feature: str = "") -> RuleSet:
+    """The rules to compile into a kernel that is to play these, and may need a `feature` of them.
 
-    The default rule has kernels to itself, so that no other slows it. All the rest share theirs,
-    so that no mixture of rules needs a further compilation.
+    The default rule has kernels to itself, so that no other slows it. The released rules share
+    theirs, so that no mixture of them needs a further compilation.
     """
     if all(rule is DEFAULT_RULE for rule in rules):
         return rule_set(DEFAULT_RULE)
-    return rule_set(*RULES.values())
+    able = (rule for rule in RULES.values() if not feature or feature in rule.supports)
+    return rule_set(*(rule for rule in able if rule.is_released or rule in rules))

@@ -110,5 +110,7 @@ def long_panel(
     [1, 1]
     """
     shared, pieces = select(run, "panel", "long", cells, columns).begin()
-    names = shared.schema.names
-    return pa.concat_tables(piece.select(names) for piece in pieces).to_pandas()
+    held = list(pieces)
+    for piece in held:  # cells with different rules have different state
+        shared.widen(piece)
+    return pa.concat_tables(held, promote_options="default").select(shared.schema.names).to_pandas()

@@ -33,10 +33,10 @@ class _LongRows:
     """Turns one cell's wide rows into long ones. They must come in order and in whole steps."""
 
     def __init__(self, setup: Setup, before: _IdCounts) -> None:
-        followed = [cohort for cohort in setup.cohorts if cohort.watched]
+        in_panel = [cohort for cohort in setup.cohorts if cohort.followed]
         self.number, self.batch = setup.cell, setup.batch
-        self.agents = sum(cohort.watched for cohort in followed)
-        self.strategies = tuple(dict.fromkeys(s for cohort in followed for s in cohort.strategies))
+        self.agents = sum(cohort.followed for cohort in in_panel)
+        self.strategies = tuple(dict.fromkeys(s for cohort in in_panel for s in cohort.strategies))
         steps = len(range(setup.steps)[kept_steps(setup, range(setup.steps))])
         self.before, self._next_case = before, before.cases
         self.after = _IdCounts(
