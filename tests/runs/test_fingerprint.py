@@ -194,7 +194,7 @@ def test_locks_streams_and_dispatchers_keep_a_class_resumable():
 
 def test_a_folder_with_an_earlier_kind_of_fingerprint_says_so(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("simulator.version.VERSION", "0.3.0")
+        patch.setattr("simulator.storage.manifest.versions", lambda: {"ewasim": "0.3.0"})
         simulator.run(two_route(3), tmp_path, agent_class=Contrarian)
     with pytest.raises(
         simulator.RunFolderError, match=r"Read it with open_run, finish it with 0\.3"

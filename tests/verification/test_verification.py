@@ -39,7 +39,7 @@ def test_every_engine_passes_within_one_budget():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("engine", "packed", "workers"),
+    ("engine", "packed", "threads"),
     [("arrays", False, 1), ("packed", True, 1), ("threads", False, 2)],
 )
 def test_each_trial_takes_the_path_that_it_names(engine, packed, threads, monkeypatch):

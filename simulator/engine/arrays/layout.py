@@ -31,7 +31,7 @@ _THREAD_CHUNK = np.dtype(
             "agents",
             "block_in_cohort",
             "tile",  # how many of its agents go through the short loops together
-            "followed",  # how many of its agents the panel follows
+            "followed",  # how many of its agents are in the panel
             # Where its numbers start in each array:
             "attractions",
             "choices",

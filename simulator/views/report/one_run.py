@@ -161,9 +161,9 @@ def _unthinned_sorting(focus: StrategyFocus, ax: Axes) -> None:
     if "panel" not in focus.setup.recorded:
         raise InputError("this run followed no agents", "run it with record.agents: 200")
     require_unthinned(focus.setup)
-    watched = [cohort for cohort in focus.setup.cohorts if cohort.watched]
-    if not any(c.group == focus.group and focus.strategy in c.strategies for c in watched):
-        cohort = max(watched, key=lambda each: (len(each.strategies) > 1, each.watched))
+    followed = [cohort for cohort in focus.setup.cohorts if cohort.followed]
+    if not any(c.group == focus.group and focus.strategy in c.strategies for c in followed):
+        cohort = max(followed, key=lambda each: (len(each.strategies) > 1, each.followed))
         focus = StrategyFocus(
             focus.comparison, focus.setup.cell, cohort.group, cohort.strategies[0]
         )

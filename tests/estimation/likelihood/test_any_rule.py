@@ -44,9 +44,10 @@ def test_the_value_gradient_and_information_agree(town):
 )
 def test_a_whole_fit_agrees(options, monkeypatch):
     panel = road_panel(2, 30, **{"lambda": {"lognormal": [-1.2, 0.5]}})
-    exact = simulator.estimate(panel, {"kappa": 0}, **options)
+    fix = {"kappa": 0} if "free" in options else {"kappa": 0, "initial_experience": 1}
+    exact = simulator.estimate(panel, fix, **options)
     monkeypatch.setattr(model_options, "EWALikelihood", RuleLikelihood)
-    numerical = simulator.estimate(panel, {"kappa": 0}, **options)
+    numerical = simulator.estimate(panel, fix, **options)
     assert numerical.log_likelihood == pytest.approx(exact.log_likelihood, abs=1e-5)
     pd.testing.assert_frame_equal(numerical.intervals(), exact.intervals(), rtol=2e-3, atol=1e-4)
     pd.testing.assert_frame_equal(numerical.fitted(), exact.fitted(), rtol=1e-3, atol=1e-4)
