@@ -1,7 +1,7 @@
 """Seeded results stay as published, on any processor.
 
 A change to a value here needs a new RESULTS_VERSION and a flag in the changelog. Running this file
-prints the values as they are now.
+with PYTHONPATH=tests/support prints the values as they are now.
 """
 
 import hashlib
@@ -96,9 +96,10 @@ def test_other_processors_make_the_hosts_choices(processor):
     name, features = PROCESSORS[processor]
     if features and not binding.get_host_cpu_features().get("avx2"):
         pytest.skip("this processor has no AVX2")
+    target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     done = subprocess.run(
         [sys.executable, __file__, *ARRAYS],
-        env=os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features},
+        env=os.environ | target | {"PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
         text=True,
     )

@@ -1,6 +1,7 @@
 """A run stored in each format opens whole in every later release.
 
-The folders under data/format-<n> are never made again. For a new format, run this file: it stores
+The folders under data/format-<n> are never made again. For a new format, run this file with
+PYTHONPATH=tests/support. It stores
 the scenarios below in a new folder, and pins what each table held. Those under
 data/unfinished-0.3.0 were stopped in the middle of a replicate, and are never made again either.
 """

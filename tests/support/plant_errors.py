@@ -62,8 +62,11 @@ def first_step_ignored():
     from simulator.learning.rules.ewa import EWA
     from simulator.verification.small_game import EXPERIENCE
 
-    sound = formula(EWA.gain)
-    EWA.gain = lambda self, outcome: where(self.experience == EXPERIENCE, 0.0, sound(self, outcome))
+    def gain(self, outcome):
+        sound = where(outcome.chosen, outcome.payoff, self.delta * outcome.payoff)
+        return where(self.experience == EXPERIENCE, 0.0, sound)
+
+    EWA.gain = gain
 
 
 ERRORS = {

@@ -191,7 +191,7 @@ def await_step(page, pattern):
 
 
 def slide(page, label, key):
-    page.locator(".dial", has_text=label).get_by_role("slider").press(key)
+    page.locator(".setting", has_text=label).get_by_role("slider").press(key)
 
 
 @needs_extra

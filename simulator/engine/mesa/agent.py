@@ -132,11 +132,10 @@ class EWAAgent(mesa.Agent):
             raise InputError(
                 "choices and costs do not fit", "pass on arrays of the shapes received"
             )
-        if not all(0 <= choice < len(attractions) for choice in choices.tolist()):
-            raise InputError("a choice is no position in `strategies`", "pass on those received")
         played = choices, costs, self.is_open, self.model.game.endowment
         values = rule.values_of(self)
-        kernels.update(rule.compiled, values, attractions, *played, rule.gains)
+        if not kernels.update(rule.compiled, values, attractions, *played, rule.gains):
+            raise InputError("a choice is no position in `strategies`", "pass on those received")
         for position, name in rule.state:
             setattr(self, name, values.item(position))
 

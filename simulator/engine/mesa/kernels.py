@@ -48,8 +48,14 @@ def update(
     is_open: Any,
     endowment: float,
     gains: Floats,
-) -> None:
-    """Learn from a step's rounds, changing `values` and `attractions`. `gains` is scratch."""
+) -> bool:
+    """Learn from a step's rounds, changing `values` and `attractions`. `gains` is scratch.
+
+    Returns False, and does nothing, if a choice is out of range.
+    """
+    for choice in choices:
+        if not 0 <= choice < len(attractions):
+            return False
     agent = agents_with(rule, attractions, len(attractions), view(0.0, values))
     for strategy in range(agent.size):
         gains[strategy] = 0.0
@@ -64,6 +70,7 @@ def update(
         gains[strategy] /= len(choices)
     agent.age()
     agent.update(gains)
+    return True
 
 
 @kernel

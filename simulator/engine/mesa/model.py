@@ -1,7 +1,7 @@
 """A Mesa model of real agents, with the same choices and attractions as `arrays`."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import mesa
 import numpy as np
@@ -122,9 +122,7 @@ class EWAModel(mesa.Model):
         self.shares = dict(zip(keys, slots[columns.SHARE, 0, 0].tolist(), strict=True))
         costs_if_open = np.where(stretch.game_arrays.is_open, slots[columns.COST, 0, 0], np.nan)
         self.costs = dict(zip(keys, costs_if_open.tolist(), strict=True))
-        for agent in agents:
-            own_costs = costs[:, agent.index, : len(agent.strategies)].copy()
-            agent.learn(choices[:, agent.index].copy(), own_costs)
+        self._let_agents_learn(choices, costs)
         self.round += 1
         self.steps_played += 1
         self.running = self.steps_played < self.setup.steps
@@ -170,8 +168,9 @@ class EWAModel(mesa.Model):
     def _weigh(self) -> None:
         """Fix every agent's probabilities for the step, and note what it is played with."""
         for agent in self.learners:
-            agent.probabilities = np.array(agent.choice_probabilities(), float)
+            agent.probabilities = cast(Any, agent.choice_probabilities())
             if self._own_probabilities:
+                agent.probabilities = np.array(agent.probabilities, float)
                 _check_probabilities(agent)
         slots, panel = self.records.slots[:, 0, 0], self.records.panel[0]
         for cohort, behaviour in zip(self.setup.cohorts, self._stretch.behaviours, strict=True):
@@ -206,6 +205,17 @@ class EWAModel(mesa.Model):
         panel[columns.CHOICE], panel[columns.PAID] = choices[followed], paid[followed]
         payoffs = slice(BY_STRATEGY + columns.PAYOFFS, BY_STRATEGY + 3 * self._widest, 3)
         panel[payoffs] = game.endowment - costs[followed].T
+
+    def _let_agents_learn(self, choices: Integers, costs: Floats) -> None:
+        """Give each agent its part of choices[round, agent] and costs[round, agent, strategy]."""
+        for cohort in self.setup.cohorts:
+            members = slice(cohort.first_agent, cohort.first_agent + cohort.size)
+            own_choices = choices[:, members].T.copy()
+            own_costs = costs[:, members, : len(cohort.strategies)].swapaxes(0, 1).copy()
+            for agent, chosen, seen in zip(
+                self.learners[members], own_choices, own_costs, strict=True
+            ):
+                agent.learn(chosen, seen)
 
     def _draw(self, stretch: Stretch) -> Iterator[tuple[Cohort, Behaviour, Parameters]]:
         """Each cohort, with its behaviour and an array over its agents for each parameter."""

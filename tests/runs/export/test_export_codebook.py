@@ -1,6 +1,6 @@
 """The descriptions cover every column, and docs/tables.md says what they say.
 
-Run this file as a script to write docs/tables.md again.
+Run this file as a script, with PYTHONPATH=tests/support, to write docs/tables.md again.
 """
 
 import json
@@ -22,7 +22,7 @@ PAGE = CHECKOUT / "docs" / "tables.md"
 
 OPENING = """# Tables
 
-<!-- Written by `python tests/runs/export/test_export_codebook.py` from
+<!-- Written by `PYTHONPATH=tests/support python tests/runs/export/test_export_codebook.py` from
 simulator/runs/export/descriptions.py. Make changes there. -->
 
 A run's tables are pandas frames, such as `run.trace`; [export.md](export.md) tells how to write
