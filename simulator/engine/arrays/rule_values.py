@@ -4,7 +4,9 @@ A value in which a cohort's agents differ has a row of lanes for each block. Any
 one row in all, and any other state one for each thread chunk, since threads change it.
 """
 
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,17 +23,24 @@ _FIRST_ROW, _STRIDE = range(2)
 def ages_alike(setup: Setup, cohort: int) -> bool:
     """Whether one `age` serves the whole cohort, whose agents agree in all that it reads."""
     behaviours = [stretch.behaviours[cohort] for stretch in setup.stretches]
-    rule = behaviours[0].rule
-    read = set[str | float](rule.named_by("age"))
-    read |= {state.start for name, state in rule.state.items() if name in read}
-    return rule.can_share_ageing() and not any(read & behaviour.varying for behaviour in behaviours)
+    rule: Any = behaviours[0].rule
+    can_share, read = _ageing(rule)
+    return can_share and all(read.isdisjoint(behaviour.varying) for behaviour in behaviours)
 
 
 def own_state(setup: Setup, cohort: int) -> list[str]:
     """The state of which each of the cohort's agents has its own."""
-    rule = setup.stretches[0].behaviours[cohort].rule
-    shared = rule.named_by("age") if ages_alike(setup, cohort) else ()
+    rule: Any = setup.stretches[0].behaviours[cohort].rule
+    shared = _ageing(rule)[1] if ages_alike(setup, cohort) else ()
     return [name for name in rule.state if name not in shared]
+
+
+@functools.cache  # a network asks this for each of thousands of cohorts
+def _ageing(rule: Any) -> tuple[bool, frozenset[str | float]]:
+    """Whether a rule's `age` can be shared, and all that it reads, with the state's starts."""
+    named = rule.named_by("age")
+    starts = (state.start for name, state in rule.state.items() if name in named)
+    return rule.can_share_ageing(), frozenset([*named, *starts])
 
 
 class RuleValues:
