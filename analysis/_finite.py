@@ -8,8 +8,8 @@ from scipy import stats
 
 import simulator
 from simulator.comparison.comparison import Comparison
-from simulator.theory.limit import Limit
 from simulator.theory.long_run import long_run
+from simulator.theory.node_limit import NodeLimit
 
 
 def route_1(table: pd.DataFrame) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def regime_ranges(comparison: Comparison, key: str) -> pd.DataFrame:
 
 def limit_regime(scenario: Mapping[str, Any]) -> str:
     """Where a scenario's sEWA limit ends up. No population is simulated."""
-    return long_run(Limit(simulator.load_scenario(scenario).setup(), "sewa")).regime
+    return long_run(NodeLimit(simulator.load_scenario(scenario).setup(), "sewa")).regime
 
 
 def chaos_census(games: pd.DataFrame, by: list[str]) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from simulator.recording.tables import BINNED
 from simulator.scenario.spec import limit_kind
 from simulator.scenario.sweep_columns import swept_names
 from simulator.storage.run import Run, open_run
-from simulator.theory.limit_path import follow_limit, is_same_limit
+from simulator.theory.limits import follow_limit, is_same_limit
 from simulator.theory.long_run import APERIODIC
 
 
@@ -70,8 +70,11 @@ class Comparison:
         """The findings in a few plain lines."""
         if self.run.scenario.sweep.axes:
             defaults = self.run.table("summary", columns="limit")["limit"]
-            pairs = set(zip(defaults, self.summary["limit"], strict=True))
-            by_default = all(is_same_limit(*pair) for pair in pairs)
+            other = self.summary[defaults.astype(str) != self.summary["limit"].astype(str)]
+            by_default = all(
+                is_same_limit(self.run.scenario.setup(cell), defaults[row], other["limit"][row])
+                for row, cell in other["cell"].drop_duplicates().items()
+            )
             swept = swept_names(self.run.scenario)
             return Text(sweep_verdict(self.table, self.summary, swept, by_default))
         return self.verdict_for(0)

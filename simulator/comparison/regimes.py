@@ -169,11 +169,11 @@ def _expected_cycle(
 ) -> tuple[Floats, Floats, float]:
     """Where a population on the attractor should be [slot, phase], each share's variance around
     that, and the mean square distance up to which the attractor can be made out."""
-    setup, (noise, _, at_own_size) = limit_path.end.setup, attractor.linear_noise
+    setup, (noise, _, at_own_size) = limit_path.setup, attractor.linear_noise
     sizes = np.array([float(cohort.size) for cohort, _ in setup.slots])
     draws = sizes * setup.batch
     points = np.array(noise.phase_means.T if noise else attractor.shares, order="C")
-    slack = 1 / draws**2  # one agent's choice
+    slack = 1 / draws**2 + attractor.long_run.jitter  # one agent's choice, and the limit's error
     if attractor is limit_path.attractor:
         slack += np.minimum(limit_path.distance_from_attractor, _ARRIVING)
     variance = slack.copy()

@@ -12,9 +12,9 @@ import pandas as pd
 from simulator.comparison.summary import SORTED
 from simulator.model.setup import Setup, Stretch
 from simulator.theory.invariant import RESOLVED
-from simulator.theory.limit import Limit
-from simulator.theory.limit_path import default_limits, is_same_limit
+from simulator.theory.limits import default_limits, is_same_limit
 from simulator.theory.long_run import APERIODIC
+from simulator.theory.node_limit import NodeLimit
 from simulator.theory.orbit import observe
 from simulator.theory.sorting import amplification
 
@@ -144,7 +144,7 @@ def _with_partial_attention(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     """Agents can reinforce their own leanings on the way to an attractor where they would not."""
     if rows["specialisation"].max() < _SPECIALISTS:
         return "delta" if row.limit_period > 0 else ""
-    limit = Limit(setup, "mean_field")
+    limit = NodeLimit(setup, "mean_field")
     steps = min(setup.stretches[0].stop_step, _EARLY_STEPS)
     if row.stretch or not row.limit_period > 0 or limit.steps_at_once < _EARLY_STEPS:
         return "specialists"
@@ -162,7 +162,7 @@ def is_grainy(rows: pd.DataFrame, setup: Setup) -> bool:
 
 def _without_a_period(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
     ratios = rows["pooled_wasserstein"] / rows["pooled_wasserstein_floor"]
-    is_default = is_same_limit(default_limits(setup)[0], row.limit)
+    is_default = is_same_limit(setup, default_limits(setup)[0], row.limit)
     if row.on_limit_attractor != 1 or not is_default or ratios.isna().all():
         return ""
     if ratios[rows["pooled_wasserstein"].idxmax()] > RESOLVED:  # the distance that is quoted

@@ -14,10 +14,15 @@ from simulator.comparison.aggregate import (
 from simulator.comparison.remedies import are_sorted, is_grainy, remedy
 from simulator.comparison.summary import DIVERGED
 from simulator.model.setup import Setup
-from simulator.theory.limit_path import default_limits, is_same_limit
+from simulator.theory.limits import default_limits, is_same_limit
 from simulator.theory.noise import OBSTACLES
 
-LIMIT_NAMES = {"sewa": "sEWA", "mean_field": "mean-field", "adiabatic": "adiabatic"}
+LIMIT_NAMES = {
+    "sewa": "sEWA",
+    "mean_field": "mean-field",
+    "adiabatic": "adiabatic",
+    "kinetic": "kinetic",
+}
 _REGIMES = {
     "fixed_point": "a fixed point",
     "cycle": "a cycle",
@@ -240,7 +245,7 @@ def _theory(
     if not judged and row.prediction == "transient":  # formats 1 and 2 can have that wrongly
         return ""
     own = default_limits(setup)[0]
-    if not is_same_limit(own, row.limit) and row.prediction in ("unstable", "transient"):
+    if not is_same_limit(setup, own, row.limit) and row.prediction in ("unstable", "transient"):
         return f"Noise theory starts from the {LIMIT_NAMES[own]} limit, and makes no prediction."
     obstacle = OBSTACLES.get(row.prediction, "there is too little variation to judge")
     return f"Noise theory makes no prediction, because {obstacle}."

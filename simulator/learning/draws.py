@@ -14,7 +14,7 @@ from numba import uint64
 from simulator.compiled.jit import Floats, formula, kernel, routine
 from simulator.compiled.lanes import WIDTH
 
-# What a draw is for. Renumbering these would change every seeded result. 11 to 255 are free, and
+# What a draw is for. Renumbering these would change every seeded result. 12 to 255 are free, and
 # a purpose that needs several draws at once adds multiples of 256.
 CHOICE_HEAD, CHOICE_TAIL, SHOCK, COUNTS, OWN_RULE = range(5)
 _NUMBERED_PARAMETERS = {
@@ -26,6 +26,7 @@ _NUMBERED_PARAMETERS = {
     "initial_experience": 9,
 }
 _OTHER_PARAMETER = 10
+PARTICLES = 11
 
 HEADS_PER_BLOCK = 8
 HEAD_STEP = 2.0**-16

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 MAX_AGENTS = 10**12
-LIMITS = ("sewa", "mean_field", "adiabatic")
+LIMITS = ("sewa", "mean_field", "adiabatic", "kinetic")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ class Setup:
 
     @property
     def has_own_limits(self) -> bool:
-        """Whether the mean-field and adiabatic limits can follow all of its rules."""
+        """Whether the mean-field, adiabatic and kinetic limits can follow all of its rules."""
         return all(supports(rule, "limits") for rule in self.rules)
 
     def check_has_own_limits(self, kind: str) -> None:

@@ -21,7 +21,8 @@ from simulator.recording.running_sums import RunningSums
 from simulator.recording.step_records import ATTRACTION, PROBABILITY, StepRecords
 from simulator.runs.footprint import CHUNK_BYTES, footprint
 from simulator.storage.new_rows import NamedArrays
-from simulator.theory.limit_path import LimitPath, default_limits, follow_limit
+from simulator.theory.limit_path import LimitPath
+from simulator.theory.limits import default_limits, follow_limit
 
 # StepRecords that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
 _UNRECORDED_CHUNK_BYTES = 5.5 * 2**20

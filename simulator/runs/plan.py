@@ -17,7 +17,7 @@ from simulator.runs.footprint import Footprint, footprint
 from simulator.runs.job import Job
 from simulator.scenario.scenario import Scenario
 from simulator.storage.new_rows import NamedArrays
-from simulator.theory.limit_path import default_limits
+from simulator.theory.limits import default_limits
 
 PIECE_BYTES = 32 * 2**20  # of tables, at which a task ends
 _SHORTEST_TASK_SECONDS, _LONGEST_TASK_SECONDS = 0.005, 1.0

@@ -15,7 +15,7 @@ from simulator.runs.launch import run as simulate
 from simulator.scenario.fields import number
 from simulator.scenario.spec import MAX_AGENTS
 from simulator.theory.invariant import RESOLVED
-from simulator.theory.limit_path import default_limits
+from simulator.theory.limits import default_limits
 from simulator.theory.long_run import APERIODIC
 
 _RESOLUTION = 1.05  # the ratio of two sizes at which the search ends

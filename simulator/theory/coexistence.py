@@ -7,6 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from simulator.compiled.jit import Floats, kernel
+from simulator.model.setup import Setup
+from simulator.theory.kinetic.noise import kinetic_noise
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import LongRun, follow, long_run, papers_map, set_log_odds
 from simulator.theory.noise import LinearNoise, linear_noise
@@ -24,6 +26,7 @@ class LimitAttractor:
     """One attractor of a limit, with what it takes to tell whether a population is on it."""
 
     long_run: LongRun
+    setup: Setup  # of the population
 
     @property
     def regime(self) -> str:
@@ -38,12 +41,16 @@ class LimitAttractor:
     @functools.cached_property
     def shares(self) -> Floats:
         """One turn of a cycle, or else a piece of the orbit, as [slot, step]."""
+        if self.long_run.points is not None:
+            return self.long_run.points
         limit = self.long_run.arrived.copy()
         return follow(limit, self.period or min(_ORBIT_STEPS, 16 * limit.steps_at_once))
 
     @functools.cached_property
     def linear_noise(self) -> LinearNoise:
         """The noise of the scenario's population around it."""
+        if self.long_run.arrived.kind == "kinetic":
+            return kinetic_noise(self.long_run, self.shares, self.setup)
         return linear_noise(self.long_run)
 
     @functools.cached_property
@@ -70,7 +77,8 @@ class LimitAttractor:
         """
         distances = _square_distances(shares, self.points)
         nearest = distances.max() if self.period else np.quantile(distances, 0.25)
-        return bool(nearest < 4 * self.graininess + _SAME_SHARE**2)
+        jitter = 25 * np.sum(self.long_run.jitter)
+        return bool(nearest < 4 * self.graininess + jitter + _SAME_SHARE**2)
 
 
 def other_attractors(own: LimitAttractor) -> list[LimitAttractor]:
@@ -80,7 +88,8 @@ def other_attractors(own: LimitAttractor) -> list[LimitAttractor]:
     small basin, and a limit with thousands of strategies or kinds of agent is not searched.
     """
     known = [own]
-    for found in map(LimitAttractor, _destinations(own.long_run.arrived, known)):
+    for destination in _destinations(own.long_run.arrived, known):
+        found = LimitAttractor(destination, own.setup)
         probe = found.points[:, :_PROBE_STEPS]
         is_known = any(each.period == found.period and each.meets(probe) for each in known)
         if found.regime != "unclear" and not is_known:
@@ -114,11 +123,9 @@ def _starts(limit: Limit) -> Iterator[Limit]:
     sizes = np.append(np.full(len(favoured), 0.1), np.geomspace(0.3, _FAVOUR, _RANDOM_STARTS))
     starts = sizes[:, None] * np.random.default_rng(0).standard_normal((len(sizes), len(positions)))
     starts[: len(favoured)] += _FAVOUR * favoured
-    intensities = limit.intensities()
     for index, log_odds in enumerate(starts):
         trial = limit.copy()
-        trial.rows[:] *= index >= len(favoured) and index % 2
-        trial.rows[:] += log_odds[limit.row_index[1], None] / np.where(intensities, intensities, 1)
+        trial.shift(log_odds, afresh=index < len(favoured) or index % 2 == 0)
         yield trial
 
 

@@ -16,7 +16,7 @@ from simulator.games import equilibrium as solve
 from simulator.games.equilibrium import DemandClass, Flows
 from simulator.loading import ScenarioSource, load_single
 from simulator.model.setup import Setup
-from simulator.theory.limit_path import follow_limit
+from simulator.theory.limits import follow_limit
 from simulator.theory.long_run import LongRun, settled_exponent
 from simulator.theory.nodes import quadrature
 

@@ -1,81 +1,69 @@
-"""The three deterministic limits, behind the same contract as an engine."""
+"""`Limit`: the state of a deterministic limit, which advances under the same contract as an engine."""
 
-import copy
-import functools
-from typing import NamedTuple
+import abc
+from typing import Self
 
 import numpy as np
 
-from simulator.compiled.jit import Floats, Integers, Structs
-from simulator.compiled.lanes import WIDTH, Real, aligned_zeros
-from simulator.games.round_costs import new_round_costs
-from simulator.learning.rules import compiled_with
+from simulator.compiled.jit import Floats
 from simulator.model.behaviour import Parameters
-from simulator.model.population import first_attractions
 from simulator.model.setup import Setup, Stretch
-from simulator.recording.step_records import StepRecords, new_step_records
-from simulator.scenario.spec import limit_kind
-from simulator.theory.node_steps import Nodes, advance_mean_field
-from simulator.theory.nodes import distinct_agents, quadrature
-
-_COHORT = np.dtype([(name, "i8") for name in ("first_block", "blocks", "first_row", "rule")])
+from simulator.recording.step_records import SHARE, StepRecords
+from simulator.theory.nodes import Sample
 
 
-class Limit:
-    """A limit's state. `sewa` is `mean_field` for the setup's agents with δ = κ = E = 1."""
+class Limit(abc.ABC):
+    """A limit of some `kind` at one step, in one `stretch` of its `setup`."""
 
-    def __init__(self, setup: Setup, kind: str) -> None:
-        self.kind = kind = limit_kind(kind)
-        self.setup = setup = setup.as_sewa() if kind == "sewa" else setup
-        setup.check_has_own_limits(kind)
-        self._rules = compiled_with(setup.rules, "limits")
-        sample = distinct_agents if kind == "adiabatic" else quadrature
-        self._samples = [sample(setup, index) for index in range(len(setup.cohorts))]
-        self.distinct = sum(len(each.agents) for each in self._samples)
-        self._placed, blocks, rows = list[tuple[int, int, int, int]](), 0, 0
-        for index, behaviour in enumerate(setup.stretches[0].behaviours):
-            count = -(-len(self._samples[index].agents) // WIDTH)
-            self._placed.append((blocks, count, rows, self._rules.position(behaviour.rule)))
-            blocks, rows = blocks + count, rows + count * len(setup.cohorts[index].strategies)
-        self._shape = _NodeShape.of(setup, np.array(self._placed, _COHORT), blocks, rows)
-        self.nodes = self._shape.new_nodes(kind)
-        self._enter(0, start=True)
+    kind: str
+    setup: Setup
+    stretch: Stretch
+    _samples: list[Sample]  # for each cohort
 
+    @abc.abstractmethod
     def advance(self, stretch: Stretch, steps: range) -> StepRecords:
         """Play some steps of a stretch of `self.setup`."""
-        if stretch is not self.stretch:
-            self._enter(self.setup.stretches.index(stretch), start=False)
-        game = stretch.game_arrays
-        records, round_costs = new_step_records(game, 1, len(steps)), new_round_costs(game)
-        if self.kind == "adiabatic":
-            from simulator.theory.adiabatic import advance_adiabatic, new_workspace
 
-            advance_adiabatic(
-                self._rules,
-                self.nodes,
-                game,
-                round_costs,
-                records.data[0],
-                new_workspace(self.nodes, game),
-            )
-        else:
-            advance_mean_field(self._rules, self.nodes, game, round_costs, records.data[0])
-        return records
+    @abc.abstractmethod
+    def copy(self) -> Self:
+        """A limit that goes on by itself from the same state."""
 
-    def copy(self, kind: str = "") -> "Limit":
-        """A limit that goes on by itself from the same nodes, perhaps as another kind."""
-        twin, nodes = copy.copy(self), self.nodes
-        twin.kind = kind or self.kind
-        twin.nodes = self._shape.new_nodes(twin.kind)
-        for name in ("agents", "values", "attractions"):
-            getattr(twin.nodes, name)[:] = getattr(nodes, name)
-        return twin
+    @abc.abstractmethod
+    def shift(self, log_odds: Floats, afresh: bool = False) -> None:
+        """Add to every agent's log-odds, by slot. With `afresh`, their attractions start from 0."""
 
     @property
+    @abc.abstractmethod
     def steps_at_once(self) -> int:
         """How many steps take a small fraction of a second, and little memory."""
-        work = len(self.nodes.attractions) + 8 * len(self.stretch.game_arrays.uses)
-        return max(1, min((200_000 if self.kind == "adiabatic" else 8_000_000) // work, 2**15))
+
+    @property
+    @abc.abstractmethod
+    def size(self) -> int:
+        """About how many bytes it holds."""
+
+    def next_shares(self, steps: int) -> Floats:
+        """Advance within the present stretch, and return the shares as [slot, step]."""
+        shares, chunk = np.empty((len(self.setup.slots), steps)), self.steps_at_once
+        for done in range(0, steps, chunk):
+            records = self.advance(self.stretch, range(min(chunk, steps - done)))
+            shares[:, done : done + chunk] = records.slots[SHARE, 0].T
+        return shares
+
+    def nudge(self, size: float) -> None:
+        """Shift the log-odds by about `size`, differently in each slot, to break any symmetry."""
+        slots = np.arange(len(self.setup.slots))
+        self.shift(size * np.cos(slots**2 + slots))
+
+    @property
+    def distinct(self) -> int:
+        """How many kinds of agent it tells apart, over all cohorts."""
+        return sum(len(each.agents) for each in self._samples)
+
+    def sample(self, cohort: int) -> tuple[Floats, Parameters]:
+        """How many agents each of a cohort's kinds stands for, and their present parameters."""
+        sample = self._samples[cohort]
+        return sample.agents, sample.parameters[self.setup.stretches.index(self.stretch)]
 
     def mean_eta(self, stretch: Stretch) -> Floats:
         """Each cohort's mean η, as a row."""
@@ -85,110 +73,15 @@ class Limit:
             [[eta if isinstance(eta, float) else np.average(eta, weights=w) for w, eta in etas]]
         )
 
-    def sample(self, cohort: int) -> tuple[Floats, Parameters]:
-        """How many agents each of a cohort's nodes stands for, and their present parameters."""
-        sample = self._samples[cohort]
-        return sample.agents, sample.parameters[self.setup.stretches.index(self.stretch)]
+    def slot_intensities(self) -> Floats:
+        """For each slot, the mean of what turns its cohort's attractions into log-odds."""
+        means = []
+        for index, behaviour in enumerate(self.stretch.behaviours):
+            agents, parameters = self.sample(index)
+            means.append((agents * behaviour.rule(parameters).intensity()).sum() / agents.sum())
+        return np.repeat(means, [len(cohort.strategies) for cohort in self.setup.cohorts])
 
     def settled_gains(self, cohort: int) -> Floats:
-        """Each EWA node's λ/E, once its experience has settled."""
+        """λ/E for each kind of EWA agent in a cohort, once its experience has settled."""
         agents, ewa = self.sample(cohort)
         return np.full(len(agents), ewa["lambda"] * (1 - ewa["eta"] * (1 - ewa["kappa"])))
-
-    def node_probabilities(self, cohort: int) -> Floats:
-        """What a cohort's nodes played the last step with, as [node, strategy]."""
-        by_lane = self._by_node(self.nodes.probabilities, cohort).transpose(0, 2, 1)
-        return np.array(by_lane).reshape(-1, by_lane.shape[2])[: len(self._samples[cohort].agents)]
-
-    @property
-    def rows(self) -> Floats:
-        """The attractions as a view [row, lane], with a row for each block and strategy."""
-        return self.nodes.attractions.reshape(-1, WIDTH)
-
-    @functools.cached_property
-    def row_index(self) -> tuple[Integers, Integers, Integers]:
-        """Each row's block, each row's slot, and each block's first row."""
-        cohorts, blocks = self.stretch.game_arrays.cohorts, self.nodes.cohorts["blocks"]
-        sizes = (cohorts["stop_slot"] - cohorts["first_slot"]).repeat(blocks)
-        row_blocks, first_rows = np.arange(len(sizes)).repeat(sizes), sizes.cumsum() - sizes
-        offsets = cohorts["first_slot"].repeat(blocks) - first_rows
-        return row_blocks, np.arange(len(row_blocks)) + offsets[row_blocks], first_rows
-
-    def intensities(self) -> Floats:
-        """What turns `rows` into log-odds."""
-        return self._intensities[self.row_index[0]]
-
-    def set_value(self, name: str, value: float) -> None:
-        """Set a parameter or state in every node of a limit whose agents follow one rule."""
-        (rule,) = self.setup.rules
-        self.nodes.values[rule.value_names().index(name)] = value
-
-    def _by_node(self, array: Floats, cohort: int) -> Floats:
-        _, blocks, first_row, _ = self._placed[cohort]
-        size = len(self.setup.cohorts[cohort].strategies)
-        return array[first_row * WIDTH :][: blocks * size * WIDTH].reshape(blocks, size, WIDTH)
-
-    def _enter(self, index: int, start: bool) -> None:
-        self.stretch, nodes = self.setup.stretches[index], self.nodes
-        self._intensities = np.empty((self._shape.blocks, WIDTH))
-        for position, (agents, by_stretch, file_rows) in enumerate(self._samples):
-            first_block, blocks, _, _ = self._placed[position]
-            own, rule = (
-                slice(first_block, first_block + blocks),
-                self.stretch.behaviours[position].rule,
-            )
-            parameters = {name: _padded(each, blocks) for name, each in by_stretch[index].items()}
-            self._intensities[own] = rule(parameters).intensity()
-            values = parameters | (rule.first_state(parameters) if start else {})
-            for row, each in zip(nodes.values, values.values(), strict=False):
-                row.reshape(-1, WIDTH)[own] = each
-            if start:
-                nodes.agents[first_block * WIDTH :][: len(agents)] = agents
-                cohort, target = (
-                    self.setup.cohorts[position],
-                    self._by_node(nodes.attractions, position),
-                )
-                starts = first_attractions(cohort, rule, parameters, _padded(file_rows, blocks))
-                for strategy, each in enumerate(starts):
-                    target[:, strategy] = each
-
-
-def _padded(values: Real, blocks: int) -> Real:
-    """Padding repeats real nodes, so that its numbers stay as tame as theirs."""
-    return np.resize(values, (blocks, WIDTH)) if isinstance(values, np.ndarray) else values
-
-
-class _NodeShape(NamedTuple):
-    """How much room a limit's nodes take."""
-
-    cohorts: Structs
-    blocks: int
-    rows: int  # one for each block and strategy
-    strategies: int
-    places: Integers
-
-    @classmethod
-    def of(cls, setup: Setup, cohorts: Structs, blocks: int, rows: int) -> "_NodeShape":
-        values = max(len(rule.value_names()) for rule in setup.rules)
-        places = np.array([(value * blocks, 1) for value in range(values)]).ravel()
-        strategies = max(len(cohort.strategies) for cohort in setup.cohorts)
-        return cls(cohorts, blocks, rows, strategies, places)
-
-    def new_nodes(self, kind: str) -> Nodes:
-        values = len(self.places) // 2
-        by_node = aligned_zeros(1 + values, self.blocks * WIDTH)
-        attractions, probabilities, seen, own = aligned_zeros(4, self.rows * WIDTH)
-        scratch = aligned_zeros((values + self.strategies) * WIDTH)
-        return Nodes(
-            cohorts=self.cohorts,
-            agents=by_node[0],
-            values=by_node[1:],
-            places=self.places,
-            weights=scratch[: values * WIDTH],
-            gains=scratch[values * WIDTH :],
-            attractions=attractions,
-            probabilities=probabilities,
-            seen=seen,
-            # In the mean field, a strategy costs those who choose it what it costs everyone.
-            own=own if kind == "adiabatic" else seen,
-        )

@@ -14,7 +14,8 @@ from simulator.recording.step_records import StepRecords
 from simulator.theory.coexistence import LimitAttractor, other_attractors
 from simulator.theory.invariant import Invariant, invariant
 from simulator.theory.limit import Limit
-from simulator.theory.long_run import APERIODIC, LongRun, long_run, nudge
+from simulator.theory.long_run import APERIODIC, LongRun, long_run
+from simulator.theory.node_limit import NodeLimit
 from simulator.theory.noise import Noise
 from simulator.theory.orbit import observe
 from simulator.theory.sorting import sorting_threshold
@@ -23,21 +24,6 @@ NUDGE = 1e-4
 _EXACT = 1e-12
 _CHAOTIC_STEPS = 1024
 _MOST_VALUES = 2**21
-
-
-def default_limits(setup: Setup) -> list[str]:
-    """The limits that summaries compare with, the main one first."""
-    if setup.is_sewa or not setup.has_own_limits:
-        kinds = ["sewa"]
-    else:
-        kinds = ["mean_field", "sewa"] if setup.has_sewa_limit else ["mean_field"]
-    kinds += setup.further_limits
-    return list(dict.fromkeys(kinds))
-
-
-def is_same_limit(default: str, kind: str) -> bool:
-    """Whether a limit is a run's default one. For sEWA agents, the mean field is the sEWA limit."""
-    return kind == default or (default, kind) == ("sewa", "mean_field")
 
 
 def play(
@@ -59,17 +45,23 @@ class LimitPath:
 
     `shares` [slot, step] is the exact orbit. Where that rests on something unstable, which no
     population does, `nudged` is set and the running sums holds the orbit of a nearby start.
+    `error` is the numerical error of each slot's mean share. `setup` is the population's, whose
+    agents can be a multiple of the limit's own.
     """
 
     shares: Floats
     running_sums: RunningSums
     nudged: bool
     end: Limit
+    setup: Setup
+    error: Floats | float = 0.0
+    known_regime: LongRun | None = None
+    is_smoothed: bool = False  # whether jitter around a fixed point or cycle has been averaged out
 
     @functools.cached_property
     def attractor(self) -> LimitAttractor:
         """Where the limit would end up if the stretch went on."""
-        return LimitAttractor(long_run(self.end))
+        return LimitAttractor(self.known_regime or long_run(self.end), self.setup)
 
     @property
     def regime(self) -> LongRun:
@@ -93,6 +85,11 @@ class LimitPath:
         stretch = self.end.stretch
         return self.running_sums.state["shares"][0, :, stretch.settled_step : stretch.stop_step]
 
+    @property
+    def mean_shares(self) -> Floats:
+        """Their means, which are missing if the burn-in covers the stretch."""
+        return self.summarised.sum(axis=1) / (self.summarised.shape[1] or np.nan)
+
     @functools.cached_property
     def distance_from_attractor(self) -> Floats:
         """Each summarised share's mean square distance from the limit's fixed point or cycle."""
@@ -115,13 +112,15 @@ class LimitPath:
         steps = self.summarised.shape[1]
         if self.regime.regime not in APERIODIC or not steps:
             return None
-        found = invariant(self.attractor, steps, self.end.setup.replicates)
+        found = invariant(self.attractor, steps, self.setup.replicates)
         return found if found.could_give(self.summarised) else None
 
     @functools.cached_property
     def sorting_thresholds(self) -> list[float]:
         """For each cohort, the N below which its agents specialise."""
         cohorts, end = self.end.setup.cohorts, self.end
+        arrived = self.regime.arrived
+        assert isinstance(end, NodeLimit) and isinstance(arrived, NodeLimit)
         partial = any(behaviour.learns_from_own_choice for behaviour in end.stretch.behaviours)
         values = end.distinct * max(len(cohort.strategies) for cohort in cohorts) ** 2
         steps = self.regime.period or min(_CHAOTIC_STEPS, _MOST_VALUES // values)
@@ -131,13 +130,12 @@ class LimitPath:
             self.regime.regime == "unclear" or steps < _CHAOTIC_STEPS // 8
         ):
             return [np.nan] * len(cohorts)
-        orbit = observe(self.regime.arrived.copy(), steps)
+        orbit = observe(arrived.copy(), steps)
         return [sorting_threshold(end, orbit, index) for index in range(len(cohorts))]
 
 
-def follow_limit(setup: Setup, kind: str, signals: Integers | None = None) -> list[LimitPath]:
-    """One LimitPath for each stretch."""
-    limit = Limit(setup, kind)
+def follow_from_start(limit: Limit, signals: Integers | None = None) -> list[LimitPath]:
+    """Play a limit that is at step 0 to the end, for one LimitPath for each stretch."""
     running_sums, limit_paths = RunningSums(limit.setup, range(1)), []
     twin: tuple[Limit, RunningSums] | None = None
     for stretch in limit.setup.stretches:
@@ -148,7 +146,7 @@ def follow_limit(setup: Setup, kind: str, signals: Integers | None = None) -> li
         if not twin and (ties := _coincidences(path)) is not None:
             trial = start[0], RunningSums(limit.setup, range(1))
             trial[1].state["discounted"][:] = start[1]
-            nudge(trial[0], NUDGE)
+            trial[0].nudge(NUDGE)
             for _ in play(*trial, stretch, signals):
                 pass
             nearby = trial[1].state["shares"][0, :, stretch.first_step : stretch.stop_step]
@@ -157,7 +155,7 @@ def follow_limit(setup: Setup, kind: str, signals: Integers | None = None) -> li
             for _ in play(*twin, stretch, signals):
                 pass
         used = twin or (limit, running_sums)
-        limit_paths.append(LimitPath(path, used[1], twin is not None, used[0].copy()))
+        limit_paths.append(LimitPath(path, used[1], twin is not None, used[0].copy(), limit.setup))
     return limit_paths
 
 

@@ -15,9 +15,8 @@ from simulator.recording.columns import Columns, merge, to_arrow
 from simulator.recording.running_sums import RunningSums
 from simulator.scenario.fields import word
 from simulator.scenario.sweep_columns import swept_columns
-from simulator.theory.limit import Limit
-from simulator.theory.limit_path import NUDGE, follow_limit, play
-from simulator.theory.long_run import nudge
+from simulator.theory.limit_path import NUDGE, play
+from simulator.theory.limits import follow_own_limit, new_limit
 from simulator.theory.noise import OBSTACLES, Noise
 
 _BYTES_PER_ROW = 300
@@ -109,7 +108,7 @@ def predict_noise(
     array([0.7, 0.7])
     """
     setup = load_single(scenario, overrides).setup()
-    noise = follow_limit(setup, "mean_field")[setup.stretch_number(stretch)].noise
+    noise = follow_own_limit(setup)[setup.stretch_number(stretch)].noise
     if isinstance(noise, str):
         raise InputError(f"noise theory makes no prediction, because {OBSTACLES[noise]}")
     return noise
@@ -119,8 +118,8 @@ def limit_parts(
     setup: Setup, kind: str, table: str = "trace", nudged: bool = False
 ) -> Iterator[Columns]:
     """One cell's limit, a chunk at a time, from its own start or a nearby one."""
-    limit = Limit(setup, kind)
-    nudge(limit, NUDGE * nudged)
+    limit = new_limit(setup, kind)
+    limit.nudge(NUDGE * nudged)
     running_sums = RunningSums(limit.setup, range(1), shares=False)
     for stretch in limit.setup.stretches:
         for steps, records in play(limit, running_sums, stretch):

@@ -1,13 +1,16 @@
 """Where any limit ends up if its stretch goes on for ever."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.recording.step_records import ATTRACTION, SHARE
+from simulator.theory.kinetic.particles import ParticleLimit
+from simulator.theory.kinetic.regimes import parting_rate, regime_of_particles
 from simulator.theory.limit import Limit
+from simulator.theory.node_limit import NodeLimit
 from simulator.theory.sewa import SEWAMap
 from simulator.theory.sewa.attractors import Attractor
 from simulator.theory.sewa.step import iterate, to_share
@@ -23,25 +26,32 @@ _SEPARATION = 1e-8
 _MOST_STEPS = 2**17
 _BATCHES = 8
 
+AnyLimit = TypeVar("AnyLimit", bound=Limit)
+
 
 class LongRun(NamedTuple):
     """`period` is 1 at a fixed point, and 0 where there is none.
 
-    `arrived` is a copy of the limit that has gone on to there.
+    `arrived` is a copy of the limit that has gone on to there. If that is random, `points` are the
+    means [slot, phase] of its fixed point or cycle, and `jitter` each share's variance around them.
     """
 
     regime: str
     period: int
     arrived: Limit
+    points: Floats | None = None
+    jitter: Floats | float = 0.0
 
 
 def long_run(limit: Limit) -> LongRun:
     """The regime that states near the limit's own lead to. The limit itself is left as it is."""
+    if isinstance(limit, ParticleLimit):
+        return LongRun(*regime_of_particles(limit))
     if found := _on_the_papers_map(limit, precise=False):
         regime = found.regime.replace("unsettled", "unclear")
         return LongRun(regime, found.period or 0, _placed(limit.copy(), found))
     limit = limit.copy()
-    nudge(limit, 1e-6)
+    limit.nudge(1e-6)
     budget = min(_MOST_STEPS, max(1024, 40 * limit.steps_at_once))
     steps, ranges, spiralling = 64, [], 0
     while steps <= budget:
@@ -81,11 +91,7 @@ def follow(limit: Limit, steps: int) -> Floats:
         set_log_odds(limit, orbit[-1])
         first = to_share(orbit[:-1])
         return np.array([first, 1 - first])
-    shares, chunk = np.empty((len(limit.setup.slots), steps)), limit.steps_at_once
-    for done in range(0, steps, chunk):
-        records = limit.advance(limit.stretch, range(min(chunk, steps - done)))
-        shares[:, done : done + chunk] = records.slots[SHARE, 0].T
-    return shares
+    return limit.next_shares(steps)
 
 
 def settled_exponent(regime: LongRun) -> tuple[float, float]:
@@ -98,25 +104,19 @@ def settled_exponent(regime: LongRun) -> tuple[float, float]:
     return min(exponent, 0.0) if regime.period else exponent, error
 
 
-def as_adiabatic(regime: LongRun) -> Limit | None:
+def as_adiabatic(mean_field: NodeLimit, period: int) -> NodeLimit | None:
     """The adiabatic limit on the cycle that matches a mean field's, or None if it has none."""
-    limit = regime.arrived.copy("adiabatic")
+    limit = mean_field.copy("adiabatic")
     if found := _on_the_papers_map(limit, precise=False):
-        return _placed(limit, found) if found.period == regime.period else None
-    nudge(limit, 1e-7)
-    steps = 64 + 2 * regime.period
+        return _placed(limit, found) if found.period == period else None
+    limit.nudge(1e-7)
+    steps = 64 + 2 * period
     while steps <= min(_MOST_STEPS, 40 * limit.steps_at_once):
-        shares, attractions = _late_orbit(limit, steps, 2 * regime.period + 2)
+        shares, attractions = _late_orbit(limit, steps, 2 * period + 2)
         if _period(shares, attractions, _RETURN):
-            return limit if _period(shares, attractions, _DISTINCT) == regime.period else None
+            return limit if _period(shares, attractions, _DISTINCT) == period else None
         steps *= 4
     return None
-
-
-def nudge(limit: Limit, size: float) -> None:
-    """Shift the log-odds by about `size`, differently in each slot, to break any symmetry."""
-    slots = limit.row_index[1][:, None]
-    limit.rows[:] += size * np.cos(slots**2 + slots) / np.maximum(limit.intensities(), 1e-30)
 
 
 def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
@@ -125,8 +125,10 @@ def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
     A twin orbit starts close by, and is pulled back each time it has moved a thousandfold or so
     (Benettin, Galgani and Strelcyn, 1976). The first batch of steps, in which it turns, is dropped.
     """
+    if not isinstance(limit, NodeLimit):
+        return parting_rate(limit, steps)
     twin = limit.copy()
-    nudge(twin, _SEPARATION)
+    twin.nudge(_SEPARATION)
     interval, rates = 1, []
     for _ in range(_BATCHES + 1):
         done, growth = 0, 0.0
@@ -145,12 +147,13 @@ def lyapunov_exponent(limit: Limit, steps: int) -> tuple[float, float]:
 
 def papers_map(limit: Limit) -> SEWAMap | None:
     """The one-dimensional map that the limit settles to, if it has one node and is such a map."""
-    return as_sewa_map(limit.stretch, limit.kind) if limit.distinct == 1 else None
+    is_one_point = limit.distinct == 1 and limit.kind != "kinetic"
+    return as_sewa_map(limit.stretch, limit.kind) if is_one_point else None
 
 
 def set_log_odds(limit: Limit, log_odds: float) -> None:
     """Put a limit that is the paper's map at ln(x/(1 - x))."""
-    limit.rows[:] = [[log_odds / limit.intensities()[0, 0]], [0]]
+    limit.shift(np.array([log_odds, 0]), afresh=True)
 
 
 def _on_the_papers_map(limit: Limit, precise: bool) -> Attractor | None:
@@ -160,18 +163,20 @@ def _on_the_papers_map(limit: Limit, precise: bool) -> Attractor | None:
 
 
 def _log_odds(limit: Limit) -> float:
+    assert isinstance(limit, NodeLimit)
     first, second = limit.rows[:, 0].tolist()
     return float(limit.intensities()[0, 0] * (first - second))
 
 
-def _placed(limit: Limit, attractor: Attractor) -> Limit:
+def _placed(limit: AnyLimit, attractor: Attractor) -> AnyLimit:
+    assert isinstance(limit, NodeLimit)
     ewa = limit.stretch.behaviours[0].common_parameters
     set_log_odds(limit, attractor.log_odds[-1])
     limit.set_value("experience", 1 / (1 - ewa["eta"] * (1 - ewa["kappa"])))
     return limit
 
 
-def _pull_back(limit: Limit, twin: Limit) -> float:
+def _pull_back(limit: NodeLimit, twin: NodeLimit) -> float:
     """Restore the twin's distance in log-odds, and return the log of how far it had grown."""
     blocks, slots, first_rows = limit.row_index
     is_open = limit.stretch.game_arrays.is_open[slots, None]  # a closed strategy is no direction
@@ -183,7 +188,7 @@ def _pull_back(limit: Limit, twin: Limit) -> float:
     growth = math.sqrt(np.mean((apart * limit.intensities()) ** 2)) / _SEPARATION
     twin.rows[:] = limit.rows + apart / max(growth, 1e-300)
     if growth == 0:  # the orbits merged to the last bit
-        nudge(twin, _SEPARATION)
+        twin.nudge(_SEPARATION)
     return math.log(max(growth, 1e-8))
 
 

@@ -3,21 +3,24 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
-from simulator.model.behaviour import FILE_ROW, Behaviour, Parameters
+from simulator.learning.draws import parameter_draws
+from simulator.model.behaviour import FILE_ROW, Parameters
 from simulator.model.cohorts import Cohort
 from simulator.model.distributions import Distribution, Listed
 from simulator.model.population import draw_parameters, stated_start
 from simulator.model.setup import Setup
 
 # Nodes in each continuous dimension, by the number of such dimensions.
-_NODES = {1: 256, 2: 64, 3: 20, 4: 10, 5: 7}
+NODES = {1: 256, 2: 64, 3: 20, 4: 10, 5: 7}
+COARSE_NODES = {1: 128, 2: 32, 3: 12, 4: 6, 5: 5}  # which show the error of those
+_MANY_NODES = 64
 _FEWEST_NODES = 4
 _MOST_NODES, _ENOUGH_NODES = 500_000, 256  # over all cohorts, and for one
 MAX_NODES = 10**7
@@ -42,7 +45,7 @@ def differ(setup: Setup, cohort: int) -> bool:
     return spread or setup.cohorts[cohort].start.is_listed
 
 
-def quadrature(setup: Setup, cohort: int) -> Sample:
+def quadrature(setup: Setup, cohort: int, along: Mapping[int, int] = NODES) -> Sample:
     """Nodes that integrate over the cohort's distributions.
 
     They are quantile levels, so a node stays the same agent when an event changes a distribution.
@@ -53,9 +56,39 @@ def quadrature(setup: Setup, cohort: int) -> Sample:
             np.array([float(members.size)]), [each.common_parameters for each in behaviours]
         )
     most = max(_MOST_NODES // len(setup.cohorts), _ENOUGH_NODES)
-    levels, weights = _product_grid(behaviours, members, setup.agents, most)
+    levels, weights = _product_grid(setup, cohort, along, most)
     parameters = [each.parameters(levels.__getitem__) for each in behaviours]
     return Sample(members.size * weights, parameters, levels.get(FILE_ROW))
+
+
+def even_sample(setup: Setup, cohort: int, count: int, trial: int) -> Sample:
+    """Equal nodes whose parameters are spread more evenly than random ones, yet without bias.
+
+    Each parameter's levels go round a circle by an irrational step, from a random place that
+    depends on `trial`. The nodes are then put in order, so that neighbours are alike.
+    """
+    members, (met, file_length) = setup.cohorts[cohort], _varying(setup, cohort)
+    levels = {}
+    for name, prime in zip([*met, FILE_ROW] if file_length else met, _primes(), strict=False):
+        start = parameter_draws(0, name, range(trial, trial + 1), range(cohort, cohort + 1))[0]
+        around = (start + np.arange(count) * math.sqrt(prime)) % 1
+        levels[name] = np.clip(np.abs(2 * around - 1), 1e-12, 1 - 1e-12)  # there and back again
+    if levels:
+        *first, last = levels.values()
+        bands = count ** (1 / len(levels)) / 2
+        order = np.lexsort([last, *(np.floor(bands * each) for each in first)])
+        levels = {name: each[order] for name, each in levels.items()}
+    if file_length:
+        taken, shares = _rows(members, setup.agents, file_length)
+        levels[FILE_ROW] = taken[np.searchsorted(shares.cumsum()[:-1], levels[FILE_ROW])]
+    parameters = [s.behaviours[cohort].parameters(levels.__getitem__) for s in setup.stretches]
+    return Sample(np.full(count, members.size / count), parameters, levels.get(FILE_ROW))
+
+
+def continuous_parameters(setup: Setup, cohort: int) -> int:
+    """How many of the cohort's parameters ever have a continuous distribution."""
+    met, _ = _varying(setup, cohort)
+    return sum(any(each.kind != "choice" for each in found) for found in met.values())
 
 
 def distinct_agents(setup: Setup, cohort: int) -> Sample:
@@ -84,22 +117,32 @@ def distinct_agents(setup: Setup, cohort: int) -> Sample:
     )
 
 
-def _product_grid(
-    behaviours: Sequence[Behaviour], members: Cohort, agents: int, most: int
-) -> tuple[dict[str, Floats], Floats]:
+def _primes() -> Iterator[int]:
+    return (n for n in itertools.count(2) if all(n % factor for factor in range(2, n)))
+
+
+def _varying(setup: Setup, cohort: int) -> tuple[dict[str, list[Distribution]], int]:
+    """Each parameter's distributions in any stretch, and the rows of a file of agents, or 0."""
     met: dict[str, list[Distribution]] = {}
-    listed = [value for value in members.start.values if isinstance(value, Listed)]
-    for behaviour in behaviours:
-        for name, distribution in behaviour.distributions.items():
+    listed = [value for value in setup.cohorts[cohort].start.values if isinstance(value, Listed)]
+    for stretch in setup.stretches:
+        for name, distribution in stretch.behaviours[cohort].distributions.items():
             if isinstance(distribution, Listed):
                 listed.append(distribution)
             else:
                 met.setdefault(name, []).append(distribution)
-    continuous = sum(any(each.kind != "choice" for each in found) for found in met.values())
-    count = _NODES.get(continuous, _FEWEST_NODES if continuous else 1)
+    return met, len(listed[0].values) if listed else 0
+
+
+def _product_grid(
+    setup: Setup, cohort: int, along: Mapping[int, int], most: int
+) -> tuple[dict[str, Floats], Floats]:
+    members, (met, file_length) = setup.cohorts[cohort], _varying(setup, cohort)
+    continuous = continuous_parameters(setup, cohort)
+    count = along.get(continuous, _FEWEST_NODES if continuous else 1)
     while True:
         grids = {name: _grid(found, count) for name, found in met.items()}
-        grids |= {FILE_ROW: _rows(members, agents, len(listed[0].values))} if listed else {}
+        grids |= {FILE_ROW: _rows(members, setup.agents, file_length)} if file_length else {}
         if math.prod(len(each[0]) for each in grids.values()) <= most or count <= _FEWEST_NODES:
             break
         count = max(count * 3 // 4, _FEWEST_NODES)
@@ -130,7 +173,7 @@ def _grid(distributions: list[Distribution], count: int) -> tuple[Floats, Floats
     else:  # these quantile functions are steep at the ends, but smooth in the normal score
         from scipy.special import ndtr
 
-        if count < _NODES[2]:
+        if count < _MANY_NODES:
             scores, weights = np.polynomial.hermite_e.hermegauss(count)
         else:
             scores = np.linspace(-_TAIL, _TAIL, count)

@@ -1,16 +1,16 @@
 """The linear-noise approximation: how a large population fluctuates around a stable orbit."""
 
 import dataclasses
-import functools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simulator.compiled.jit import Floats
+from simulator.games.game import Game
 from simulator.model.behaviour import Behaviour
-from simulator.theory.limit import Limit
 from simulator.theory.long_run import LongRun, as_adiabatic
+from simulator.theory.node_limit import NodeLimit
 from simulator.theory.noise_kernel import (
     SPENT,
     Linearised,
@@ -25,7 +25,7 @@ from simulator.theory.sorting import expected_specialisation
 
 # Why there is no prediction, by the code that summaries store.
 OBSTACLES = {
-    "delta": "with δ < 1 each agent stays random however many there are",
+    "delta": "with δ < 1 it starts from the kinetic limit, which this run was not compared with",
     "linear_rule": "the theory is for the exponential rule",
     "own_rule": "the agents follow a rule of their own",
     "shocks": "shocks do not shrink as N grows",
@@ -36,6 +36,7 @@ OBSTACLES = {
     "kink": "the noise reaches across a kink in a cost table",
     "transient": "the limit has not reached its attractor in the summarised steps",
     "size": "the cycle is too long, or the strategies too many, to work it out",
+    "habits": "agents keep their habits for too long to work it out",
 }
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0
@@ -63,6 +64,9 @@ class Noise:
     has_mean_shift
         Whether `phase_means` includes the finite population's shift, of order 1/N. Where agents
         differ within a group, or have over 50 strategies in all, the means are the limit's own.
+        So they are with δ < 1.
+    relaxation_time
+        The steps in which the slowest disturbance of the shares fades by a factor of e.
 
     Examples
     --------
@@ -74,9 +78,10 @@ class Noise:
 
     phase_means: Floats
     has_mean_shift: bool
-    _response: Floats = dataclasses.field(repr=False)  # [phase, impulse, step, slot]
+    relaxation_time: float
+    _autocovariances: Floats = dataclasses.field(repr=False)  # [lag, slot]
 
-    @functools.cached_property
+    @property
     def noise_variance(self) -> Floats:
         """The variance of the share around its phase's mean, averaged over phases."""
         return self._noise_autocovariance(0)
@@ -117,14 +122,9 @@ class Noise:
         numpy.ndarray
             The power, as [frequency, slot].
         """
-        waves = np.exp(-1j * np.multiply.outer(frequencies, np.arange(self._response.shape[2])))
-        transfer = np.einsum("...t,pits->...pis", waves, self._response)
-        return (np.abs(transfer) ** 2).sum(axis=-2).mean(axis=-2)
-
-    @property
-    def relaxation_time(self) -> float:
-        """The steps in which the slowest disturbance of the shares fades by a factor of e."""
-        return 2 * (self._response.shape[2] - len(self._response) - 2) / -np.log(SPENT)
+        covariances = self._autocovariances
+        waves = np.cos(np.multiply.outer(frequencies, np.arange(len(covariances))))
+        return np.maximum(2 * waves @ covariances - covariances[0], 0)
 
     def noise_autocovariances(self, slot: int) -> Floats:
         """Predict one share's autocovariance at every lag, without the cycle's own.
@@ -139,14 +139,10 @@ class Noise:
         numpy.ndarray
             The autocovariances from lag 0 to the last that is not 0.
         """
-        length = self._response.shape[2]
-        power = np.abs(np.fft.rfft(self._response[..., slot], 2 * length)) ** 2
-        return np.fft.irfft(power.sum(axis=1).mean(axis=0))[:length]
+        return self._autocovariances[:, slot].copy()
 
     def _noise_autocovariance(self, lag: int) -> Floats:
-        later = self._response[:, :, lag:]
-        earlier = self._response[:, :, : later.shape[2]]
-        return np.einsum("pits,pits->s", earlier, later) / len(self._response)
+        return self._autocovariances[lag : lag + 1].sum(axis=0)
 
     def _cycle_autocovariance(self, lag: int) -> Floats | float:
         if len(self.phase_means) == 1:
@@ -174,11 +170,12 @@ def linear_noise(regime: LongRun) -> LinearNoise:
     which is what puts a_N and b_N in the two-route formulas.
     """
     limit = regime.arrived
-    if obstacle := _obstacle(limit, regime):
+    assert isinstance(limit, NodeLimit)
+    if obstacle := first_obstacle(regime):
         return LinearNoise(None, obstacle)
     identical = limit.distinct == len(limit.setup.cohorts)
     identical &= len(limit.setup.slots) <= _MOST_SLOTS_FOR_THE_SHIFT
-    adiabatic = as_adiabatic(regime) if identical else None
+    adiabatic = as_adiabatic(limit, regime.period) if identical else None
     base = adiabatic or limit.copy()
     orbit = observe(base, regime.period)
     if _sorts(base, orbit):
@@ -207,20 +204,37 @@ def linear_noise(regime: LongRun) -> LinearNoise:
     response = response[:, :, :lasted]
     if not obstacle and not _is_linear(system, moments, response):
         obstacle = "threshold"
-    if not obstacle and _meets_a_kink(base, orbit, moments):
+    if not obstacle and meets_a_kink(
+        base.stretch.game, base.setup.agents, orbit.loads, moments.load_variance
+    ):
         obstacle = "kink"
     shift, has_shift = np.zeros((period, slots)), identical and not obstacle
     if has_shift:
         shift_means(system, game, work, moments, 2 * lasted + period, shift)
-    return LinearNoise(Noise(orbit.shares + shift, has_shift, response), obstacle, bool(adiabatic))
+    relaxation = 2 * (lasted - period - 2) / -np.log(SPENT)
+    noise = Noise(orbit.shares + shift, has_shift, relaxation, _autocovariances(response))
+    return LinearNoise(noise, obstacle, bool(adiabatic))
 
 
-def _obstacle(limit: Limit, regime: LongRun) -> str:
+def _autocovariances(response: Floats) -> Floats:
+    """From the response [phase, impulse, step, slot] to [lag, slot], a few impulses at a time."""
+    length, impulses = response.shape[2], response.reshape(-1, *response.shape[2:])
+    power, lot = 0.0, max(2**18 // impulses[0].size, 1)
+    for first in range(0, len(impulses), lot):
+        waves = np.fft.rfft(impulses[first : first + lot], 2 * length, axis=1)
+        power += (waves.real**2 + waves.imag**2).sum(axis=0)
+    return np.fft.irfft(power, axis=0)[:length] / len(response)
+
+
+def first_obstacle(regime: LongRun) -> str:
+    """The key of OBSTACLES for a reason that needs no working out, or ""."""
+    limit = regime.arrived
     stretch, slots = limit.stretch, len(limit.setup.slots)
     found = {
         "linear_rule": not all(behaviour.is_ewa for behaviour in stretch.behaviours),
-        "delta": any(behaviour.learns_from_own_choice for behaviour in stretch.behaviours),
         "shocks": stretch.game.is_random,
+        "delta": limit.kind != "kinetic"
+        and any(behaviour.learns_from_own_choice for behaviour in stretch.behaviours),
         "experience": any(map(_experience_never_settles, stretch.behaviours)),
         "unstable": not regime.period,
         "size": regime.period > _LONGEST_CYCLE
@@ -236,24 +250,24 @@ def _experience_never_settles(behaviour: Behaviour) -> bool:
     return kappa.bounds == ((1, 1) if kappa.key == "rho" else (0, 0))
 
 
-def _meets_a_kink(limit: Limit, orbit: Orbit, moments: NoiseMoments) -> bool:
-    game, agents = limit.stretch.game, limit.setup.agents
+def meets_a_kink(game: Game, agents: int, by_phase: Floats, load_variance: Floats) -> bool:
+    """Whether loads [phase, resource] reach a kink, with this variance of their expected values."""
     for index, resource in enumerate(game.resources):
         if kinks := [load for load, _ in resource.cost.knots[1:-1]]:
-            loads = orbit.loads[:, index]
+            loads = by_phase[:, index]
             sampling = loads * (game.demand - loads) / agents
-            reach = _KINK_DEVIATIONS * np.sqrt(np.abs(moments.load_variance[:, index] + sampling))
+            reach = _KINK_DEVIATIONS * np.sqrt(np.abs(load_variance[:, index] + sampling))
             if (np.abs(np.subtract.outer(kinks, loads)) < reach).any():
                 return True
     return False
 
 
-def _sorts(limit: Limit, orbit: Orbit) -> bool:
+def _sorts(limit: NodeLimit, orbit: Orbit) -> bool:
     cohorts = range(len(limit.setup.cohorts))
     return any(expected_specialisation(limit, orbit, c) > _MOST_SPECIALISATION for c in cohorts)
 
 
-def _linearise(limit: Limit, orbit: Orbit) -> Linearised:
+def _linearise(limit: NodeLimit, orbit: Orbit) -> Linearised:
     rows, first_entry, first_slot = [], 0, 0
     for index, cohort in enumerate(limit.setup.cohorts):
         (agents, parameters), size = limit.sample(index), len(cohort.strategies)
@@ -269,13 +283,18 @@ def _linearise(limit: Limit, orbit: Orbit) -> Linearised:
 
 
 def _is_linear(system: Linearised, moments: NoiseMoments, response: Floats) -> bool:
-    """The variance errs by about 0.6 of Var(log-odds) times the steps that a disturbance lasts.
-
-    That is kept to 3% near a threshold, and to 8% for a small population far from one.
-    """
     squares = np.add.reduceat(system.probabilities**2, system.nodes["first_entry"], axis=1)
     weights = system.nodes["weight"]
     variance = 2 * (moments.wobble @ weights) / np.maximum((1 - squares) @ weights, 1e-6)
     echo = np.einsum("pits,pits->t", response[:, :, 1:], response[:, :, 1:])
+    return is_small(variance.max(), echo)
+
+
+def is_small(log_odds_variance: float, echo: Floats) -> bool:
+    """Whether noise counts as linear, given the energy of a disturbance at each later step.
+
+    The variance errs by about 0.6 of Var(log-odds) times the steps that a disturbance lasts. That
+    is kept to 3% near a threshold, and to 8% for a small population far from one.
+    """
     lasts = max(echo.sum() / max(echo.max(initial=0), 1e-300), 1)
-    return bool(variance.max() * lasts <= 0.04 + 0.1 / lasts**2)
+    return bool(log_odds_variance * lasts <= 0.04 + 0.1 / lasts**2)

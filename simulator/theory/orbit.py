@@ -7,7 +7,7 @@ import numpy as np
 from simulator.compiled.jit import Floats, kernel
 from simulator.games.cost_functions import CostFunctions, cost_derivative
 from simulator.recording.step_records import LOAD, RESOURCE_COST, SHARE
-from simulator.theory.limit import Limit
+from simulator.theory.node_limit import NodeLimit
 
 
 class Orbit(NamedTuple):
@@ -24,7 +24,7 @@ class Orbit(NamedTuple):
     bends: Floats
 
 
-def observe(limit: Limit, steps: int) -> Orbit:
+def observe(limit: NodeLimit, steps: int) -> Orbit:
     """Advance the limit, and keep every node's probabilities and the slopes of the costs."""
     game, cohorts = limit.stretch.game_arrays, range(len(limit.setup.cohorts))
     if limit.distinct == len(cohorts):  # each cohort is one node, so its shares say it all
@@ -39,10 +39,16 @@ def observe(limit: Limit, steps: int) -> Orbit:
             seen.append((records.slots[SHARE, 0, 0], records.resources[:, 0, 0], *by_cohort))
         shares, by_step, *probabilities = map(np.array, zip(*seen, strict=True))
         resources = np.ascontiguousarray(by_step.swapaxes(0, 1))
-    derivatives = np.empty_like(resources)
-    _differentiate(game.cost_functions, resources[LOAD], derivatives)
+    derivatives = cost_derivatives(game.cost_functions, resources[LOAD])
     costs = resources[RESOURCE_COST] + game.cost_functions.resources["toll"]
     return Orbit(shares, probabilities, resources[LOAD], costs, *derivatives)
+
+
+def cost_derivatives(costs: CostFunctions, loads: Floats) -> Floats:
+    """The first two derivatives at loads [step, resource], as [order, step, resource]."""
+    derivatives = np.empty((2, *loads.shape))
+    _differentiate(costs, np.ascontiguousarray(loads), derivatives)
+    return derivatives
 
 
 @kernel

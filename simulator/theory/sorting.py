@@ -16,13 +16,13 @@ import math
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.theory.limit import Limit
+from simulator.theory.node_limit import NodeLimit
 from simulator.theory.orbit import Orbit
 
 _NOTICEABLE = 0.01  # of a cohort's agents
 
 
-def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
+def sorting_threshold(limit: NodeLimit, orbit: Orbit, cohort: int) -> float:
     """The number of agents below which this cohort's agents specialise, at the same demand.
 
     It is infinite where they do so at any N, and 0 where they never do. Unless it is infinite, it
@@ -55,7 +55,7 @@ def sorting_threshold(limit: Limit, orbit: Orbit, cohort: int) -> float:
     return math.exp(brentq(growth, 0, most, xtol=1e-9)) if growth(0) > 0 > growth(most) else 0.0
 
 
-def expected_specialisation(limit: Limit, orbit: Orbit, cohort: int) -> float:
+def expected_specialisation(limit: NodeLimit, orbit: Orbit, cohort: int) -> float:
     """For δ = 1, a bound on the specialisation at the end of the stretch, while that is small."""
     members = limit.setup.cohorts[cohort]
     if not members.counterfactual or members.size == 1 or len(members.strategies) == 1:
@@ -70,7 +70,7 @@ def expected_specialisation(limit: Limit, orbit: Orbit, cohort: int) -> float:
     return float(reached @ agents / agents.sum())
 
 
-def amplification(limit: Limit, orbit: Orbit, cohort: int) -> float:
+def amplification(limit: NodeLimit, orbit: Orbit, cohort: int) -> float:
     """How far self-reinforcement builds up the variance of d along an orbit, for its worst node.
 
     It is 1 if no step's noise outlasts the next. Agents stay alike only if B is far larger.
@@ -86,7 +86,7 @@ def amplification(limit: Limit, orbit: Orbit, cohort: int) -> float:
     return largest
 
 
-def _factors(limit: Limit, orbit: Orbit, cohort: int) -> tuple[Floats, Floats]:
+def _factors(limit: NodeLimit, orbit: Orbit, cohort: int) -> tuple[Floats, Floats]:
     """The factor at N = ∞ and its term in 1/N, by step and node.
 
     They act on each open strategy's d less the last one's.

@@ -9,8 +9,7 @@ from simulator.compiled.jit import Floats
 from simulator.engine.mesa.model import EWAModel
 from simulator.recording.step_records import SHARE
 from simulator.scenario.scenario import Scenario
-from simulator.theory.limit import Limit
-from simulator.theory.limit_path import default_limits
+from simulator.theory.limits import default_limits, new_limit
 
 WINDOW, _MOST_WATCHED = 60, 200
 
@@ -44,7 +43,7 @@ class LiveModel(EWAModel):
         self.strategy = cohort.strategies[0]
         self._slot = [each is cohort for each, _ in self.setup.slots].index(True)
         self._watched = self.learners[cohort.first_agent :][: min(cohort.size, _MOST_WATCHED)]
-        self._limit = Limit(self.setup, self.kind)
+        self._limit = new_limit(self.setup, self.kind)
         self._limit_shares = collections.deque(map(self._limit_share, range(WINDOW)), WINDOW)
         self._shares = collections.deque[float](maxlen=WINDOW)
         self._probabilities = collections.deque[list[float]](maxlen=WINDOW)

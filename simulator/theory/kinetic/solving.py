@@ -1,0 +1,162 @@
+"""Working the kinetic limit out finely enough, and measuring the error that is left."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from simulator.compiled.jit import Floats, Integers
+from simulator.compiled.team import raise_if_stopped
+from simulator.model.setup import Setup
+from simulator.recording.step_records import COST, SHARE
+from simulator.theory.kinetic.grid import GridLimit
+from simulator.theory.kinetic.law import KineticLimit
+from simulator.theory.kinetic.particles import ParticleLimit, batch_effort
+from simulator.theory.kinetic.regimes import phase_means
+from simulator.theory.limit_path import LimitPath, follow_from_start
+from simulator.theory.nodes import continuous_parameters, quadrature
+
+Start: TypeAlias = Callable[[], KineticLimit]
+
+# The errors of a mean share that are aimed at. The grid's is a bound, the particles' a standard error.
+_ONE_KIND, _TWO_STRATEGIES, _MORE_STRATEGIES = 1e-5, 6e-5, 3e-4
+_REFINEMENT, _FINEST = 1.5, 6.0
+_MOST_KINDS = 400  # on the grid, at fineness 1
+_GRID_WORK, _PARTICLE_WORK = 2**23, 2**32  # kinds or lanes, times steps: some 20 s on one core
+_MOST_LANES = 2**22
+_TRIALS, _LARGER = 16, 16  # the limit has as many particles as all its trials together
+_FEWEST_IN_A_TRIAL = 512
+_PARTED = 0.08  # the distance between two paths of shares that jitter does not explain
+
+
+class Solution(NamedTuple):
+    """The limit's paths, and how to make it afresh at step 0."""
+
+    paths: list[LimitPath]
+    start: Start
+
+
+def solve(setup: Setup, signals: Integers | None = None) -> Solution:
+    """On the grid where that serves, and else with particles."""
+    found = _on_the_grid(setup, signals) if fits_the_grid(setup) else None
+    paths, start = found or _with_particles(setup, signals)
+    settled = []
+    for path in paths:
+        raise_if_stopped(signals)
+        settled.append(_smoothed(dataclasses.replace(path, known_regime=path.regime)))
+    return Solution(settled, start)
+
+
+def fits_the_grid(setup: Setup, most_kinds: int = _MOST_KINDS) -> bool:
+    """Whether all agents have two strategies at most, and are of few enough kinds."""
+    cohorts = range(len(setup.cohorts))
+    if not _has_two_strategies(setup) or any(continuous_parameters(setup, c) > 2 for c in cohorts):
+        return False
+    return sum(len(quadrature(setup, c, {1: 24, 2: 12}).agents) for c in cohorts) <= most_kinds
+
+
+def _has_two_strategies(setup: Setup) -> bool:
+    return all(len(cohort.strategies) <= 2 for cohort in setup.cohorts)
+
+
+def _on_the_grid(setup: Setup, signals: Integers | None) -> Solution | None:
+    """Refine until the mean shares stop changing. The last change bounds the error many times over."""
+    is_one_kind = GridLimit(setup, 1).distinct == len(setup.cohorts)
+    fineness, tolerance = (1.0, _ONE_KIND) if is_one_kind else (1 / _REFINEMENT, _TWO_STRATEGIES)
+    coarse = follow_from_start(GridLimit(setup, fineness / _REFINEMENT), signals)
+    while True:
+        start = functools.partial(GridLimit, setup, fineness)
+        paths = follow_from_start(start(), signals)
+        errors = np.abs(_means(paths) - _means(coarse)) + 1e-10
+        if not (errors > tolerance).any():
+            return Solution(_with_errors(paths, errors), start)
+        if _error_at_the_same_costs(
+            start(), GridLimit(setup, fineness / _REFINEMENT)
+        ) < 4 * tolerance and _have_parted([paths, coarse], 30 * tolerance):
+            # Chaos magnifies any error, so that no grid gives more than a sample of its paths.
+            others = (
+                GridLimit(setup, fineness * factor) for factor in (0.8, 0.85, 0.9, 0.95, 1.05)
+            )
+            means = [_means(coarse), *(_means(follow_from_start(each, signals)) for each in others)]
+            errors = np.sqrt(np.mean((means - _means(paths)) ** 2, axis=0))
+            return Solution(_with_errors(paths, errors), start)
+        coarse, fineness = paths, fineness * _REFINEMENT
+        work = fineness**2 * paths[0].end.distinct * setup.steps
+        if fineness > _FINEST or work > _GRID_WORK:
+            is_usable = not (errors > _MORE_STRATEGIES).any()
+            return Solution(_with_errors(paths, errors), start) if is_usable else None
+
+
+def _error_at_the_same_costs(fine: GridLimit, coarse: GridLimit) -> float:
+    """The largest mean gap between two grids' shares over some steps, if one takes the other's costs."""
+    largest, chunk = 0.0, fine.steps_at_once
+    for stretch in fine.setup.stretches:
+        for first in range(stretch.first_step, stretch.stop_step, chunk):
+            steps = range(first, min(first + chunk, stretch.stop_step))
+            own = fine.advance(stretch, steps).slots[:, 0]
+            other = coarse.advance(stretch, steps, own[COST]).slots[:, 0]
+            largest = max(largest, np.abs(own[SHARE] - other[SHARE]).mean(axis=0).max())
+    return largest
+
+
+def _with_particles(setup: Setup, signals: Integers | None) -> Solution:
+    """Small independent trials show the error. It falls at least as 1/√particles."""
+    tolerance = _TWO_STRATEGIES if _has_two_strategies(setup) else _MORE_STRATEGIES
+    effort = batch_effort(setup.batch)
+    affordable = min(_MOST_LANES, _PARTICLE_WORK / (setup.steps * effort)) / len(setup.slots)
+    fewest = _FEWEST_IN_A_TRIAL // min(2 ** int(math.log2(effort)), 4)
+    most, count = max(2 ** int(math.log2(max(affordable / _LARGER, 1))), fewest), fewest
+    while True:
+        limits = (ParticleLimit(setup, count, trial) for trial in range(1, _TRIALS + 1))
+        trials = [follow_from_start(limit, signals) for limit in limits]
+        spread = np.std([_means(each) for each in trials], axis=0, ddof=1)
+        # Where trials go their own ways, as under chaos, more particles give no better mean.
+        has_parted = _have_parted(trials, _PARTED)
+        errors = spread if has_parted else spread / math.sqrt(_LARGER)
+        excess = np.nan_to_num(errors).max() / tolerance
+        if count == most or excess <= 1 or (has_parted and count >= 4 * fewest):
+            break
+        count = min(count * (4 if has_parted else 2 ** math.ceil(1.7 * math.log2(excess))), most)
+    start = functools.partial(ParticleLimit, setup, count * _LARGER)
+    return Solution(_with_errors(follow_from_start(start(), signals), errors + 1e-10), start)
+
+
+def _means(paths: list[LimitPath]) -> Floats:
+    return np.array([path.mean_shares for path in paths])
+
+
+def _with_errors(paths: list[LimitPath], errors: Floats) -> list[LimitPath]:
+    return [dataclasses.replace(path, error=own) for path, own in zip(paths, errors, strict=True)]
+
+
+def _have_parted(trials: list[list[LimitPath]], distance: float) -> bool:
+    """Whether a trial's summarised shares lie this far from the first's, at any small delay."""
+    for first, *others in zip(*trials, strict=True):
+        steps = first.summarised.shape[1]
+        delays = range(min(8, steps // 2) + 1)
+        for other in others if steps else ():
+            gaps = (first.summarised[:, d:] - other.summarised[:, : steps - d] for d in delays)
+            if min(np.mean(each**2, axis=1).max() for each in gaps) > distance**2:
+                return True
+    return False
+
+
+def _smoothed(path: LimitPath) -> LimitPath:
+    """Where particles only jitter around a fixed point or cycle, summarise its phases' means.
+
+    The jitter would otherwise pass for a distance from the limit that no N closes.
+    """
+    period, shares = path.regime.period, path.summarised
+    if path.regime.points is None or shares.shape[1] < 8 * period:
+        return path
+    assert isinstance(path.end, ParticleLimit) and isinstance(path.regime.arrived, ParticleLimit)
+    jitter = np.sum(path.regime.jitter) * max(path.regime.arrived.count / path.end.count, 1)
+    points = phase_means(shares, period)
+    steady = points[:, np.arange(shares.shape[1]) % period]
+    if np.mean((shares - steady) ** 2, axis=1).sum() > 3 * jitter:
+        return path
+    shares[:] = steady
+    return dataclasses.replace(path, is_smoothed=True)
