@@ -12,7 +12,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "scenario", nargs="?", default="memory-and-chaos", help="a file or an example"
     )
-    parser.add_argument("--limit", help="sewa, mean_field or adiabatic")
+    parser.add_argument("--limit", help="sewa, mean_field, adiabatic or kinetic")
     options = parser.parse_args(arguments)
     quick = {"run.replicates": 2} if options.quick else {}
     comparison = simulator.compare(simulator.run(options.scenario, overrides=quick), options.limit)

@@ -2,10 +2,10 @@
 
 import functools
 
-VERSION = "0.4.0"
+VERSION = "0.5.0"
 
 # Raised whenever a seeded result changes, so that two releases never fill one run folder.
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 
 
 @functools.cache

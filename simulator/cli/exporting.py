@@ -43,7 +43,9 @@ def export(
     ] = None,
     limit: Annotated[
         str | None,
-        typer.Option(metavar="KIND", help="For comparison: sewa, mean_field or adiabatic."),
+        typer.Option(
+            metavar="KIND", help="For comparison: sewa, mean_field, adiabatic or kinetic."
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

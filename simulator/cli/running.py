@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from simulator.comparison.comparison import Comparison
 
 _Limit = Annotated[
-    str | None, typer.Option(metavar="KIND", help="Compare with sewa, mean_field or adiabatic.")
+    str | None,
+    typer.Option(metavar="KIND", help="Compare with sewa, mean_field, adiabatic or kinetic."),
 ]
 _NoFigure = Annotated[bool, typer.Option("--no-figure", help="Draw no figure.")]
 

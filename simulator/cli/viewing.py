@@ -15,7 +15,8 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="DIR/report.html unless given.")
     ] = None,
     limit: Annotated[
-        str | None, typer.Option(metavar="KIND", help="Compare with sewa, mean_field or adiabatic.")
+        str | None,
+        typer.Option(metavar="KIND", help="Compare with sewa, mean_field, adiabatic or kinetic."),
     ] = None,
     cell: Annotated[
         int | None,

@@ -197,9 +197,11 @@ def _with_main_limit(run: Run, summary: pd.DataFrame, kind: str) -> pd.DataFrame
 
 def _compare_now(run: Run, setup: Setup, kind: str) -> pd.DataFrame:
     shares, statistics = _stored_shares(run, setup), []
+    predictions = run.table("summary", cells=[setup.cell], columns=["prediction"])["prediction"]
+    own_rule = bool((predictions == "own_rule").any())
     for index, limit_path in enumerate(follow_limit(setup, kind)):
         played = None if shares is None else ReplicateShares.of(shares, setup.stretches[index])
-        found = against(limit_path, index, played)
+        found = against(limit_path, kind, index, played, own_rule)
         statistics.append({limit_column(name, kind): value for name, value in found.items()})
     columns = summary_columns(setup, range(setup.replicates), statistics)
     return summary_table([columns]).to_pandas()

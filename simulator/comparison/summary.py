@@ -14,6 +14,7 @@ from simulator.recording import step_records as records
 from simulator.recording.running_sums import LAST_SWITCH, POOLED_MIXING, SWITCH_STEPS, RunningSums
 from simulator.recording.tables import BINNED
 from simulator.theory.limit_path import LimitPath
+from simulator.theory.limits import is_approached
 from simulator.theory.long_run import REGIMES
 from simulator.theory.noise import OBSTACLES, Noise
 
@@ -39,6 +40,8 @@ _PREDICTED = (
 PATH_STATISTICS = ("wasserstein", "divergence_step")
 LIMIT_STATISTICS = (
     "mean_share",
+    "error",
+    "approached",
     "variance",
     "mean_discounted_cost",
     "social_cost",
@@ -89,17 +92,24 @@ def summarise(
         found["limit"] = LIMITS.index(main)
         played = ReplicateShares.of(running_sums.state["shares"], stretch)
         for kind, limit_paths in limits.items():
-            compared = against(limit_paths[index], index, played)
+            compared = against(limit_paths[index], kind, index, played, own_rule)
             prefix = "" if kind == main else kind
             found |= {limit_column(name, prefix): value for name, value in compared.items()}
-        by_stretch.append(
-            found
-            | _predictions(limits[main][index], running_sums, stretch, own_rule, found["variance"])
+        found |= _predictions(
+            limits[main][index], running_sums, stretch, own_rule, found["variance"]
         )
+        alike = limits["mean_field" if main == "kinetic" else main][index]
+        thresholds = [np.nan] * len(stretch.cohorts) if own_rule else alike.sorting_thresholds
+        found["sorting_threshold"] = np.repeat(
+            thresholds, [len(c.strategies) for c in stretch.cohorts]
+        )
+        by_stretch.append(found)
     return by_stretch
 
 
-def against(limit_path: LimitPath, index: int, played: ReplicateShares | None) -> Statistics:
+def against(
+    limit_path: LimitPath, kind: str, index: int, played: ReplicateShares | None, own_rule: bool
+) -> Statistics:
     """A limit's own statistics and, given the replicates' paths, its distances from them."""
     stretch = limit_path.running_sums.setup.stretches[index]
     window, steps = _window(stretch)
@@ -107,6 +117,8 @@ def against(limit_path: LimitPath, index: int, played: ReplicateShares | None) -
     totals, by_slot = limit_path.running_sums.sums(index)
     found = {
         "mean_share": mean,
+        "error": limit_path.mean_error + 0 * mean,
+        "approached": not own_rule and is_approached(limit_path.setup, kind),
         "variance": variance,
         "mean_discounted_cost": by_slot[records.DISCOUNTED_COST] / steps,
         "social_cost": totals[records.SOCIAL_COST] / steps,
@@ -183,9 +195,12 @@ def _regimes(
     mixing = np.where(np.isnan(mixing), mean * (1 - mean) - variance, mixing)
     sampling = (np.maximum(mixing, 0) + 1 / draws) / draws
     # More agents do not bring these to the limit, so its other attractors say little of them.
-    other_rule = own_rule or any(each.learns_from_own_choice for each in stretch.behaviours)
+    partial = any(each.learns_from_own_choice for each in stretch.behaviours)
+    other_rule = own_rule or (partial and limit_path.end.kind != "kinetic")
     unlike = (found["specialisation"] > SORTED).any(axis=1) | other_rule
-    search = not other_rule or (stretch.game.crowding_can_attract and not own_rule)
+    # With δ < 1 a search is dear, or says little, so it needs a sign that it may find something.
+    swings = not other_rule and limit_path.regime.period != 1
+    search = not own_rule and (not partial or swings or stretch.game.crowding_can_attract)
     window, weights = _window(stretch)[0], draws / draws.max()
     series = ShareSeries(
         running_sums.state["shares"], window, mean, variance, sampling, weights, unlike
@@ -241,7 +256,6 @@ def _predictions(
     noise = "own_rule" if own_rule else limit_path.noise
     if isinstance(noise, Noise) and _is_on_its_way(limit_path, noise):
         noise = "transient"
-    thresholds = [np.nan] * len(stretch.cohorts) if own_rule else limit_path.sorting_thresholds
     predicted: Statistics = dict.fromkeys(_PREDICTED, np.nan)
     if isinstance(noise, Noise):
         mean = noise.phase_means.mean(axis=0) if noise.has_mean_shift else np.nan
@@ -259,13 +273,15 @@ def _predictions(
         else variance
         if period
         else np.nan,
-        "sorting_threshold": np.repeat(thresholds, [len(c.strategies) for c in stretch.cohorts]),
     }
 
 
 def _is_on_its_way(limit_path: LimitPath, noise: Noise) -> bool:
     """Whether the limit's own approach to its attractor would add a tenth to the noise."""
-    return bool(limit_path.distance_from_attractor.sum() > 0.1 * noise.noise_variance.sum() + 1e-18)
+    distance = 0 if limit_path.is_smoothed else limit_path.distance_from_attractor.sum()
+    return bool(
+        distance > 0.1 * noise.noise_variance.sum() + 1e-18 or limit_path.habits_are_forming
+    )
 
 
 def _moments(running_sums: RunningSums, stretch: Stretch, period: int = 1) -> Floats:

@@ -40,7 +40,7 @@ def _typed(columns: Columns) -> Columns:
     def typed(name: str, column: Any) -> Any:
         if words := vocabulary(name):
             return Labels(np.nan_to_num(column, nan=-1).astype(np.int32), words)
-        if name.endswith("_nudged"):
+        if name.endswith(("_nudged", "_approached")):
             return column == 1
         return column.astype(np.int64) if name in _WHOLE_NUMBERS else column
 

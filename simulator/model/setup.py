@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 MAX_AGENTS = 10**12
+MAX_KINETIC_SLOTS = 100
 LIMITS = ("sewa", "mean_field", "adiabatic", "kinetic")
 
 
@@ -111,12 +112,31 @@ class Setup:
         """Whether the mean-field, adiabatic and kinetic limits can follow all of its rules."""
         return all(supports(rule, "limits") for rule in self.rules)
 
+    @functools.cached_property
+    def learns_from_own_choice(self) -> bool:
+        """Whether some agents stay random however many there are, as with δ < 1."""
+        return any(each.learns_from_own_choice for s in self.stretches for each in s.behaviours)
+
+    @property
+    def kinetic_obstacle(self) -> str:
+        """Why the limit that more agents approach is out of reach, or "" if it is not."""
+        if any(stretch.game.is_random for stretch in self.stretches):
+            return "shocks hit all agents at once, so the shares stay random however many there are"
+        if self.learns_from_own_choice and (slots := len(self.slots)) > MAX_KINETIC_SLOTS:
+            return (
+                f"there are {slots:,} strategies in all, and it follows at most {MAX_KINETIC_SLOTS}"
+            )
+        return ""
+
     def check_has_own_limits(self, kind: str) -> None:
-        """Raise InputError unless they can."""
+        """Raise InputError unless this limit can follow all of its rules, and is within reach."""
         for rule in self.rules:
             if not supports(rule, "limits"):
                 cause = f"the rule {rule.name} has no {kind} limit"
                 raise InputError(cause, "use the sewa limit, which is that of the same λ and η")
+        if kind == "kinetic" and (obstacle := self.kinetic_obstacle):
+            fix = "use the mean_field limit, which takes long batches as well as many agents"
+            raise InputError(f"the kinetic limit is out of reach, because {obstacle}", fix)
 
     def as_sewa(self) -> "Setup":
         """The same game with sEWA agents of the same λ, η and start."""

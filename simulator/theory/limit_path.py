@@ -10,7 +10,7 @@ from simulator.compiled.jit import Floats, Integers
 from simulator.compiled.team import raise_if_stopped
 from simulator.model.setup import Setup, Stretch
 from simulator.recording.running_sums import RunningSums
-from simulator.recording.step_records import StepRecords
+from simulator.recording.step_records import MIXING, StepRecords
 from simulator.theory.coexistence import LimitAttractor, other_attractors
 from simulator.theory.invariant import Invariant, invariant
 from simulator.theory.limit import Limit
@@ -22,6 +22,7 @@ from simulator.theory.sorting import sorting_threshold
 
 NUDGE = 1e-4
 _EXACT = 1e-12
+_SAME_MIXING = 0.03
 _CHAOTIC_STEPS = 1024
 _MOST_VALUES = 2**21
 
@@ -89,6 +90,26 @@ class LimitPath:
     def mean_shares(self) -> Floats:
         """Their means, which are missing if the burn-in covers the stretch."""
         return self.summarised.sum(axis=1) / (self.summarised.shape[1] or np.nan)
+
+    @property
+    def mean_error(self) -> Floats | float:
+        """`error`. Under chaos rounding alone decides the path, which only `kinetic` allows for."""
+        is_sample = self.regime.regime == "chaos" and self.end.kind != "kinetic"
+        return np.nan if is_sample else self.error
+
+    @functools.cached_property
+    def habits_are_forming(self) -> bool:
+        """Whether a kinetic limit's agents mix otherwise in the summarised steps than in the end.
+
+        The shares can be at rest long before the law of attractions is.
+        """
+        limit, steps = self.regime.arrived, self.summarised.shape[1]
+        if limit.kind != "kinetic" or not steps:
+            return False
+        stretch = self.end.setup.stretches.index(self.end.stretch)
+        summarised = self.running_sums.sums(stretch)[1][MIXING].sum() / steps
+        later = limit.copy().advance(limit.stretch, range(16 * self.regime.period)).slots[MIXING]
+        return bool(abs(later[0].mean(axis=0).sum() - summarised) > _SAME_MIXING * summarised)
 
     @functools.cached_property
     def distance_from_attractor(self) -> Floats:

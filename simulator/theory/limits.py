@@ -5,10 +5,8 @@ import dataclasses
 import numpy as np
 
 from simulator.compiled.jit import Integers
-from simulator.errors import InputError
 from simulator.model.setup import Setup
 from simulator.scenario.spec import limit_kind
-from simulator.theory.kinetic.reach import kinetic_obstacle, learns_from_own_choice
 from simulator.theory.kinetic.sharing import shared_solution
 from simulator.theory.limit import Limit
 from simulator.theory.limit_path import LimitPath, follow_from_start
@@ -22,7 +20,7 @@ def default_limits(setup: Setup) -> list[str]:
         kinds = ["sewa"]
     else:
         kinds = ["mean_field", "sewa"] if setup.has_sewa_limit else ["mean_field"]
-        if learns_from_own_choice(setup) and not kinetic_obstacle(setup):
+        if setup.learns_from_own_choice and not setup.kinetic_obstacle:
             kinds.insert(0, "kinetic")
     kinds += setup.further_limits
     return list(dict.fromkeys(kinds))
@@ -32,25 +30,16 @@ def is_same_limit(setup: Setup, kind: str, other: str) -> bool:
     """Whether two names stand for one path, as `sewa` and `mean_field` do for sEWA agents."""
     alike = {"mean_field"}
     alike |= {"sewa"} if setup.is_sewa else set()
-    alike |= set() if learns_from_own_choice(setup) else {"kinetic"}
+    alike |= set() if setup.learns_from_own_choice else {"kinetic"}
     return kind == other or {kind, other} <= alike
 
 
 def is_approached(setup: Setup, kind: str) -> bool:
     """Whether ever more agents, at the setup's own batch, would follow this limit."""
-    in_reach = setup.has_own_limits and not kinetic_obstacle(setup)
+    in_reach = setup.has_own_limits and not setup.kinetic_obstacle
     if kind == "adiabatic":  # which tends to the mean field
         return False
     return in_reach and is_same_limit(setup, kind, "kinetic")
-
-
-def check_limit(setup: Setup, kind: str) -> None:
-    """Raise InputError if the setup has no such limit, or it is out of reach."""
-    if kind != "sewa":
-        setup.check_has_own_limits(kind)
-    if kind == "kinetic" and (obstacle := kinetic_obstacle(setup)):
-        fix = "use the mean_field limit, which needs long batches as well as many agents"
-        raise InputError(f"the kinetic limit is out of reach, because {obstacle}", fix)
 
 
 def new_limit(setup: Setup, kind: str) -> Limit:
@@ -64,8 +53,8 @@ def follow_limit(setup: Setup, kind: str, signals: Integers | None = None) -> li
     kind = _simplest_kind(setup, kind)
     if kind == "kinetic":
         return shared_solution(setup, signals).paths
-    limit = NodeLimit(setup, kind)
-    paths, cohorts = follow_from_start(limit, signals), range(len(setup.cohorts))
+    limit, cohorts = NodeLimit(setup, kind), range(len(setup.cohorts))
+    paths = [dataclasses.replace(each, setup=setup) for each in follow_from_start(limit, signals)]
     if kind == "adiabatic" or not any(continuous_parameters(limit.setup, c) for c in cohorts):
         return paths
     coarse = follow_from_start(NodeLimit(setup, kind, coarse=True), signals)
@@ -77,9 +66,10 @@ def follow_limit(setup: Setup, kind: str, signals: Integers | None = None) -> li
 
 def follow_own_limit(setup: Setup) -> list[LimitPath]:
     """The limit that more agents approach or, if that is out of reach, the mean field."""
-    return follow_limit(setup, "mean_field" if kinetic_obstacle(setup) else "kinetic")
+    return follow_limit(setup, "mean_field" if setup.kinetic_obstacle else "kinetic")
 
 
 def _simplest_kind(setup: Setup, kind: str) -> str:
-    check_limit(setup, kind := limit_kind(kind))
-    return "mean_field" if kind == "kinetic" and not learns_from_own_choice(setup) else kind
+    if (kind := limit_kind(kind)) != "sewa":
+        setup.check_has_own_limits(kind)
+    return "mean_field" if kind == "kinetic" and not setup.learns_from_own_choice else kind

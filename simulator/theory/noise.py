@@ -37,6 +37,7 @@ OBSTACLES = {
     "transient": "the limit has not reached its attractor in the summarised steps",
     "size": "the cycle is too long, or the strategies too many, to work it out",
     "habits": "agents keep their habits for too long to work it out",
+    "imprecise": "the particles cannot tell it precisely enough, as happens near a threshold",
 }
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0

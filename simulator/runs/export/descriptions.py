@@ -162,14 +162,14 @@ attractor_mean_share | Time average of the share on that attractor, in the limit
     it is over at most 16,384 steps.
 attractor_switches | Moves from one attractor to another in the summarised steps | A visit counts if
     it lasts about 16 steps.
-limit | Limit that the run is compared with | `sewa`, `mean_field` or `adiabatic`.
+limit | Limit that the run is compared with | `sewa`, `mean_field`, `adiabatic` or `kinetic`.
 prediction | Whether the noise theory holds, or else why not | `holds`; or the obstacle: `delta`
-    (δ < 1), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows without bound), `unstable`
+    (δ < 1 without the kinetic limit), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows without bound), `unstable`
     (no stable fixed point or cycle), `threshold` (the noise is too large to be linear), `sorting`,
-    `kink` (in a cost table), `transient` (the limit has not settled) or `size`.
-    The `predicted_` columns are missing unless it holds.
+    `kink` (in a cost table), `transient` (the limit has not settled), `size`, `habits` (they fade
+    too slowly) or `imprecise`. Noise theory's `predicted_` columns are missing unless it holds.
 predicted_mean_share | Noise theory's mean share, to order 1/N | Missing also where agents differ
-    within a group, or have over 50 strategies in all.
+    within a group, have δ < 1, or have over 50 strategies in all.
 predicted_variance | Noise theory's variance of the share | A cycle's own variance is included.
 predicted_noise_variance | Noise theory's variance of the share around the limit's cycle
 predicted_autocorrelation | Noise theory's correlation of the share one step apart
@@ -185,6 +185,12 @@ sorting_threshold | Population size below which the group's agents specialise | 
 # By the names in `LIMIT_STATISTICS`; `limit_column` gives each limit's column.
 OF_A_LIMIT = _columns("""
 mean_share | Time average of the share in <limit>
+error | Numerical error of the mean share in <limit> | On a grid, of attractions or of parameters,
+    it is the change from a coarser one, which nearly always bounds the error. With particles, and
+    for a chaotic kinetic limit, it is a standard error. It is 0 where only rounding enters, and
+    missing for any other chaotic limit.
+approached | Whether ever more agents would follow <limit> | At the scenario's own batch. It is false
+    for every limit under shocks, and where the kinetic limit is out of reach.
 variance | Variance of the share over time in <limit> | With n − 1 in the denominator.
 mean_discounted_cost | Time average of the discounted cost in <limit>
 social_cost | Time average of the mean cost per agent in <limit> | Without tolls.

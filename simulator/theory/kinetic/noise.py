@@ -26,9 +26,18 @@ from simulator.theory.orbit import cost_derivatives
 
 _MOST_SHARES = 48  # slots times phases
 _MOST_VALUES = 2**22
-_PARTICLES, _FEWEST_PARTICLES, _LANES_IN_ALL = 2**16, 2**12, 2**22
+_TRIALS, _FEWEST_PARTICLES, _MOST_LANES = 8, 1024, 2**23  # the last over all trials and copies
+_PRECISION, _LEAST_PRECISION = 0.008, 0.02  # standard errors of a variance: aimed at, and accepted
 _AVERAGED_STEPS = 128
 _SPENT = 1e-7  # of a disturbance's energy
+
+
+class _HeldOrbit(NamedTuple):
+    """Arrays by phase."""
+
+    costs: Floats
+    mixing: Floats
+    loads: Floats
 
 
 class _UnitNoise(NamedTuple):
@@ -70,51 +79,89 @@ def kinetic_noise(regime: LongRun, points: Floats, setup: Setup) -> LinearNoise:
 
 
 def _unit_noise(limit: KineticLimit, period: int) -> _UnitNoise | str:
-    setup, game, turns = limit.setup, limit.stretch.game_arrays, 1
-    if period * len(setup.slots) > _MOST_SHARES:
+    """The noise, or the key of the obstacle to it."""
+    if period * len(limit.setup.slots) > _MOST_SHARES:
         return "size"
     if isinstance(limit, ParticleLimit):
-        strategies = max(len(cohort.strategies) for cohort in setup.cohorts)
-        affordable = _LANES_IN_ALL / (period * strategies * len(setup.slots) * limit.effort)
-        if affordable < _FEWEST_PARTICLES and limit.effort < 8:
-            return "size"
-        count = np.clip(2 ** int(math.log2(affordable)), _FEWEST_PARTICLES, _PARTICLES)
-        limit, turns = limit.resized(int(count)), -(-_AVERAGED_STEPS // period)
+        return _from_particles(limit, period)
     limit = limit.copy()
+    orbit = _held_orbit(limit, period, turns=1)
+    responses = measure_responses([limit], orbit.costs)
+    return _from_responses(limit, orbit, responses, [0]) if responses else "habits"
+
+
+def _from_particles(limit: ParticleLimit, period: int) -> _UnitNoise | str:
+    """Take more particles until the trials agree on the variance."""
+    strategies = max(len(cohort.strategies) for cohort in limit.setup.cohorts)
+    lanes = _TRIALS * period * (3 * strategies + 1) * len(limit.setup.slots) * limit.effort**0.5
+    most, count = 2 ** int(math.log2(max(_MOST_LANES / lanes, 1))), _FEWEST_PARTICLES
+    if 4 * most < count:
+        return "size"
+    limit = limit.copy()
+    orbit = _held_orbit(limit, period, turns=-(-_AVERAGED_STEPS // period))
+    while True:
+        trials: list[KineticLimit] = [limit.resized(count, 1 + each) for each in range(_TRIALS)]
+        for trial in trials:  # so that copies of one particle part
+            trial.advance(trial.stretch, range(16 * period), np.tile(orbit.costs, (16, 1)))
+        if not (responses := measure_responses(trials, orbit.costs)):
+            return "habits"
+        every = list(range(_TRIALS))
+        found = [
+            _from_responses(limit, orbit, responses, every[:out] + every[out + 1 :])
+            for out in range(_TRIALS + 1)
+        ]
+        error = _jackknife_error(found[:-1])
+        if error <= _PRECISION or count >= most:
+            return found[-1] if error <= _LEAST_PRECISION else "imprecise"
+        count = min(count * 2 ** math.ceil(2 * math.log2(min(error / _PRECISION, 8))), most)
+
+
+def _jackknife_error(leaving_one_out: list[_UnitNoise | str]) -> float:
+    """The variances' largest relative standard error. A share that barely varies counts less."""
+    variances = np.array([e.autocovariances[0] for e in leaving_one_out if not isinstance(e, str)])
+    if len(variances) < len(leaving_one_out):
+        return math.inf
+    means, errors = variances.mean(axis=0), variances.std(axis=0) * math.sqrt(len(variances) - 1)
+    return float(np.max(errors / np.maximum(means, 0.25 * means.max() + 1e-12)))
+
+
+def _held_orbit(limit: KineticLimit, period: int, turns: int) -> _HeldOrbit:
+    """Advance the limit some turns, and average each phase."""
     records = limit.advance(limit.stretch, range(turns * period))
-    costs, mixing, loads = (
-        each[0].reshape(turns, period, -1).mean(axis=0)
-        for each in (records.slots[COST], records.slots[MIXING], records.resources[LOAD])
-    )
-    if not (responses := measure_responses(limit, costs)):
-        return "habits"
-    uses = np.zeros((len(setup.slots), loads.shape[1]))
+    by_step = records.slots[COST], records.slots[MIXING], records.resources[LOAD]
+    return _HeldOrbit._make(each.reshape(turns, period, -1).mean(axis=0) for each in by_step)
+
+
+def _from_responses(
+    limit: KineticLimit, orbit: _HeldOrbit, responses: Responses, trials: list[int]
+) -> _UnitNoise | str:
+    setup, game = limit.setup, limit.stretch.game_arrays
+    to_costs, covariances = (each[trials].mean(axis=0) for each in responses)
+    uses = np.zeros((len(setup.slots), orbit.loads.shape[1]))
     for row, (_, name) in zip(uses, setup.slots, strict=True):
         row[list(limit.stretch.game.strategies[name])] = 1
     sizes = np.array([float(cohort.size) for cohort, _ in setup.slots])
     loading = uses * (sizes * game.weight)[:, None]  # each load's derivative by each share
-    slopes = cost_derivatives(game.cost_functions, loads)[0]
-    feedback = np.einsum(
-        "plje,er,pr,kr->pljk", responses.to_costs, uses, slopes, loading, optimize=True
-    )
-    if not (closed := _close_the_loop(Responses(feedback, responses.covariances / sizes))):
+    slopes = cost_derivatives(game.cost_functions, orbit.loads)[0]
+    to_shares = to_costs @ ((uses * slopes[:, None]) @ loading.T)[:, None]
+    if not (closed := _close_the_loop(to_shares, covariances / sizes)):
         return "threshold"
     autocovariances, induced, echo = closed
-    log_odds = np.einsum("pjj->p", induced) / np.maximum((mixing**2).sum(axis=1), 1e-12)
+    log_odds = np.einsum("pjj->p", induced) / np.maximum((orbit.mixing**2).sum(axis=1), 1e-12)
     load_variance = np.einsum("jr,pjk,kr->pr", loading, induced, loading)
-    return _UnitNoise(autocovariances, float(log_odds.max()), echo, loads, load_variance)
+    return _UnitNoise(autocovariances, float(log_odds.max()), echo, orbit.loads, load_variance)
 
 
-def _close_the_loop(held: Responses) -> tuple[Floats, Floats, Floats] | None:
+def _close_the_loop(to_shares: Floats, held: Floats) -> tuple[Floats, Floats, Floats] | None:
     """From the shares' response to shares and their covariances while the costs are held, to:
 
     each share's autocovariances, the covariances [phase, slot, slot] of the part of the shares that
     the costs induce, and a disturbance's energy at each step. None if that does not die away.
     """
-    period, _, slots, _ = held.covariances.shape
-    halved = held.covariances.copy()
+    period, _, slots, _ = held.shape
+    halved = held.copy()
     halved[:, 0] /= 2  # since its transpose is added
-    feedback, covariances = _by_turns(held.to_costs), _by_turns(halved)
+    feedback, covariances = _by_turns(to_shares), _by_turns(halved)
     length, identity = 2 ** math.ceil(math.log2(4 * len(feedback))), np.eye(period * slots)
     while length * identity.size <= _MOST_VALUES and length <= 2**16:
         gain = np.linalg.inv(identity - np.fft.rfft(feedback, length, axis=0))

@@ -43,11 +43,12 @@ class ParticleLimit(KineticLimit, NodeLimit):
         self._step += steps
         return records
 
-    def resized(self, count: int) -> Self:
-        """The limit with an even selection of its particles, or with copies of them."""
-        twin = type(self)(self.setup, count, self.trial, self.own_weight)
+    def resized(self, count: int, trial: int = 0) -> Self:
+        """The limit with an even selection of its particles, or copies of them, as another trial."""
+        twin = type(self)(self.setup, count, trial, self.own_weight)
         twin._move_to(self.stretch)
         twin._step, taken = self._step, np.arange(count) * self.count // count
+        taken += trial % max(self.count // count, 1)
         blocks, lanes = np.divmod(taken, WIDTH)
         for cohort in range(len(self.setup.cohorts)):
             attractions = self._by_node(self.nodes.attractions, cohort)[blocks, :, lanes]
@@ -58,12 +59,6 @@ class ParticleLimit(KineticLimit, NodeLimit):
             (self._intensities, twin._intensities),
         ):
             target.reshape(-1, count)[:] = source.reshape(-1, self.count)[:, taken]
-        return twin
-
-    def redrawn(self, trial: int) -> Self:
-        """A copy that goes on with other random numbers."""
-        twin = self.copy()
-        twin.trial = trial
         return twin
 
     @property

@@ -92,7 +92,7 @@ def _twins_part(limit: ParticleLimit, shares: Floats, sampling: float) -> bool:
     if irregular < 200 * sampling:
         return False
     for trial in range(1, 4):
-        twin = limit.redrawn(limit.trial + 1000 * trial)
+        twin = limit.resized(limit.count, trial)
         own, other = (each.next_shares(_WATCHED_STEPS)[lead] for each in (limit, twin))
         if np.mean((own - other)[_WATCHED_STEPS // 2 :] ** 2) < irregular / 2:
             return False

@@ -22,7 +22,7 @@ from simulator.theory.nodes import continuous_parameters, quadrature
 Start: TypeAlias = Callable[[], KineticLimit]
 
 # The errors of a mean share that are aimed at. The grid's is a bound, the particles' a standard error.
-_ONE_KIND, _TWO_STRATEGIES, _MORE_STRATEGIES = 1e-5, 6e-5, 3e-4
+_ONE_KIND, _TWO_STRATEGIES, _MORE_STRATEGIES = 1e-5, 9e-5, 4.5e-4
 _REFINEMENT, _FINEST = 1.5, 6.0
 _MOST_KINDS = 400  # on the grid, at fineness 1
 _GRID_WORK, _PARTICLE_WORK = 2**23, 2**32  # kinds or lanes, times steps: some 20 s on one core
@@ -119,7 +119,7 @@ def _with_particles(setup: Setup, signals: Integers | None) -> Solution:
         excess = np.nan_to_num(errors).max() / tolerance
         if count == most or excess <= 1 or (has_parted and count >= 4 * fewest):
             break
-        count = min(count * (4 if has_parted else 2 ** math.ceil(1.7 * math.log2(excess))), most)
+        count = min(count * (4 if has_parted else 2 ** math.ceil(1.4 * math.log2(excess))), most)
     start = functools.partial(ParticleLimit, setup, count * _LARGER)
     return Solution(_with_errors(follow_from_start(start(), signals), errors + 1e-10), start)
 
