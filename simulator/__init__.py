@@ -13,6 +13,7 @@ to                          use
 simulate                    run, open_run, load_scenario
 compare with the limit      compare, scaling, split_gap, smallest_population
 work out the theory alone   limit_trace, predict_noise, equilibrium, SEWAMap, chaotic_game
+predict what agents do      attraction_distribution, predict_sorting
 fit EWA to choices          estimate, build_panel
 write files                 export, long_panel, report
 write a rule in Python      EWAModel, EWAAgent
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from simulator.studies.smallest_population import smallest_population
     from simulator.studies.split_gap import split_gap
     from simulator.theory.equilibria import equilibrium
+    from simulator.theory.kinetic.tables import attraction_distribution, predict_sorting
     from simulator.theory.limit_tables import limit_trace, predict_noise
     from simulator.theory.poster import chaotic_game
     from simulator.theory.sewa import SEWAMap
@@ -63,6 +65,7 @@ _HOMES = {
     "EWAModel": "engine.mesa.model",
     "Run": "storage.run",
     "SEWAMap": "theory.sewa",
+    "attraction_distribution": "theory.kinetic.tables",
     "build_panel": "estimation.panel.build_panel",
     "chaotic_game": "theory.poster",
     "compare": "comparison.comparison",
@@ -74,6 +77,7 @@ _HOMES = {
     "long_panel": "runs.export",
     "open_run": "storage.run",
     "predict_noise": "theory.limit_tables",
+    "predict_sorting": "theory.kinetic.tables",
     "report": "views.report",
     "run": "runs.launch",
     "scaling": "studies.scaling",
@@ -90,6 +94,7 @@ __all__ = [
     "RunFolderError",
     "SEWAMap",
     "__version__",
+    "attraction_distribution",
     "build_panel",
     "chaotic_game",
     "compare",
@@ -101,6 +106,7 @@ __all__ = [
     "long_panel",
     "open_run",
     "predict_noise",
+    "predict_sorting",
     "report",
     "run",
     "scaling",

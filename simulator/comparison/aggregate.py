@@ -47,6 +47,7 @@ RANDOM = (
     "social_cost",
     "revenue",
     "switch_rate",
+    "last_swing_step",
     "lock_in_step",
     "attractor_switches",
 )

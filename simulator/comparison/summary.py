@@ -13,6 +13,7 @@ from simulator.model.setup import LIMITS, Stretch
 from simulator.recording import step_records as records
 from simulator.recording.running_sums import LAST_SWITCH, POOLED_MIXING, SWITCH_STEPS, RunningSums
 from simulator.recording.tables import BINNED
+from simulator.theory.kinetic.own_weight import SortingPath, last_swing_steps, specialisation
 from simulator.theory.limit_path import LimitPath
 from simulator.theory.limits import is_approached
 from simulator.theory.long_run import REGIMES
@@ -82,7 +83,10 @@ def limit_column(statistic: str, kind: str = "") -> str:
 
 
 def summarise(
-    running_sums: RunningSums, limits: Mapping[str, list[LimitPath]], own_rule: bool = False
+    running_sums: RunningSums,
+    limits: Mapping[str, list[LimitPath]],
+    sorting: SortingPath | None,
+    own_rule: bool,
 ) -> list[Statistics]:
     """The statistics of each stretch. The first of the limits is the main one."""
     main, by_stretch = next(iter(limits)), []
@@ -103,7 +107,7 @@ def summarise(
         found["sorting_threshold"] = np.repeat(
             thresholds, [len(c.strategies) for c in stretch.cohorts]
         )
-        by_stretch.append(found)
+        by_stretch.append(found | _predicted_sorting(sorting, limits[main][index], index, own_rule))
     return by_stretch
 
 
@@ -173,12 +177,11 @@ def _own_statistics(running_sums: RunningSums, index: int) -> Statistics:
         "variance": variance,
         "autocorrelation": autocorrelation,
         **{name: means[column] for name, column in _MEANS.items()},
-        "specialisation": np.maximum(
-            1 - means[records.MIXING] / np.where(pooled > 1e-12, pooled, np.nan), 0
-        ),
+        "specialisation": specialisation(means[records.MIXING], pooled),
         "social_cost": totals[records.SOCIAL_COST] / steps,
         "revenue": totals[records.REVENUE] / steps,
         "switch_rate": totals[records.SWITCH_RATE] / np.where(switch_steps, switch_steps, np.nan),
+        "last_swing_step": last_swing_steps(running_sums.state["shares"], stretch)[:, None],
         "lock_in_step": lock_in_step[:, None],
         "nash": nash[:, None],
     }
@@ -274,6 +277,26 @@ def _predictions(
         if period
         else np.nan,
     }
+
+
+def _predicted_sorting(
+    sorting: SortingPath | None, limit_path: LimitPath, index: int, own_rule: bool
+) -> Statistics:
+    """Under observed costs an agent's own weight plays no part, so the limit itself predicts it."""
+    setup, stretch = limit_path.setup, limit_path.end.stretch
+    window, steps = _window(stretch)
+    predicted: Any = np.nan
+    last: Any = np.nan
+    if sorting:
+        shares = sorting.shares[:, window]
+        sums = sorting.mixing[:, window].sum(axis=1), (shares * (1 - shares)).sum(axis=1)
+        predicted = specialisation(sums[0] / steps, sums[1] / steps)
+        last = last_swing_steps(sorting.shares[None], stretch)
+    elif not (own_rule or setup.feels_own_weight) and is_approached(setup, limit_path.end.kind):
+        means = limit_path.running_sums.sums(index)[1] / steps
+        predicted = specialisation(means[records.MIXING], means[POOLED_MIXING])
+        last = last_swing_steps(limit_path.running_sums.state["shares"], stretch)
+    return {"predicted_specialisation": predicted, "predicted_last_swing_step": last}
 
 
 def _is_on_its_way(limit_path: LimitPath, noise: Noise) -> bool:

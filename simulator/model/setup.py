@@ -118,6 +118,11 @@ class Setup:
         return any(each.learns_from_own_choice for s in self.stretches for each in s.behaviours)
 
     @property
+    def feels_own_weight(self) -> bool:
+        """Whether some agents add their own weight to the strategies that they did not choose."""
+        return any(cohort.counterfactual for cohort in self.cohorts)
+
+    @property
     def kinetic_obstacle(self) -> str:
         """Why the limit that more agents approach is out of reach, or "" if it is not."""
         if any(stretch.game.is_random for stretch in self.stretches):

@@ -21,10 +21,16 @@ from simulator.recording.running_sums import RunningSums
 from simulator.recording.step_records import ATTRACTION, PROBABILITY, StepRecords
 from simulator.runs.footprint import CHUNK_BYTES, footprint
 from simulator.storage.new_rows import NamedArrays
+from simulator.theory.kinetic.own_weight import (
+    SortingPath,
+    follow_sorting,
+    is_cheap,
+    sorting_obstacle,
+)
 from simulator.theory.limit_path import LimitPath
 from simulator.theory.limits import default_limits, follow_limit
 
-# StepRecords that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
+# Records that are only summed stay in the cache. From 4 MiB on, NumPy asks for huge pages.
 _UNRECORDED_CHUNK_BYTES = 5.5 * 2**20
 _BUNDLE_BYTES = 2**28
 _CHUNK_SECONDS = 1.0
@@ -39,6 +45,8 @@ class Cell:
     def __init__(self, setup: Setup, agent_class: Any) -> None:
         self.setup, self.agent_class, self.needs = setup, agent_class, footprint(setup)
         self._limits: dict[str, list[LimitPath]] = {}
+        self._sorting: SortingPath | None = None
+        self._own_rule = agent_class is not None or not setup.has_own_limits
         self._lock = threading.Lock()
 
     @property
@@ -65,17 +73,20 @@ class Cell:
         return ENGINES[self.setup.engine](self.setup, replicates, threads, self.agent_class)
 
     def limits(self, signals: Integers | None = None) -> dict[str, list[LimitPath]]:
-        """The limits that summaries compare with. They are played when first asked for."""
+        """The limits that summaries compare with. The first call plays them, and the sorting."""
         with self._lock:
             if not self._limits:
-                kinds = default_limits(self.setup)
-                self._limits = {kind: follow_limit(self.setup, kind, signals) for kind in kinds}
+                setup, kinds = self.setup, default_limits(self.setup)
+                sorts = setup.feels_own_weight and not self._own_rule
+                if sorts and not sorting_obstacle(setup) and is_cheap(setup):
+                    self._sorting = follow_sorting(setup, signals)
+                self._limits = {kind: follow_limit(setup, kind, signals) for kind in kinds}
         return self._limits
 
     def summary(self, running_sums: RunningSums) -> Columns:
         """The summary's rows for some replicates that have been played to the end."""
-        own_rule = self.agent_class is not None or not self.setup.has_own_limits
-        statistics = summarise(running_sums, self.limits(), own_rule)
+        limits = self.limits()
+        statistics = summarise(running_sums, limits, self._sorting, self._own_rule)
         return summary_columns(self.setup, running_sums.replicates, statistics)
 
 

@@ -1,4 +1,4 @@
-"""`Limit`: the state of a deterministic limit, which advances under the same contract as an engine."""
+"""`Limit`: the state of a deterministic limit, which advances as an engine does."""
 
 import abc
 from typing import Self

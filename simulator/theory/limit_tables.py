@@ -38,7 +38,8 @@ def limit_trace(
     kind
         Which limit. `sewa` is the map x′ ∝ x^η·exp(−λc(x)) of infinitely many simplified EWA
         agents. `mean_field` takes the number of agents N and the batch B to infinity, with the
-        scenario's own δ, κ and experience. `adiabatic` takes only B to infinity.
+        scenario's own δ, κ and experience. `adiabatic` takes only B to infinity, and `kinetic`
+        only N: it is what a large population does, and differs from `mean_field` where δ < 1.
     table
         `trace`, `totals` or `resources`. The potential in `totals` is Beckmann's, or for
         `adiabatic` Ψ, the expectation of Rosenthal's.
@@ -78,8 +79,8 @@ def predict_noise(
 ) -> Noise:
     """Predict how a finite population fluctuates around its limit, without simulating it.
 
-    This is the linear-noise approximation. It holds around a stable fixed point or cycle of agents
-    with δ = 1.
+    This is the linear-noise approximation. It holds around a stable fixed point or cycle of the
+    limit that more agents approach, which with δ < 1 is the kinetic one.
 
     Parameters
     ----------

@@ -83,8 +83,11 @@ class NodeLimit(Limit):
 
     def node_probabilities(self, cohort: int) -> Floats:
         """What a cohort's nodes played the last step with, as [node, strategy]."""
-        by_lane = self._by_node(self.nodes.probabilities, cohort).transpose(0, 2, 1)
-        return np.array(by_lane).reshape(-1, by_lane.shape[2])[: len(self._samples[cohort].agents)]
+        return self._of_each_node(self.nodes.probabilities, cohort)
+
+    def node_attractions(self, cohort: int) -> Floats:
+        """What they will play the next step with, likewise."""
+        return self._of_each_node(self.nodes.attractions, cohort)
 
     @property
     def rows(self) -> Floats:
@@ -108,6 +111,12 @@ class NodeLimit(Limit):
         """Set a parameter or state in every node of a limit whose agents follow one rule."""
         (rule,) = self.setup.rules
         self.nodes.values[rule.value_names().index(name)] = value
+
+    def _of_each_node(self, array: Floats, cohort: int) -> Floats:
+        by_lane = self._by_node(array, cohort).transpose(0, 2, 1)
+        return np.array(by_lane, order="C").reshape(-1, by_lane.shape[2])[
+            : len(self._samples[cohort].agents)
+        ]
 
     def _by_node(self, array: Floats, cohort: int) -> Floats:
         _, blocks, first_row, _ = self._placed[cohort]

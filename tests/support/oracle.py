@@ -339,6 +339,50 @@ def mean_field(scenario):
             agent.learn({s: bracket[s] * (world.game["endowment"] - costs[s]) for s in p}, costs)
 
 
+def kinetic(scenario, own_weight=False):
+    """For each step and slot, the share and the means of p(1 - p) and of the attraction.
+
+    Each group's agents must be identical. One of them branches for every outcome of every step.
+    """
+    world, batch = World(scenario), scenario["population"]["batch"]
+    uses = world.game["strategies"]
+    laws = {agent.group: [(1.0, agent)] for agent in world.agents}
+    for step in range(scenario["run"]["steps"]):
+        world.enter(step)
+        rows, users = [], dict.fromkeys(world.resources, 0.0)
+        for name, law in laws.items():
+            for _, agent in law:
+                agent.adopt(world.groups[name]["learning"])
+            mixed = [(mass, agent, agent.probabilities(world.closed)) for mass, agent in law]
+            for s in world.groups[name]["strategies"]:
+                values = [
+                    (m * p[s], m * p[s] * (1 - p[s]), m * a.attractions[s]) for m, a, p in mixed
+                ]
+                rows.append([sum(column) for column in zip(*values, strict=True)])
+                for r in uses[s]:
+                    users[r] += rows[-1][0] * world.groups[name]["agents"]
+        yield rows
+        for name, law in laws.items():
+            laws[name] = []
+            for mass, agent in law:
+                p, own = agent.probabilities(world.closed), own_weight and agent.counterfactual
+                open_ = [s for s in p if s not in world.closed]
+                for choices in itertools.combinations_with_replacement(open_, batch):
+                    gains, costs = dict.fromkeys(p, 0.0), dict.fromkeys(p, 0.0)
+                    for choice, s in itertools.product(choices, p):
+                        like = choice if s in world.closed else s
+                        moved = {r: users[r] + (own and r not in uses[choice]) for r in users}
+                        paid = world.price(like, moved, world.shocks())
+                        bracket = 1 if like == choice else agent.delta
+                        gains[s] += bracket * (world.game["endowment"] - paid) / batch
+                        costs[s] += paid / batch
+                    child = copy.copy(agent)
+                    child.attractions = dict(agent.attractions)
+                    child.learn(gains, costs)
+                    orders = len(set(itertools.permutations(choices)))
+                    laws[name].append((mass * orders * math.prod(p[c] for c in choices), child))
+
+
 def _group_means(world):
     return [
         mean(a.probabilities(world.closed)[s] for a in world.agents if a.group == name)

@@ -143,6 +143,9 @@ specialisation | How far agents differ: 0 if all mix alike, 1 if each is sure | 
 social_cost | Time average of the mean cost per agent, without tolls | Of the whole population.
 revenue | Time average of the mean toll paid per agent | Of the whole population.
 switch_rate | Time average of the share of agents that switch | Of the whole population.
+last_swing_step | Last step of the stretch at which any share changed by over 0.25 | From the step
+    before, and the burn-in counts too. A smaller group's change counts in proportion to its size.
+    Missing if there is no such step, or if it falls in the final tenth.
 lock_in_step | Last step of the stretch at which any agent switched | The burn-in counts too. It is
     the stretch's first step if nobody switched, and missing if it falls in the final tenth,
     or in the last 20 rounds.
@@ -164,15 +167,21 @@ attractor_switches | Moves from one attractor to another in the summarised steps
     it lasts about 16 steps.
 limit | Limit that the run is compared with | `sewa`, `mean_field`, `adiabatic` or `kinetic`.
 prediction | Whether the noise theory holds, or else why not | `holds`; or the obstacle: `delta`
-    (δ < 1 without the kinetic limit), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows without bound), `unstable`
-    (no stable fixed point or cycle), `threshold` (the noise is too large to be linear), `sorting`,
-    `kink` (in a cost table), `transient` (the limit has not settled), `size`, `habits` (they fade
-    too slowly) or `imprecise`. Noise theory's `predicted_` columns are missing unless it holds.
+    (δ < 1 without the kinetic limit), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows
+    without bound), `unstable` (no stable fixed point or cycle), `threshold` (the noise is too large
+    to be linear), `sorting`, `kink` (in a cost table), `transient` (the limit has not settled),
+    `size`, `habits` (they fade too slowly) or `imprecise`. Noise theory's four `predicted_` columns
+    are missing unless it holds.
 predicted_mean_share | Noise theory's mean share, to order 1/N | Missing also where agents differ
     within a group, have δ < 1, or have over 50 strategies in all.
 predicted_variance | Noise theory's variance of the share | A cycle's own variance is included.
 predicted_noise_variance | Noise theory's variance of the share around the limit's cycle
 predicted_autocorrelation | Noise theory's correlation of the share one step apart
+predicted_specialisation | `specialisation` by the kinetic equation with an agent's own weight | It
+    does not depend on `prediction`. Missing under shocks or a rule without limits. With
+    counterfactual costs, missing also beyond 100 strategies in all, and where it would take longer
+    than both a replicate and a third of a second.
+predicted_last_swing_step | `last_swing_step` by the same equation
 noise_variance | Variance of the share around the mean of each phase of the cycle | The period is
     the default limit's, and the denominator is n − period. Missing where that limit has no period.
 sorting_threshold | Population size below which the group's agents specialise | At the same demand.
@@ -185,12 +194,12 @@ sorting_threshold | Population size below which the group's agents specialise | 
 # By the names in `LIMIT_STATISTICS`; `limit_column` gives each limit's column.
 OF_A_LIMIT = _columns("""
 mean_share | Time average of the share in <limit>
-error | Numerical error of the mean share in <limit> | On a grid, of attractions or of parameters,
+error | Numerical error of the mean share in <limit> | On a grid of attractions or of parameters,
     it is the change from a coarser one, which nearly always bounds the error. With particles, and
     for a chaotic kinetic limit, it is a standard error. It is 0 where only rounding enters, and
     missing for any other chaotic limit.
-approached | Whether ever more agents would follow <limit> | At the scenario's own batch. It is false
-    for every limit under shocks, and where the kinetic limit is out of reach.
+approached | Whether ever more agents would follow <limit> | At the scenario's own batch. It is
+    false for every limit under shocks, and where the kinetic limit is out of reach.
 variance | Variance of the share over time in <limit> | With n − 1 in the denominator.
 mean_discounted_cost | Time average of the discounted cost in <limit>
 social_cost | Time average of the mean cost per agent in <limit> | Without tolls.

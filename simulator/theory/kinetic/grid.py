@@ -18,6 +18,7 @@ from simulator.theory.nodes import quadrature
 # At fineness 1.
 _NODES_ALONG = {1: 24, 2: 12}  # each continuous parameter, by the number of those
 _FEWEST_POINTS, _MOST_POINTS, _POINTS_IN_ALL = 512, 4096, 2**17
+_NARROW, _NARROW_FOR_SORTING = 0.01, 0.05  # a prediction of sorting need not be as precise
 
 
 class GridLimit(KineticLimit):
@@ -41,8 +42,9 @@ class GridLimit(KineticLimit):
         points, masses = np.zeros((2, len(kinds), room))
         masses[:, 0] = 1
         values = np.zeros((len(kinds), max(len(rule.value_names()) for rule in setup.rules)))
+        narrow = _NARROW_FOR_SORTING if own_weight else _NARROW / fineness**4
         self._grid = Grid(
-            kinds, values, points, masses, np.zeros((*points.shape, 2)), float(fineness)
+            kinds, values, points, masses, np.zeros((*points.shape, 2)), float(fineness), narrow
         )
         self._enter(0, start=True)
 

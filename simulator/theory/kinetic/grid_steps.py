@@ -30,8 +30,7 @@ KIND = np.dtype(
     + [(name, "f8") for name in ("agents", "scale", "level")]
 )
 
-# In log-odds, at fineness 1: the grid's spacing, and the spread below which a law counts as normal.
-_SPACING, _NARROW = 0.35, 0.01
+_SPACING = 0.35  # in log-odds, at fineness 1
 _EVEN_RANGE = 64.0  # beyond these log-odds the points thin out, since without forgetting d runs off
 _NEGLIGIBLE = 1e-14
 _STENCIL = 8
@@ -49,6 +48,7 @@ class Grid(NamedTuple):
     masses: Floats
     chances: Floats
     fineness: float
+    narrow: float  # the spread of the log-odds below which a law counts as normal
 
 
 class Workspace(NamedTuple):
@@ -230,9 +230,8 @@ def _gather(grid: Grid, work: Workspace, index: int, count: int, total: float, b
     deviation = math.sqrt(max(variance / total, 0.0))
     # The fourth moment notices a few agents far from the rest.
     spread = kind.scale * max(deviation, math.sqrt(math.sqrt(abs(fourth / total) / 3)))
-    narrow = _NARROW / grid.fineness**4
-    if spread < 2 * narrow:
-        atoms = 0 if deviation == 0 else 1 if spread < narrow else _NORMAL_ATOMS
+    if spread < 2 * grid.narrow:
+        atoms = 0 if deviation == 0 else 1 if spread < grid.narrow else _NORMAL_ATOMS
         _place_normal(grid, index, mean, deviation, atoms)
     else:
         # A long batch moves an agent little, which makes the boundary between two habits sharp.

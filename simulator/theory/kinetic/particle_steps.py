@@ -1,4 +1,4 @@
-"""One step of particles: nodes that draw their choices, while the loads follow their probabilities."""
+"""One step of particles: nodes that draw their choices, while loads follow their chances."""
 
 from typing import Any
 

@@ -5,7 +5,6 @@ from typing import Self
 import numpy as np
 
 from simulator.compiled.jit import Floats
-from simulator.compiled.lanes import WIDTH
 from simulator.games.round_costs import new_round_costs
 from simulator.model.setup import Setup, Stretch
 from simulator.recording.step_records import StepRecords, new_step_records
@@ -44,14 +43,13 @@ class ParticleLimit(KineticLimit, NodeLimit):
         return records
 
     def resized(self, count: int, trial: int = 0) -> Self:
-        """The limit with an even selection of its particles, or copies of them, as another trial."""
+        """An even selection of the limit's particles, or copies of them, as another trial."""
         twin = type(self)(self.setup, count, trial, self.own_weight)
         twin._move_to(self.stretch)
         twin._step, taken = self._step, np.arange(count) * self.count // count
         taken += trial % max(self.count // count, 1)
-        blocks, lanes = np.divmod(taken, WIDTH)
         for cohort in range(len(self.setup.cohorts)):
-            attractions = self._by_node(self.nodes.attractions, cohort)[blocks, :, lanes]
+            attractions = self.node_attractions(cohort)[taken]
             target = twin._by_node(twin.nodes.attractions, cohort).swapaxes(1, 2)
             target[:] = attractions.reshape(target.shape)
         for source, target in (
