@@ -28,6 +28,7 @@ COLUMNS = {
     **_BY_INSTRUCTION_SET,
     **{f"{name}, AVX2": columns for name, columns in _BY_INSTRUCTION_SET.items()},
     "largest": ("peak memory, GB", "a step on one core, s", "× the memory-bandwidth floor"),
+    "kinetic": ("scenario", "`limit_error`", "the limit, ms", "× simulating"),
     "diagrams": ("diagram", "ewasim, ns an iterate", "× NumPy", "× pynamicalsys"),
     "whole diagram": ("grid", "iterations", "ewasim, s"),
     "fits": ("panel", "starts", "timed", "ewasim, s", "× NumPy", "× JAX"),

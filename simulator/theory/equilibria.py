@@ -16,7 +16,7 @@ from simulator.games import equilibrium as solve
 from simulator.games.equilibrium import DemandClass, Flows
 from simulator.loading import ScenarioSource, load_single
 from simulator.model.setup import Setup
-from simulator.theory.limits import follow_limit
+from simulator.theory.limits import follow_limit, is_approached
 from simulator.theory.long_run import LongRun, settled_exponent
 from simulator.theory.nodes import quadrature
 
@@ -182,6 +182,11 @@ class Equilibrium:
 
     @functools.cached_property
     def _long_run(self) -> LongRun:
+        if not is_approached(self.setup, "mean_field") and self.setup.has_own_limits:
+            self._remarks.append(
+                "The regime and the exponent are the mean-field limit's. With δ < 1 or shocks, more "
+                "agents alone do not approach it."
+            )
         return follow_limit(self.setup, "mean_field")[self.stretch].regime
 
     @property

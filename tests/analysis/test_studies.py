@@ -57,6 +57,13 @@ def test_lock_in_ends_chaos_only_with_counterfactual_costs(findings):
     assert law["exponent"][0] == pytest.approx(1.16, abs=0.25)
 
 
+@pytest.mark.slow
+def test_the_kinetic_equation_predicts_sorting(findings):
+    table = findings("finite-sorting")[0].set_index("measure")
+    assert table.loc["specialisation", "median_size"] < 0.03
+    assert table.loc["last_swing_step", "median_size"] < 0.2
+
+
 def test_larger_populations_show_more_of_the_bifurcation_diagram(findings):
     (table,) = findings("finite-bifurcations")
     few, many = table.query("limit_regime == 'any'").itertuples()

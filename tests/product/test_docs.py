@@ -14,8 +14,8 @@ from places import CHECKOUT
 import simulator
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
-RUNNABLE = ["README", "tutorial", "comparing", "runs", "own-rules", "viewing"]
-SLOW = ["README", "tutorial", "comparing", "own-rules", "viewing"]
+RUNNABLE = ["README", "tutorial", "comparing", "kinetic-limit", "runs", "own-rules", "viewing"]
+SLOW = ["README", "tutorial", "comparing", "kinetic-limit", "own-rules", "viewing"]
 FENCE = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NOT_HERE = re.compile(r"ewasim explore|--scheduler")  # one serves, and one needs a cluster
 

@@ -26,7 +26,7 @@ def test_attractions_are_distributed_as_a_large_populations_are():
     assert particles["lambda"].between(2, 6).all()
     for strategy, rows in particles.groupby("strategy", observed=True):
         for column in ("attraction", "probability"):
-            assert stats.ks_2samp(rows[column], agents[f"{column}_{strategy}"]).statistic < 0.02
+            assert stats.wasserstein_distance(rows[column], agents[f"{column}_{strategy}"]) < 0.015
 
 
 def test_particles_keep_to_a_chaotic_path():
