@@ -13,7 +13,7 @@ from simulator.views.style import POPULATION, THEORY, finish, house_style, new_f
 
 # a, b, σ and N.
 PATHS = [(17, 0.35, 0, 400), (5, 0.4, 0.003, 200), (5, 0.4, 0, 800)]
-LABEL_HEIGHTS = 0.93, 0.5, 0.08
+LABEL_HEIGHTS = 0.93, 0.5, 0.16
 
 
 def two_routes(a: float, b: float, sigma: float, agents: int, steps: int) -> dict[str, Any]:
@@ -46,7 +46,8 @@ def draw_paths(ax: Axes, steps: int = 2000, window: int = 40) -> None:
             ax.plot(middles, found, look, ms=2.5, color=colour, label=None if index else label)
         place = int(np.searchsorted(found, LABEL_HEIGHTS[index]))
         name, point = f"a = {a}, σ = {sigma}, N = {agents}", (middles[place], found[place])
-        ax.annotate(name, point, (7, -4), textcoords="offset points", size=8)
+        side, shift = ("right", (-4, 5)) if place > len(found) * 0.7 else ("left", (7, -7))
+        ax.annotate(name, point, shift, textcoords="offset points", ha=side, size=8)
     finish(ax, "", "Step", "Specialisation")
 
 

@@ -13,7 +13,12 @@ from simulator.model.setup import LIMITS, Stretch
 from simulator.recording import step_records as records
 from simulator.recording.running_sums import LAST_SWITCH, POOLED_MIXING, SWITCH_STEPS, RunningSums
 from simulator.recording.tables import BINNED
-from simulator.theory.kinetic.own_weight import SortingPath, last_swing_steps, specialisation
+from simulator.theory.kinetic.own_weight import (
+    SortingPath,
+    last_swing_steps,
+    predicted_specialisation,
+    specialisation,
+)
 from simulator.theory.limit_path import LimitPath
 from simulator.theory.limits import is_approached
 from simulator.theory.long_run import REGIMES
@@ -290,11 +295,11 @@ def _predicted_sorting(
     if sorting:
         shares = sorting.shares[:, window]
         sums = sorting.mixing[:, window].sum(axis=1), (shares * (1 - shares)).sum(axis=1)
-        predicted = specialisation(sums[0] / steps, sums[1] / steps)
+        predicted = predicted_specialisation(setup, sums[0] / steps, sums[1] / steps)
         last = last_swing_steps(sorting.shares[None], stretch)
     elif not (own_rule or setup.feels_own_weight) and is_approached(setup, limit_path.end.kind):
         means = limit_path.running_sums.sums(index)[1] / steps
-        predicted = specialisation(means[records.MIXING], means[POOLED_MIXING])
+        predicted = predicted_specialisation(setup, means[records.MIXING], means[POOLED_MIXING])
         last = last_swing_steps(limit_path.running_sums.state["shares"], stretch)
     return {"predicted_specialisation": predicted, "predicted_last_swing_step": last}
 

@@ -13,6 +13,9 @@ from simulator.recording.step_records import (
     panel_columns,
 )
 from simulator.recording.tables import kept_steps
+from simulator.theory.kinetic.own_weight import sorting_obstacle
+from simulator.theory.kinetic.particles import batch_effort
+from simulator.theory.limits import default_limits
 
 CHUNK_BYTES = 8 * 2**20  # of records at a time
 
@@ -42,8 +45,10 @@ def footprint(setup: Setup) -> Footprint:
     step_bytes, output = _step_bytes(setup, resources), _output(setup, resources)
     fits = len(setup.stretches) == 1 and WIDTH * step_bytes * setup.steps < CHUNK_BYTES / 2
     engine = ENGINES[setup.engine].needs(setup, may_bundle=fits or not setup.recorded)
-    limits = 1 if setup.is_sewa else 2
-    history = 8 * setup.steps * slots * (_COPIES_TO_SUMMARISE + limits)
+    kinds = default_limits(setup)
+    limits = len(kinds)
+    sorting = 2 if setup.feels_own_weight and not sorting_obstacle(setup) else 0
+    history = 8 * setup.steps * slots * (_COPIES_TO_SUMMARISE + limits + sorting)
     limit_steps = limits * (setup.steps + _STEPS_TO_SETTLE * len(setup.stretches))
     return Footprint(
         seconds=engine.seconds_per_round * setup.steps * setup.batch + _PER_STORED_BYTE * output,
@@ -53,9 +58,18 @@ def footprint(setup: Setup) -> Footprint:
         lanes=engine.lanes,
         rounds=setup.steps * setup.batch,
         limit_seconds=_PER_CELL * limits * len(setup.stretches)
-        + _PER_NODE_LANE * _node_lanes(setup) * limit_steps,
+        + _PER_NODE_LANE * _node_lanes(setup) * limit_steps
+        + (_kinetic_seconds(setup) if kinds[0] == "kinetic" else 0.0),
         bundle=engine.bundle,
     )
+
+
+def _kinetic_seconds(setup: Setup) -> float:
+    """The least that it takes. Refining it can take many times longer."""
+    steps = setup.steps + 2 * _STEPS_TO_SETTLE * len(setup.stretches)
+    is_on_a_grid = all(len(cohort.strategies) <= 2 for cohort in setup.cohorts)
+    lanes = 100 * _node_lanes(setup) if is_on_a_grid else 2**15 * len(setup.slots)
+    return _PER_NODE_LANE * lanes * steps * batch_effort(setup.batch)
 
 
 def _node_lanes(setup: Setup) -> int:

@@ -61,6 +61,12 @@ def long_run(limit: Limit) -> LongRun:
         if period and period == spiralling:
             return _periodic(period, limit)
         ranges.append(float(np.ptp(shares, axis=0).max()))
+        if (
+            limit.kind == "kinetic"
+            and steps >= 1024
+            and _creeps(shares, ranges, steps > budget / 2)
+        ):
+            return _periodic(1, limit)
         due = steps in (2048, 32768) or budget < min(2 * steps, 2048)
         if due and not period and ranges[-1] > 0.8 * ranges[-2]:
             exponent, error = lyapunov_exponent(limit, steps)
@@ -77,6 +83,17 @@ def long_run(limit: Limit) -> LongRun:
     if steady and wanders and abs(exponent) < max(2 * error, 1e-3):
         return LongRun("quasiperiodic", 0, limit)
     return LongRun("unclear", 0, limit)
+
+
+def _creeps(shares: Floats, ranges: list[float], is_last_look: bool) -> bool:
+    """Whether the shares [step, slot] all but rest, and drift one way too slowly to wait for.
+
+    So they do where agents give up a habit once in a million steps.
+    """
+    moves = np.diff(shares[:, np.ptp(shares, axis=0).argmax()])
+    is_one_way = abs(moves.sum()) > 0.99 * np.abs(moves).sum()
+    is_slow = is_last_look or (ranges[-1] < _DISTINCT and ranges[-1] > 0.8 * ranges[-2])
+    return bool(is_one_way and is_slow and ranges[-1] < min(ranges[-2], 1e-3))
 
 
 def _settles_later(limit: Limit) -> bool:

@@ -89,6 +89,12 @@ def specialisation(mixing: Floats, pooled: Floats) -> Floats:
     return np.maximum(1 - mixing / np.where(pooled > 1e-12, pooled, np.nan), 0)
 
 
+def predicted_specialisation(setup: Setup, mixing: Floats, pooled: Floats) -> Floats:
+    """Likewise from a law's figures [..., slot], unless they are down at its numerical error."""
+    has_others = np.array([cohort.size > 1 for cohort, _ in setup.slots])
+    return has_others * specialisation(mixing, np.where(pooled > 1e-9, pooled, 0))
+
+
 def last_swing_steps(shares: Floats, stretch: Stretch) -> Floats:
     """For each replicate of shares [replicate, slot, step], the stretch's last step with a swing.
 

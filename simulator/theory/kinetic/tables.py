@@ -18,8 +18,8 @@ from simulator.recording.tables import slot_labels
 from simulator.theory.kinetic.own_weight import (
     follow_sorting,
     last_swing_steps,
+    predicted_specialisation,
     sorting_obstacle,
-    specialisation,
 )
 from simulator.theory.kinetic.particles import ParticleLimit
 from simulator.theory.limits import new_limit
@@ -173,6 +173,8 @@ def predict_sorting(
     columns: Columns = {"step": spread(np.arange(setup.steps)[:, None], shape)}
     columns |= {name: spread(each, shape) for name, each in slot_labels(setup).items()}
     columns |= {"share": shares.T.ravel(), "mixing": mixing.T.ravel()}
-    columns["specialisation"] = specialisation(mixing, shares * (1 - shares)).T.ravel()
+    columns["specialisation"] = predicted_specialisation(
+        setup, mixing.T, (shares * (1 - shares)).T
+    ).ravel()
     last = last_swing_steps(shares[None], setup.stretches[-1]).item()
     return Sorting(to_arrow(columns).to_pandas(), None if np.isnan(last) else int(last))

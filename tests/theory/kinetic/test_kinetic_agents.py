@@ -77,6 +77,11 @@ def test_the_end_of_chaos_is_predicted(agents, a, b):
     assert row["last_swing_step"] == pytest.approx(row["predicted_last_swing_step"], rel=0.15)
 
 
+def test_one_agent_has_nobody_to_differ_from():
+    row = first_row(two_route(1, a=2, eta=0.5, delta=0.5, kappa=1))
+    assert row["specialisation"] == pytest.approx(0) == row["predicted_specialisation"]
+
+
 def test_swings_that_go_on_have_no_last_step():
     scenario = sorting_agents(10_000, 200, a=17, b=0.35, replicates=1)
     assert first_row(scenario)[["last_swing_step", "predicted_last_swing_step"]].isna().all()

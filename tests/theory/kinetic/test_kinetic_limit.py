@@ -206,6 +206,13 @@ def test_nearly_full_attention_keeps_the_maps_cycle_and_chaos():
     assert 1e-4 < chaos.error.max() < 0.03  # a chaotic path is a sample, however fine the grid
 
 
+def test_habits_that_take_ages_to_fade_are_a_fixed_point():
+    scenario = partial(4, 0.35, 0.8, 0.4, 1, 1, 0.5, steps=120)
+    assert path_of(scenario).regime[:2] == ("fixed_point", 1)
+    shares = simulator.limit_trace(scenario, "kinetic", overrides={"run.steps": 5000})["share"]
+    assert 0 < shares.iloc[-2002] - shares.iloc[-2] < 1e-3  # it is in fact still creeping
+
+
 def test_a_start_on_an_unstable_symmetry_is_nudged():
     path = path_of(partial(20, 0.5, 0.75, 0.9, 1, 0, 0.5, steps=100))
     assert path.nudged
