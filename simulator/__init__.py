@@ -13,6 +13,7 @@ to                          use
 simulate                    run, open_run, load_scenario
 compare with the limit      compare, scaling, split_gap, smallest_population
 work out the theory alone   limit_trace, predict_noise, equilibrium, SEWAMap, chaotic_game
+solve a finite population   exact_law
 fit EWA to choices          estimate, build_panel
 write files                 export, long_panel, report
 write a rule in Python      EWAModel, EWAAgent
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from simulator.studies.smallest_population import smallest_population
     from simulator.studies.split_gap import split_gap
     from simulator.theory.equilibria import equilibrium
+    from simulator.theory.exact.law import exact_law
     from simulator.theory.limit_tables import limit_trace, predict_noise
     from simulator.theory.poster import chaotic_game
     from simulator.theory.sewa import SEWAMap
@@ -68,6 +70,7 @@ _HOMES = {
     "compare": "comparison.comparison",
     "equilibrium": "theory.equilibria",
     "estimate": "estimation.estimate",
+    "exact_law": "theory.exact.law",
     "export": "runs.export",
     "limit_trace": "theory.limit_tables",
     "load_scenario": "loading",
@@ -95,6 +98,7 @@ __all__ = [
     "compare",
     "equilibrium",
     "estimate",
+    "exact_law",
     "export",
     "limit_trace",
     "load_scenario",

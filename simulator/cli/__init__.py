@@ -9,6 +9,7 @@ import typer
 
 from simulator.cli import (
     estimating,
+    exact,
     exporting,
     output,
     running,
@@ -41,6 +42,7 @@ for command in (
     scenarios.examples,
     scenarios.schema,
     solving.equilibrium,
+    exact.exact,
     theory.theory,
     theory.diagram,
     verifying.verify,

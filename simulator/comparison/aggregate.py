@@ -38,6 +38,7 @@ RANDOM = (
     "variance",
     "noise_variance",
     "autocorrelation",
+    "lyapunov",
     "mean_probability",
     "mean_mixing",
     "mean_cost",

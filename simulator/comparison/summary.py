@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simulator.comparison.lyapunov import lyapunov_exponents, while_alike
 from simulator.comparison.regimes import LOCKED_IN, NOWHERE, ShareSeries, observe_regimes
 from simulator.compiled.jit import Floats, kernel
 from simulator.games.nash import is_pure_nash
@@ -83,8 +84,10 @@ def summarise(
 ) -> list[Statistics]:
     """The statistics of each stretch. The first of the limits is the main one."""
     main, by_stretch = next(iter(limits)), []
+    exponents = lyapunov_exponents(running_sums, own_rule)
     for index, stretch in enumerate(running_sums.setup.stretches):
         found = _own_statistics(running_sums, index)
+        found["lyapunov"] = while_alike(exponents[index], found["specialisation"])
         found |= _regimes(running_sums, limits[main][index], found, own_rule)
         found["limit"] = LIMITS.index(main)
         played = ReplicateShares.of(running_sums.state["shares"], stretch)

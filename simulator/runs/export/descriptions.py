@@ -131,6 +131,10 @@ mean_share | Time average of the strategy's share of the group
 variance | Variance of the share over time | With n − 1 in the denominator, for n steps.
 autocorrelation | Correlation of the share with itself one step later | Missing if the share is
     constant.
+lyapunov | Lyapunov exponent along the replicate's own path | The time average of the logarithm of
+    the slope of the limit's map, at the agents' mean log-odds. It is for one group of identical
+    agents with δ = 1 on two open strategies. With a batch or counterfactual costs, the costs must
+    be linear in the load. Missing otherwise, and where `specialisation` exceeds 0.01.
 mean_probability | Time average of the group's mean probability
 mean_mixing | Mean of p(1 − p) over the group's agents and over time | p is an agent's probability
     of choosing the strategy.

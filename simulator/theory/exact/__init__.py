@@ -1,0 +1,1 @@
+"""Identical agents on two strategies, whose common log-odds form a Markov chain."""
