@@ -153,7 +153,7 @@ def _follow(
 
 @formula
 def _draw_extras(game: GameArrays, stream: Stream, step: int, batch: int, drawn: Floats) -> None:
-    """Put the mean tolls and shocks of a step's rounds in the first row, as the engine drew them."""
+    """Put a step's mean tolls and shocks in the first row, as the engine drew them."""
     drawn[0, :] = 0.0
     for round_ in range(step * batch, (step + 1) * batch):
         draw_shocks(game, drawn[1], stream, round_, 1)

@@ -35,6 +35,20 @@ def test_noise_theory_gives_the_variance_and_spectrum(findings):
 
 
 @pytest.mark.slow
+def test_noise_makes_chaos_of_a_cycle_as_the_exact_law_says(findings):
+    (table,) = findings("finite-noisy-chaos")
+    assert (abs(table["lyapunov"] - table["exact"]) < 4.5 * table["lyapunov_se"]).all()
+    assert np.sign(table["exact"]).tolist() == [1, -1]
+
+
+@pytest.mark.slow
+def test_escapes_take_the_exact_time_which_linear_noise_overstates(findings):
+    (table,) = findings("finite-escape")
+    assert (abs(table["runs"] - table["exact"]) < 4 * table["runs_se"]).sum() == 2
+    assert table["slope"].iloc[-1] < table["linear_slope"].iloc[-1] / 4
+
+
+@pytest.mark.slow
 def test_fluctuations_fall_as_the_fourth_root_at_the_threshold(findings):
     laws, collapse = findings("finite-threshold", "-collapse")
     np.testing.assert_allclose(laws["exponent"], [-0.5, -0.25], atol=0.02)

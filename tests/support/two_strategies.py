@@ -39,7 +39,7 @@ def random_scenario(seed, most_agents=1e4):
         found = [
             {"polynomial": [low, rise]},
             {"polynomial": [low, rise, -rise, rise]},
-            {"table": [[0, low], [0.4, low + rise * rng.uniform(0.1, 0.9)], [1, low + rise]]},
+            {"table": {0: low, 0.4: low + rise * rng.uniform(0.1, 0.9), 1: low + rise}},
             {"bpr": {"free_flow_time": 0.1, "capacity": 0.4, "b": rise, "power": 2.5}},
         ][rng.integers(4) if batch == 1 else 0]
         if rng.random() < 0.25:

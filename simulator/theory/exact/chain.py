@@ -21,6 +21,8 @@ from simulator.theory.exact.lead import (
 )
 
 MAX_SHOCK_OUTCOMES = 256
+FINE_LATTICE = 1e-3  # where on a finer lattice the log-odds lie makes no difference
+_LEAST_MEMORY_LOSS = 2.5e-4
 _SAMPLED_SHARES = 4097
 _LARGEST_DENOMINATOR = 10**6
 
@@ -81,13 +83,15 @@ class Chain:
         spare = 0.01 * (high - low) + 1e-9 * (1 + abs(low))  # the sample may miss an extreme
         return (low - spare) / (1 - self.eta), (high + spare) / (1 - self.eta)
 
-    @functools.cached_property
+    @property
     def lattice(self) -> float:
-        """With η = 1, the step of which every jump is a multiple, or 0 if there is none.
+        """With η = 1 and a `common_jump`, the chain stays on a lattice through its start."""
+        return self.common_jump if self.eta == 1 else 0.0
 
-        The chain then stays on a lattice through its start, so that its law depends on the start.
-        """
-        if self.eta < 1 or self.draws > _LARGEST_DENOMINATOR:
+    @functools.cached_property
+    def common_jump(self) -> float:
+        """The step of which every jump is a multiple, or 0 if there is none worth the name."""
+        if self.draws > _LARGEST_DENOMINATOR:
             return 0.0
         shares = np.arange(self.draws + 1) / self.draws
         largest, parts = np.abs(self._sampled_jumps).max(), 1
@@ -129,6 +133,10 @@ def chain_of(setup: Setup, number: int) -> Chain:
             "once they all take one strategy"
         )
         raise InputError(cause, "use the rule ewa with eta below 1")
+    # So slow a drift across the lattice would be lost in the blur of any grid.
+    if 0 < 1 - chain.eta < _LEAST_MEMORY_LOSS and chain.common_jump > FINE_LATTICE:
+        cause = "with eta so near 1 the log-odds keep to a lattice for too long to find their law"
+        raise InputError(cause, f"use eta = 1, or at most {1 - 2 * _LEAST_MEMORY_LOSS:g}")
     return chain
 
 

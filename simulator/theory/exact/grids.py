@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from simulator.compiled.jit import Floats, Integers
@@ -25,7 +26,7 @@ class Answer(NamedTuple):
     tolerances: Floats
     points: Floats
     masses: Floats
-    matters: Floats  # whether each point has a part in the values
+    matters: NDArray[np.bool_]  # whether each point has a part in the values
 
 
 class Refined(NamedTuple):
@@ -92,7 +93,7 @@ def refine(
         return origin + lattice * steps
 
     points = np.unique(snapped(spread_points(low, high, _FIRST_POINTS)))
-    found, changes = None, [np.inf, np.inf]
+    found, changes = None, list[Floats]()
     while len(points) <= MAX_POINTS:
         try:
             answer = solve(points)
@@ -105,23 +106,27 @@ def refine(
             points = finer
             continue
         if found:
-            same = answer.values == found.answer.values  # as infinite exponents are
+            before = found.answer.values
+            differ = answer.values != before  # two infinite exponents do not
             changes.append(
-                np.abs(np.where(same, 0, answer.values) - np.where(same, 0, found.answer.values))
+                np.abs(np.subtract(answer.values, before, 0 * answer.tolerances, where=differ))
             )
-        # Two grids can agree by chance, so the change before counts too.
-        found = Refined(answer, np.maximum(changes[-1], changes[-2] / 2) + 0 * answer.tolerances)
+        found = Refined(answer, _errors(changes) if changes else 0 * answer.tolerances)
         widths, middles = np.diff(points), (points[1:] + points[:-1]) / 2
         matter = np.convolve(answer.matters, np.ones(4))[2:-2] > 0
         halved = matter & (widths > np.maximum(1.5 * lattice, 1e-11 * (1 + np.abs(middles))))
         if not halved.any():
-            is_exact = lattice or np.isinf(changes[-2]).all()
-            return Refined(answer, np.zeros_like(answer.values)) if is_exact else found
+            return Refined(answer, np.zeros_like(answer.values)) if lattice else found
         is_near_lattice = widths[halved].min() < 32 * lattice
-        if (found.errors <= answer.tolerances).all():
-            if halved.sum() >= _FEWEST_CELLS and not is_near_lattice:
-                break
+        is_settled = len(changes) >= 2 and (found.errors <= answer.tolerances).all()
+        if is_settled and halved.sum() >= _FEWEST_CELLS and not is_near_lattice:
+            break
         points = np.union1d(points, snapped(middles[halved]))
-    if found is None or len(changes) < 4:
+    if found is None or len(changes) < 2:
         raise TooLarge
     return found
+
+
+def _errors(changes: list[Floats]) -> Floats:
+    """Two grids can agree by chance, so the two changes before the last count too."""
+    return np.max([each / n for each, n in zip(changes[::-1], (1, 2, 8), strict=False)], axis=0)

@@ -5,7 +5,7 @@ import functools
 import math
 import numbers
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.loading import ScenarioSource, load_single
 from simulator.model.setup import Setup
-from simulator.theory.exact.chain import chain_of
+from simulator.theory.exact.chain import FINE_LATTICE, chain_of
 from simulator.theory.exact.grids import Attractors, Refined
 from simulator.theory.exact.lead import first_state
 from simulator.theory.exact.long_run import settle
@@ -26,8 +26,7 @@ from simulator.theory.exact.transitions import TooLarge
 
 _STATISTICS = ("mean_share", "variance", "lyapunov")
 # Errors, in units of the tolerance that the refinement aims for.
-_WARNED, _REFUSED = 5, 200
-_FINE_LATTICE = 1e-3  # where on such a lattice the log-odds lie makes no difference
+_WARNED, _REFUSED = 5, 50
 _MAX_SURVIVAL_WORK = 2e10
 
 
@@ -224,7 +223,7 @@ class ExactLaw:
         >>> import simulator
         >>> law = simulator.exact_law("tipping", overrides={"population.agents": 200})
         >>> f"{law.first_passage(below=0.5):.1e}"
-        '0'
+        '8.7e+09'
         """
         if below is None and above is None:
             raise InputError("there is no level to cross", "give below or above, such as below=0.5")
@@ -239,7 +238,7 @@ class ExactLaw:
         rare = f"the mean time is over {1 / RAREST:.0e} steps, if p crosses at all"
         with _explained("the mean time", rare, "use fewer agents, or a nearer level"):
             found = crossing.mean_time()
-            _vouch(found, ["the logarithm of the mean time"])
+            _vouch(found, ["the logarithm of the mean time"], stacklevel=3)
         steps = FirstPassage(math.exp(found.answer.values[0]))
         steps.error, steps._grid = (
             steps * math.expm1(found.errors[0]),
@@ -260,7 +259,7 @@ class ExactLaw:
 
     @functools.cached_property
     def _settled(self) -> Refined:
-        if self._stretch and self._chain.lattice > _FINE_LATTICE:
+        if self._stretch and self._chain.lattice > FINE_LATTICE:
             cause = "with eta = 1 this law depends on where the event finds the agents"
             raise InputError(cause, "state the stretch as a scenario of its own, or lower eta")
         learners, (difference, experience) = self._chain.learners, first_state(self._setup)
@@ -269,7 +268,7 @@ class ExactLaw:
         fix = "use fewer agents; a run, or predict_noise, describes the one that the start leads to"
         with _explained("the stationary law", rare, fix):
             found = settle(self._chain, self._attractors, origin)
-            _vouch(found, _STATISTICS)
+            _vouch(found, _STATISTICS, stacklevel=5)
         return found
 
 
@@ -280,14 +279,16 @@ def _log_odds(probability: Any, name: str) -> float:
     return float(logit(float(probability)))
 
 
-def _vouch(found: Refined, names: Any) -> None:
+def _vouch(found: Refined, names: Sequence[str], stacklevel: int) -> None:
     """Refuse values that the finest grid leaves vague, and warn of those that it leaves rough."""
     excess = found.errors / found.answer.tolerances
     if not (excess <= _REFUSED).all():
         raise TooLarge
     for name, times, error in zip(names, excess, found.errors, strict=False):
         if times > _WARNED:
-            warnings.warn(f"the finest grid leaves {name} uncertain by {error:.1g}", stacklevel=3)
+            warnings.warn(
+                f"the finest grid leaves {name} uncertain by {error:.1g}", stacklevel=stacklevel
+            )
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """The lead: how much more a step adds to the first strategy's attraction than to the second's.
 
-Agents who all see the same two costs follow v′ = ηv + lead and E′ = ρE + 1, where v is the experience
-E times the difference of their attractions. Their log-odds of the first strategy are λv/E.
+Agents who all see the same two costs follow v′ = ηv + lead and E′ = ρE + 1, where v is the
+experience E times the difference of their attractions. The first strategy's log-odds are λv/E.
 """
 
 import math

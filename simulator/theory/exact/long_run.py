@@ -123,7 +123,7 @@ def _moments(chain: Chain, points: Floats, masses: Floats) -> tuple[float, Float
 
 
 def _log_slopes(chain: Chain, points: Floats) -> Floats:
-    """ln|∂u′/∂u| around each point. It is -∞ where the map turns, but its mean over a cell is not."""
+    """The mean of ln|∂u′/∂u| around each point, which is finite even where the map turns."""
     middles = (points[1:] + points[:-1]) / 2
     is_exact = np.diff(points) < 1.5 * chain.lattice  # there the chain visits only the points
     left = np.r_[points[0], np.where(is_exact, points[1:], middles)]
@@ -135,8 +135,10 @@ def _log_slopes(chain: Chain, points: Floats) -> Floats:
 
     at_points = slopes(points)
     logs = (_mean_log(slopes(left), at_points) + _mean_log(at_points, slopes(right))) / 2
-    # With η = 0 the slope is a product, whose factor p(1 - p) could underflow.
-    return logs if chain.eta else logs + log_expit(points) + log_expit(-points)
+    if not chain.eta:  # the slope is then a product, whose factor p(1 - p) could underflow
+        return logs + log_expit(points) + log_expit(-points)
+    # Off a lattice, a slope of exactly 0 is only rounding.
+    return logs if chain.lattice else np.maximum(logs, math.log(chain.eta) - 37)
 
 
 def _mean_log(first: Floats, last: Floats) -> Floats:

@@ -115,7 +115,7 @@ def _eliminate(band: Floats, reach: Integers, masses: Floats) -> bool:
 
 
 def _by_aggregation(matrix: sparse.csr_array, regions: Integers, floor: float) -> Floats:
-    """Steps of the chain shape the law within blocks of states, and elimination weighs the blocks."""
+    """Steps of the chain shape the law in each block of states. Elimination weighs the blocks."""
     size, forward = matrix.shape[0], matrix.T
     _, blocks = np.unique(
         np.arange(size) * _BLOCKS // size + _BLOCKS * regions, return_inverse=True
