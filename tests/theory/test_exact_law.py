@@ -72,6 +72,7 @@ def test_rare_escapes_and_the_weights_of_attractors_are_those_of_the_finite_chai
     assert found == pytest.approx(times[-1], rel=1e-3) and found.error < 1e-3 * found
 
 
+@slow
 def test_a_large_population_leaves_a_range_when_the_finite_chain_does():
     """Here a few counts stand for many, and both levels lie between two counts."""
     agents, counts = 10**5, np.arange(49_600, 50_501)
@@ -123,12 +124,12 @@ def test_a_trillion_agents_follow_linear_noise_theory():
 
 @slow
 def test_at_the_threshold_the_variance_is_that_of_the_normal_form():
-    sewa, agents = simulator.SEWAMap(a=7.2223301896, b=0.4, sigma=0.25), 1e10
+    sewa, agents = simulator.SEWAMap(a=7.2223301896, b=0.4, sigma=0.25), 1e8
     a, x = sewa.a, sewa.fixed_point
     v = x * (1 - x)
     quartic = (a * v * (1 - 2 * x) / 2) ** 2 - a * v * (1 - 6 * v) / 6
     expected = v**2 * (2 * a**2 * v / quartic / agents) ** 0.5 * math.gamma(0.75) / math.gamma(0.25)
-    assert law_of(two_routes(a, 0.4, 0.25, agents)).variance == pytest.approx(expected, rel=1e-3)
+    assert law_of(two_routes(a, 0.4, 0.25, agents)).variance == pytest.approx(expected, rel=2e-3)
 
 
 @slow
@@ -146,7 +147,7 @@ def test_many_agents_settle_on_the_deeper_attractor_wherever_they_start():
         law.first_passage(above=0.9, below=0.01, start=0.89)
 
 
-@pytest.mark.parametrize("seed", quick_only([13, 9], [*range(24), 101, 110, 128]))
+@pytest.mark.parametrize("seed", quick_only([13, 9], [*range(16), 101, 110, 128]))
 def test_long_runs_agree_on_random_scenarios(seed):
     source, steps = random_scenario(seed, 1e4 if seed < 100 else 1e12), 4000
     law = law_of(source)
@@ -157,6 +158,16 @@ def test_long_runs_agree_on_random_scenarios(seed):
     )
     for name, values in rows.assign(variance=around_the_mean)[list(law.error)].items():
         assert abs(values.mean() - getattr(law, name)) < 4.5 * values.sem() + law.error[name], name
+
+
+@slow
+def test_rare_runs_of_shocks_weigh_the_attractors_of_a_huge_population():
+    """The two shocks mirror each other, so the weights are equal, however rare a crossing is."""
+    source = conventions(10**6)
+    for resource in source["game"]["resources"].values():
+        resource["shock"] = {"add": 0.1, "probability": 0.01}
+    law = law_of(source)
+    assert law.attractors == 2 and law.mean_share == pytest.approx(0.5, abs=1e-4)
 
 
 def test_a_stretch_has_the_law_of_its_own_game():

@@ -54,9 +54,9 @@ class Chain:
         fill_slopes(self.learners, log_odds, mean_extras(self.learners), slopes)
         return self._rate * slopes
 
-    def images(self, log_odds: Floats, extras: Floats) -> Floats:
-        """Where infinitely many agents would go."""
-        return self.eta * log_odds + self.jumps(expit(log_odds), extras)
+    def images(self, log_odds: Floats) -> Floats:
+        """Where the limit's map leads."""
+        return self.eta * log_odds + self.jumps(expit(log_odds), mean_extras(self.learners))
 
     @functools.cached_property
     def _sampled_jumps(self) -> Floats:

@@ -38,7 +38,8 @@ class Refined(NamedTuple):
 
 def spread_points(low: float, high: float, count: int) -> Floats:
     """Points from low to high, closest where the probability is near 1/2."""
-    points = _SCALE * np.sinh(np.linspace(*np.arcsinh(np.array([low, high]) / _SCALE), count))
+    first, last = np.arcsinh(low / _SCALE), np.arcsinh(high / _SCALE)
+    points = _SCALE * np.sinh(np.linspace(first, last, count))
     points[[0, -1]] = low, high
     return points
 
@@ -53,14 +54,12 @@ class Attractors:
     @classmethod
     def of(cls, chain: Chain) -> "Attractors":
         """The sets of cells that the limit's map never leaves, on a grid as fine as the noise."""
-        likely = [extras for chance, extras in chain.shocks if chance > 1e-6]
-        likely = [likely[round(i)] for i in np.linspace(0, len(likely) - 1, min(len(likely), 4))]
-        count = int(np.clip(256 * chain.draws**0.5, 2**12, 2**20 // len(likely)))
+        count = int(np.clip(256 * chain.draws**0.5, 2**12, 2**20))
         low, high = chain.bounds
         # Lopsided, so that no point sits on the unstable fixed point of a symmetric game.
         points = spread_points(low - 0.0137 * (high - low), high, count)
-        cells = np.concatenate([cells_of(points, chain.images(points, e))[0] for e in likely])
-        links = np.tile(np.arange(count), 2 * len(likely)), np.concatenate([cells, cells + 1])
+        cells = cells_of(points, chain.images(points))[0]
+        links = np.tile(np.arange(count), 2), np.concatenate([cells, cells + 1])
         labels = np.full(count, -1)
         graph = sparse.csr_array((np.ones(len(links[0])), links), (count, count))
         for label, states in enumerate(closed_classes(graph)):

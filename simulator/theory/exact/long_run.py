@@ -91,10 +91,11 @@ def _deepest(chain: Chain, attractors: Attractors) -> int:
     """The attractor that has all the weight, as smaller populations show. Raises TooRare if none.
 
     The logarithm of any other's weight falls in proportion to N, once N is large. So where it is
-    seen to do that, and is already negligible, more agents cannot bring it back.
+    seen to do that, and is already negligible, more agents cannot bring it back. Shocks
+    could, since they do not fade with N.
     """
     before, draws = np.full(attractors.count, -np.inf), _FEWEST_DRAWS
-    while draws < chain.draws:
+    while draws < chain.draws and len(chain.shocks) == 1:
         smaller = dataclasses.replace(chain, draws=draws)
         logs = _across_attractors(smaller, attractors, 0.0, weights_only=True).answer.values[3:]
         if (logs < np.minimum(1.6 * before, math.log(_NEGLIGIBLE))).sum() == attractors.count - 1:
