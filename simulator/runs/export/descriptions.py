@@ -182,8 +182,9 @@ predicted_variance | Noise theory's variance of the share | A cycle's own varian
 predicted_noise_variance | Noise theory's variance of the share around the limit's cycle
 predicted_autocorrelation | Noise theory's correlation of the share one step apart
 predicted_specialisation | `specialisation` by the kinetic equation with an agent's own weight | It
-    does not depend on `prediction`. Missing under shocks or a rule without limits. With
-    counterfactual costs, missing also beyond 100 strategies in all, and where it would take longer
+    does not depend on `prediction`. Missing under shocks, under a rule without limits, and where
+    next to nobody ever takes the strategy, or leaves it. With counterfactual costs,
+    missing also beyond 100 strategies in all, and where it would take longer
     than both a replicate and a third of a second.
 predicted_last_swing_step | `last_swing_step` by the same equation
 noise_variance | Variance of the share around the mean of each phase of the cycle | The period is

@@ -90,9 +90,11 @@ def specialisation(mixing: Floats, pooled: Floats) -> Floats:
 
 
 def predicted_specialisation(setup: Setup, mixing: Floats, pooled: Floats) -> Floats:
-    """Likewise from a law's figures [..., slot], unless they are down at its numerical error."""
-    has_others = np.array([cohort.size > 1 for cohort, _ in setup.slots])
-    return has_others * specialisation(mixing, np.where(pooled > 1e-9, pooled, 0))
+    """Likewise from a law's figures [..., slot]. It is missing where they are down at the numerical
+    error, or stand for far less than one agent."""
+    sizes = np.array([float(cohort.size) for cohort, _ in setup.slots])
+    counts = pooled > np.maximum(1e-9, 1e-3 / sizes)
+    return (sizes > 1) * specialisation(mixing, np.where(counts, pooled, 0))
 
 
 def last_swing_steps(shares: Floats, stretch: Stretch) -> Floats:
