@@ -1,5 +1,6 @@
 # Staying out earns 1. Entering earns 1 + 2·(8 - entrants), so the market has room for eight of the
 # 20 firms. No firm knows what the others will do, yet entry soon hovers near that capacity.
+# With δ < 1 its limit is the kinetic one, in which no firm's own entry lowers what it earns.
 description: Market entry by 20 firms, which fill the market without any coordination
 game:
   kind: congestion

@@ -1,6 +1,7 @@
 # Agents give half weight to the payoffs that they did not receive. Each then stays random however
-# many there are, and the population matches no limit. Try --set population.batch=200.
-description: With δ < 1 the gap to the limit closes with the batch size, not with N
+# many there are, so the population follows the kinetic limit, far from the mean field. Longer
+# batches bring those two together: try --set population.batch=200.
+description: With δ < 1 agents form habits, and follow the kinetic limit
 game:
   kind: two_route
   b: 0.3

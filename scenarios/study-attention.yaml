@@ -1,7 +1,7 @@
 # With δ < 1 an agent learns most about the route that it took, so luck hardens into habit. The
-# mean field averages that luck away, and the sEWA map ignores δ.
+# kinetic limit keeps that luck, the mean field averages it away, and the sEWA map ignores δ.
 # Drawn by analysis/finite_attention.py.
-description: With δ < 1 the population, the mean field and the sEWA map all disagree
+description: With δ < 1 populations follow the kinetic limit, not the mean field or the sEWA map
 game: {kind: two_route, b: 0.3, endowment: 1}
 population:
   agents: 500
