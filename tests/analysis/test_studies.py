@@ -75,13 +75,34 @@ def test_sorting_calms_populations_below_the_threshold(findings):
 
 
 @pytest.mark.slow
-def test_with_partial_attention_batches_close_the_gap_only_where_agents_stay_alike(findings):
-    _, agents, batches = findings("finite-attention", "-agents", "-batch")
-    np.testing.assert_allclose(agents.query("delta == 0.5")["gap"], 0.24, atol=0.04)
+def test_with_partial_attention_populations_approach_the_kinetic_limit(findings):
+    shares, agents, batches = findings("finite-attention", "-agents", "-batch")
+    assert shares["mean_field_mean_share"].notna().all()
+    np.testing.assert_allclose(agents.query("delta == 0.5")["mean_field_gap"], 0.24, atol=0.04)
+    few, many = (rows for _, rows in agents.groupby("agents"))
+    assert many["wasserstein"].max() < 0.005 < few["wasserstein"].min()
+    np.testing.assert_allclose(batches["gap"], 0, atol=0.02)
     stable, unstable = batches.query("batch > 1").itertuples()
     assert stable.growth < 1 < unstable.growth
-    assert abs(stable.gap) < 0.002 < unstable.gap
+    assert abs(stable.mean_field_gap) < 0.002 < unstable.mean_field_gap
     assert stable.specialisation < 0.01 < 0.5 < unstable.specialisation
+
+
+@pytest.mark.slow
+def test_with_partial_attention_an_endowment_narrows_the_predictable_band(findings):
+    tables = findings("finite-attention-periods", "-bands", "-vast", "-checks", "-runs")
+    _, bands, vast, checks, runs = tables
+    chaos = bands.set_index(["endowment", "papers_band", "own_band"])["chaos"]
+    assert chaos[0, True, True] == chaos[0.25, True, True] == 0 < chaos[0.25, True, False]
+    habits = bands.query("endowment == 1")
+    assert list(habits["fixed_point"]) == list(habits["cells"])
+    two_cycles = vast.groupby("own_band")[["period_2", "cells"]].sum()
+    outside, inside = two_cycles["period_2"] / two_cycles["cells"]
+    assert outside < 0.1 < 0.8 < inside
+    sewa = checks.set_index("check").loc["sEWA map, δ = 1"]
+    assert sewa["same_regime"] == sewa["cells"]
+    assert list(runs["observed_regime"][:3]) == ["chaos", "chaos", "cycle"]
+    assert (runs["wasserstein"] < 0.05).all()
 
 
 @pytest.mark.slow
