@@ -20,7 +20,7 @@ from simulator.theory.long_run import long_run, lyapunov_exponent
 from simulator.theory.node_limit import NodeLimit
 from simulator.theory.sewa import predictable_band, scan
 from simulator.views.diagram_axes import ParameterGrid
-from simulator.views.diagrams import _PERIOD_COLOURS, _plot_kinds
+from simulator.views.diagrams import PERIOD_COLOURS, plot_kinds
 from simulator.views.style import GUIDE, house_style, new_figure
 
 A_RANGE, B_RANGE = (4, 54), (0, 0.5)  # b above 1/2 only swaps the routes
@@ -195,7 +195,7 @@ def draw(cells: pd.DataFrame, resolution: int) -> Figure:
     for ax, ((endowment, sigma, delta), found) in zip(axes, panels, strict=True):
         kinds = np.select([found == CHAOS, found == NEITHER], [9, 10], np.minimum(found, 9) - 1)
         grid = ParameterGrid(A_RANGE, B_RANGE, sigma, 2, resolution)
-        _plot_kinds(kinds.reshape(resolution, -1), _PERIOD_COLOURS, grid, ax, legend=False)
+        plot_kinds(kinds.reshape(resolution, -1), PERIOD_COLOURS, grid, ax, legend=False)
         if (1 - delta) * endowment:
             ax.axhline(band_edge(endowment, sigma, delta), color="black", lw=0.9)
         ax.set_title(f"δ = {delta:g}" if ax in axes[:columns] else "")
@@ -205,8 +205,8 @@ def draw(cells: pd.DataFrame, resolution: int) -> Figure:
             ax.text(1.05, 0.5, row, transform=ax.transAxes, va="center")
         ax.spines[:].set_visible(True)
         ax.label_outer()
-    names = ["fixed point", *list(_PERIOD_COLOURS)[1:-1], "no period or chaos found"]
-    fills = zip(names, _PERIOD_COLOURS.values(), strict=True)
+    names = ["fixed point", *list(PERIOD_COLOURS)[1:-1], "no period or chaos found"]
+    fills = zip(names, PERIOD_COLOURS.values(), strict=True)
     handles = [Patch(fc=fill, ec=GUIDE, lw=0.5, label=name) for name, fill in fills]
     edges = {"--": "edge of the paper's band", "-": "edge of the narrowed band"}
     lines = [Line2D([], [], color="black", lw=0.9, ls=ls, label=name) for ls, name in edges.items()]

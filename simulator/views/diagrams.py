@@ -37,7 +37,7 @@ from simulator.views.style import (
     house_style,
 )
 
-_PERIOD_COLOURS = {
+PERIOD_COLOURS = {
     **{
         f"period {period}": colour
         for period, colour in enumerate(
@@ -157,7 +157,7 @@ def plot_periods(
     grid = ParameterGrid(a, b, sigma, 2, resolution)
     found = scan(*grid.parameters, **options)
     kinds = np.select([found.chaotic, found.unsettled], [9, 10], np.minimum(found.period, 9) - 1)
-    return _plot_kinds(kinds, _PERIOD_COLOURS, grid, axes_or_new(ax), legend)
+    return plot_kinds(kinds, PERIOD_COLOURS, grid, axes_or_new(ax), legend)
 
 
 @house_style()
@@ -200,7 +200,7 @@ def plot_regimes(
     """
     grid = ParameterGrid(a, b, sigma, 2, resolution)
     kinds = regime_grid(*grid.parameters, **options)
-    return _plot_kinds(kinds, _REGIME_COLOURS, grid, axes_or_new(ax), legend)
+    return plot_kinds(kinds, _REGIME_COLOURS, grid, axes_or_new(ax), legend)
 
 
 @house_style()
@@ -344,7 +344,7 @@ def plot_cobweb(
     return ax
 
 
-def _plot_kinds(
+def plot_kinds(
     kinds: NDArray[Any], colours: dict[str, str], grid: ParameterGrid, ax: Axes, legend: bool
 ) -> Axes:
     palette = ListedColormap(list(colours.values()))
