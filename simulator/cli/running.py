@@ -43,6 +43,9 @@ def run(
 
     if limit:
         limit = limit_kind(limit)  # so that a slip is reported before the run
+    if limit == "kinetic":  # and so is a limit that is out of reach
+        for cell in range(loaded.sweep.size):
+            loaded.setup(cell).check_has_own_limits(limit)
     with _cluster(scheduler) as client:
         run_into = functools.partial(
             simulator.run, loaded, threads=threads, executor=client, progress=True

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from simulator.comparison.summary import PATH_STATISTICS
+from simulator.comparison.summary import PATH_STATISTICS, limit_column
 from simulator.theory.invariant import Pooled
 
 KEYS = ("stretch", "group", "strategy")
@@ -14,6 +14,8 @@ _LEADING = (
     "limit",
     "mean_share",
     "limit_mean_share",
+    "limit_error",
+    "limit_approached",
     "mean_discounted_cost",
     "limit_mean_discounted_cost",
     "variance",
@@ -150,6 +152,22 @@ def _commonest_regime(
     best = best.drop_duplicates("row").set_index("row").sort_index()
     agreement = {"observed_agreement": best["votes"] / replicates}
     return {name: best[name] for name in ("observed_regime", "observed_period")} | agreement
+
+
+def distances(table: pd.DataFrame) -> pd.Series:
+    """Each row's Wasserstein distance from its limit: the pooled one, where there is one."""
+    return table["pooled_wasserstein"].fillna(table["wasserstein"])
+
+
+def sewa_values(rows: pd.DataFrame, statistic: str) -> pd.Series:
+    """A statistic of the sEWA limit, whether that is a row's main limit or stands beside it."""
+    main, beside = (rows.get(limit_column(statistic, kind), np.nan) for kind in ("", "sewa"))
+    return pd.Series(beside, rows.index, float).mask(rows["limit"] == "sewa", main)
+
+
+def has_sewa_beside(rows: pd.DataFrame) -> bool:
+    """Whether some row has the sEWA limit beside another."""
+    return bool((sewa_values(rows, "mean_share").notna() & (rows["limit"] != "sewa")).any())
 
 
 def most_variable(rows: pd.DataFrame) -> Hashable:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import html
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from simulator.comparison.aggregate import aggregate, attractor_table, is_judged
+from simulator.comparison.approach import cautions, follows_own_rule
 from simulator.comparison.summary import LIMIT_STATISTICS, ReplicateShares, against, limit_column
 from simulator.comparison.summary_table import summary_columns, summary_table
 from simulator.comparison.verdict import cell_verdict, sweep_verdict
@@ -21,8 +23,9 @@ from simulator.recording.tables import BINNED
 from simulator.scenario.spec import limit_kind
 from simulator.scenario.sweep_columns import swept_names
 from simulator.storage.run import Run, open_run
-from simulator.theory.limits import follow_limit, is_same_limit
+from simulator.theory.limits import follow_limit, is_approached, is_same_limit
 from simulator.theory.long_run import APERIODIC
+from simulator.theory.nodes import continuous_parameters
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -76,7 +79,8 @@ class Comparison:
                 for row, cell in other["cell"].drop_duplicates().items()
             )
             swept = swept_names(self.run.scenario)
-            return Text(sweep_verdict(self.table, self.summary, swept, by_default))
+            findings = sweep_verdict(self.table, self.summary, swept, by_default)
+            return Text("\n".join([*cautions(self.table, self.run.scenario.setup), findings]))
         return self.verdict_for(0)
 
     def verdict_for(self, cell: int) -> str:
@@ -94,7 +98,7 @@ class Comparison:
         """
         setup, summary = self.run.scenario.setup(cell), self.summary
         replicates = summary[summary["cell"] == cell] if "cell" in summary else summary
-        return Text(cell_verdict(self.rows(cell), replicates, setup))
+        return Text(cell_verdict(self.rows(cell), replicates, setup, stored_limit(self.run, cell)))
 
     def rows(self, cell: int) -> pd.DataFrame:
         """Pick one cell's part of `table`.
@@ -127,9 +131,11 @@ def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Co
     run
         A `Run`, or the folder in which one is stored.
     limit
-        `sewa`, `mean_field` or `adiabatic`. By default `sewa` for sEWA agents, and otherwise
-        `mean_field` with `sewa` beside it. The Wasserstein distance and the divergence step need
-        every step, so for another limit they need the whole trace, or that limit in `run.limits`.
+        `sewa`, `mean_field`, `kinetic` or `adiabatic`. By default, the one that more agents
+        approach: `sewa` for sEWA agents, `kinetic` with δ < 1, and otherwise `mean_field`, which
+        also stands in where `kinetic` is out of reach. A stored run keeps the default that it was
+        stored with. The Wasserstein distance and the divergence step need every step, so for a
+        limit that the run did not store they need the whole trace.
 
     Returns
     -------
@@ -144,18 +150,31 @@ def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Co
     The sEWA limit has a fixed point. With 10,000 agents the run shows a fixed point in 2 of 2 ...
     """
     run = run if isinstance(run, Run) else open_run(run)
-    summary, kind = run.table("summary"), None if limit is None else limit_kind(limit)
-    summary = summary.assign(**_stored_records(run, summary, kind))
-    if kind is not None:
-        summary = _with_main_limit(run, summary, kind)
+    if limit is None:
+        return compare_cells(run)
+    return compare_cells(run, [limit_kind(limit)] * run.scenario.sweep.size)
+
+
+def compare_cells(run: Run, kinds: Sequence[str] = ()) -> Comparison:
+    """`compare`, with a limit for each cell, or else with those that the run stored."""
+    summary = run.table("summary")
+    summary = summary.assign(**_stored_records(run, summary, set(kinds)))
+    if kinds or "limit_approached" not in summary:
+        summary = _with_main_limits(run, summary, kinds)
     binned = summary[BINNED] if is_judged(summary) else _binned_from_trace(run, summary)
     summary = summary.drop(columns=[name for name in summary if name.startswith(BINNED)])
     return Comparison(run, summary, aggregate(summary, binned), binned)
 
 
-def _stored_records(run: Run, summary: pd.DataFrame, kind: str | None) -> dict[str, Any]:
-    """The summary's columns of binned shares, for the main limit and for the named one."""
-    kinds = ["", kind] if kind else [""]
+def stored_limit(run: Run, cell: int) -> str:
+    """A cell's default limit when it was run. Its attractors and noise theory are that limit's."""
+    cells = [cell] if run.scenario.sweep.axes else None
+    return str(run.table("summary", cells=cells, columns="limit")["limit"].iloc[0])
+
+
+def _stored_records(run: Run, summary: pd.DataFrame, named: set[str]) -> dict[str, Any]:
+    """The summary's columns of binned shares, for the main limit and for the named ones."""
+    kinds = ["", *sorted(named)]
     found: dict[str, Any] = {limit_column(BINNED, each): None for each in kinds}
     regimes = summary.filter([limit_column("regime", each) for each in kinds])
     if regimes.isin(APERIODIC).any(axis=None):
@@ -177,28 +196,52 @@ def _binned_from_trace(run: Run, summary: pd.DataFrame) -> pd.Series:
     return binned
 
 
-def _with_main_limit(run: Run, summary: pd.DataFrame, kind: str) -> pd.DataFrame:
-    cells = summary.groupby("cell") if "cell" in summary else [(0, summary)]
+def _with_main_limits(run: Run, summary: pd.DataFrame, kinds: Sequence[str]) -> pd.DataFrame:
     parts = []
-    for cell, rows in cells:
-        if rows["limit"].iloc[0] != kind:
-            regime = limit_column("regime", kind)
-            found = rows
-            if regime not in rows or rows[regime].isna().any():
-                found = _compare_now(run, run.scenario.setup(cell), kind).set_axis(rows.index)
-            columns = {
-                limit_column(name): found.get(limit_column(name, kind)) for name in LIMIT_STATISTICS
-            }
-            rows = rows.assign(**columns)
-        parts.append(rows)
-    chosen = pd.Categorical([kind] * len(summary), LIMITS)
-    return pd.concat(parts).assign(limit=chosen)
+    for cell, rows in summary.groupby("cell") if "cell" in summary else [(0, summary)]:
+        setup, stored = run.scenario.setup(cell), rows["limit"].iloc[0]
+        kind = kinds[cell] if kinds else stored
+        if kind != stored:
+            rows = _with_main_limit(run, setup, rows, kind)
+        approached = not follows_own_rule(rows) and is_approached(setup, kind)
+        errors = rows["limit_error"].astype(float) if "limit_error" in rows else np.nan
+        # Formats 1 to 3 stored no errors. Without quadrature or chaos, only rounding enters.
+        if kind != "kinetic" and not _needs_quadrature(setup, kind):
+            is_exact = (rows["limit_regime"] != "chaos") & rows["limit_mean_share"].notna()
+            errors = np.where(is_exact, 0.0, np.nan)
+        parts.append(rows.assign(limit=kind, limit_error=errors, limit_approached=approached))
+    return pd.concat(parts).astype({"limit": pd.CategoricalDtype(LIMITS)})
+
+
+def _with_main_limit(run: Run, setup: Setup, rows: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """One cell's rows with another main limit. The one that it replaces stays beside it."""
+    stored, regime = rows["limit"].iloc[0], limit_column("regime", kind)
+    if kind != "sewa":
+        setup.check_has_own_limits(kind)
+    columns = {
+        limit_column(name, stored): rows[limit_column(name)]
+        for name in LIMIT_STATISTICS
+        if limit_column(name) in rows
+    }
+    if not is_same_limit(setup, kind, stored):
+        found = rows
+        if regime not in rows or rows[regime].isna().any():
+            found = _compare_now(run, setup, kind).set_axis(rows.index)
+        columns |= {
+            limit_column(name): found.get(limit_column(name, kind)) for name in LIMIT_STATISTICS
+        }
+    return rows.assign(**columns)
+
+
+def _needs_quadrature(setup: Setup, kind: str) -> bool:
+    followed = setup.as_sewa() if kind == "sewa" else setup
+    cohorts = range(len(setup.cohorts))
+    return kind != "adiabatic" and any(continuous_parameters(followed, each) for each in cohorts)
 
 
 def _compare_now(run: Run, setup: Setup, kind: str) -> pd.DataFrame:
     shares, statistics = _stored_shares(run, setup), []
-    predictions = run.table("summary", cells=[setup.cell], columns=["prediction"])["prediction"]
-    own_rule = bool((predictions == "own_rule").any())
+    own_rule = follows_own_rule(run.table("summary", cells=[setup.cell], columns=["prediction"]))
     for index, limit_path in enumerate(follow_limit(setup, kind)):
         played = None if shares is None else ReplicateShares.of(shares, setup.stretches[index])
         found = against(limit_path, kind, index, played, own_rule)

@@ -9,10 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from simulator.comparison.approach import has_partial_attention, shocks_matter
 from simulator.comparison.summary import SORTED
-from simulator.model.setup import Setup, Stretch
+from simulator.model.setup import Setup
 from simulator.theory.invariant import RESOLVED
-from simulator.theory.limits import default_limits, is_same_limit
+from simulator.theory.limits import is_same_limit
 from simulator.theory.long_run import APERIODIC
 from simulator.theory.node_limit import NodeLimit
 from simulator.theory.orbit import observe
@@ -20,6 +21,9 @@ from simulator.theory.sorting import amplification
 
 REMEDIES = {
     "none": "There is no gap to close.",
+    "negligible": "The gap is negligible.",
+    "numerical": "The gap is about as small as the limit's own numerical error, so it says nothing "
+    "of N.",
     "own_rule": "The limit is that of EWA agents, so the gap includes the change of rule.",
     "not_sewa": "These are not sEWA agents, so the gap includes the change of rule.",
     "delta": "With δ < 1, part of the gap to the mean-field limit closes with the batch size B, "
@@ -39,25 +43,30 @@ REMEDIES = {
     "noise_and_weight": "More agents would shrink the distance, as 1/√N or faster. Longer batches "
     "lead to the adiabatic limit, which keeps the effects of this N.",
     "noise_and_draws": "More agents would shrink the distance, as 1/√N or faster.",
+    "kinetic_noise": "More agents would shrink the distance, as 1/√N or faster. Another batch size "
+    "has another kinetic limit.",
     "more_agents": "Many times more agents would narrow the gap.",
     "adiabatic": "Much longer batches would narrow the gap to this limit.",
 }
-_SILENT_ON_N = ("none", "own_rule", "not_sewa", "too_short", "adiabatic")
+_SILENT_ON_N = ("none", "negligible", "numerical", "own_rule", "not_sewa", "too_short", "adiabatic")
 _SPECIALISTS, _EARLY_STEPS, _MOST_AMPLIFICATION = 0.8, 200, 100.0
+_NEGLIGIBLE = 5e-5  # a distance that rounds to 0 at four decimals
+_WITHIN_ERROR = 3.0  # times the limit's numerical error
 _FEWEST_STRAYS = 1.0  # the variance of a step's count of choices
 
 
 def are_sorted(rows: pd.DataFrame) -> bool:
-    """Whether agents that began alike have specialised."""
+    """Whether agents that began alike have specialised. Only with δ = 1 is that due to N."""
     return bool(((rows["specialisation"] > SORTED) & (rows["sorting_threshold"] > 0)).any())
 
 
-def remedy(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
+def remedy(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup, default: str) -> str:
     """The sentence for one stretch of a cell's table, or "" where none is sure.
 
-    `row` is the stretch's most variable, and `ends` has the attractor that each replicate ends on.
+    `row` is the stretch's most variable, and `ends` has the attractor that each replicate ends on,
+    among those of the run's `default` limit.
     """
-    kind = _kind(row, table, ends, setup)
+    kind = _kind(row, table, ends, setup, default)
     sentence = REMEDIES.get(kind, "")
     if sentence and kind not in _SILENT_ON_N:
         if setup.demand_follows_agents:
@@ -67,14 +76,14 @@ def remedy(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
     return sentence
 
 
-def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
+def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup, default: str) -> str:
     rows, so_far = table[table["stretch"] == row.stretch], table[table["stretch"] <= row.stretch]
     stretches = setup.stretches[: row.stretch + 1]
-    partial = [any(each.learns_from_own_choice for each in s.behaviours) for s in stretches]
-    shocks = [_shocks_matter(stretch) for stretch in stretches]
+    partial = [has_partial_attention(stretch) for stretch in stretches]
+    shocks = [shocks_matter(stretch) for stretch in stretches]
     endless = math.isinf(rows["sorting_threshold"].max())
-    if rows["wasserstein"].max() < 1e-12:
-        return "none"
+    if small := _too_small_to_close(rows):
+        return small if rows["wasserstein"].notna().any() else ""  # equal means prove little
     if row.prediction == "own_rule":
         return "own_rule"
     if row.limit == "sewa" and not setup.is_sewa:
@@ -83,14 +92,15 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
         return ""  # the forecasts below were tried on EWA alone
     if row.limit == "adiabatic":
         is_plain = _follows(row, so_far) and not (setup.draws_parameters or are_sorted(rows))
-        return "adiabatic" if is_plain and not endless and not is_grainy(rows, setup) else ""
+        is_plain &= not (endless or any(partial) or is_grainy(rows, setup))
+        return "adiabatic" if is_plain else ""
     has_other_attractors = (
         row.limit_nudged or stretches[-1].game.crowding_can_attract or (ends > 0).any()
     )
-    if (
-        partial[-1] or shocks[-1]
-    ) and has_other_attractors:  # N and B then also decide which is reached
-        return ""
+    if any(partial + shocks) and has_other_attractors:
+        return ""  # N and B then also decide which is reached
+    if any(partial) and row.limit == "kinetic":
+        return _beside_the_kinetic_limit(row, so_far, setup, default)
     if partial[-1]:
         return "self_reinforcement" if endless else _with_partial_attention(row, rows, setup)
     if shocks[-1]:
@@ -104,7 +114,7 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
     if ends.nunique() > 1:
         return "boundary" if row.limit_nudged else ""
     if row.limit_regime in APERIODIC:
-        return _without_a_period(row, rows, setup)
+        return _without_a_period(row, rows) if is_same_limit(setup, default, row.limit) else ""
     if not _follows(row, so_far) or is_grainy(rows, setup):
         return ""
     if row.prediction != "holds" or row.on_limit_attractor != 1:
@@ -112,6 +122,26 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup) -> str:
     if setup.draws_parameters:
         return "noise_and_draws"
     return "noise" if _is_its_own_adiabatic_limit(setup) else "noise_and_weight"
+
+
+def _too_small_to_close(rows: pd.DataFrame) -> str:
+    """The kind of a gap that nobody need close, or ""."""
+    gaps = rows["wasserstein"].fillna((rows["mean_share"] - rows["limit_mean_share"]).abs())
+    if gaps.max() < _NEGLIGIBLE:
+        return "none" if gaps.max() < 1e-12 else "negligible"
+    # Without a period the error is that of one sample of the path, and the pooled floor speaks.
+    errors = rows["limit_error"].mask(rows["limit_regime"].isin(APERIODIC))
+    return "numerical" if gaps.max() <= _WITHIN_ERROR * errors.max() else ""
+
+
+def _beside_the_kinetic_limit(row: Any, so_far: pd.DataFrame, setup: Setup, default: str) -> str:
+    """Specialists are part of this limit, so they are no obstacle to reaching it."""
+    if default != "kinetic":  # the replicates were judged against another limit's attractors
+        so_far = so_far.assign(on_limit_attractor=math.nan)
+    if not _follows(row, so_far) or is_grainy(so_far[so_far["stretch"] == row.stretch], setup):
+        return ""
+    holds = default == "kinetic" and row.prediction == "holds" and row.on_limit_attractor == 1
+    return "kinetic_noise" if holds else "more_agents"
 
 
 def _follows(row: Any, so_far: pd.DataFrame) -> bool:
@@ -123,21 +153,6 @@ def _follows(row: Any, so_far: pd.DataFrame) -> bool:
         return False
     at_rest = (so_far["limit_regime"] == "fixed_point") & (so_far["on_limit_attractor"] == 1)
     return bool((at_rest | (so_far["diverged"] == 0)).all())
-
-
-def _shocks_matter(stretch: Stretch) -> bool:
-    """Whether a random shock can change how one strategy compares with another."""
-    game = stretch.game
-    shocked = {index for index, each in enumerate(game.resources) if each.is_random}
-    hit = (
-        {
-            frozenset(shocked.intersection(game.strategies[name]))
-            for name in cohort.strategies
-            if game.is_open(name)
-        }
-        for cohort in stretch.cohorts
-    )
-    return bool(shocked) and any(len(kinds) > 1 for kinds in hit)
 
 
 def _with_partial_attention(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
@@ -160,10 +175,9 @@ def is_grainy(rows: pd.DataFrame, setup: Setup) -> bool:
     return bool(strays < _FEWEST_STRAYS)
 
 
-def _without_a_period(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
+def _without_a_period(row: Any, rows: pd.DataFrame) -> str:
     ratios = rows["pooled_wasserstein"] / rows["pooled_wasserstein_floor"]
-    is_default = is_same_limit(setup, default_limits(setup)[0], row.limit)
-    if row.on_limit_attractor != 1 or not is_default or ratios.isna().all():
+    if row.on_limit_attractor != 1 or ratios.isna().all():
         return ""
     if ratios[rows["pooled_wasserstein"].idxmax()] > RESOLVED:  # the distance that is quoted
         return "chaos"

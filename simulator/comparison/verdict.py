@@ -6,23 +6,21 @@ from typing import Any
 import pandas as pd
 
 from simulator.comparison.aggregate import (
+    distances,
+    has_sewa_beside,
     is_judged,
     most_variable,
+    sewa_values,
     stays_on_limit_attractor,
     with_attractors,
 )
+from simulator.comparison.approach import LIMIT_NAMES, cautions, has_partial_attention
 from simulator.comparison.remedies import are_sorted, is_grainy, remedy
-from simulator.comparison.summary import DIVERGED
+from simulator.comparison.summary import DIVERGED, SORTED
 from simulator.model.setup import Setup
-from simulator.theory.limits import default_limits, is_same_limit
+from simulator.theory.limits import is_same_limit
 from simulator.theory.noise import OBSTACLES
 
-LIMIT_NAMES = {
-    "sewa": "sEWA",
-    "mean_field": "mean-field",
-    "adiabatic": "adiabatic",
-    "kinetic": "kinetic",
-}
 _REGIMES = {
     "fixed_point": "a fixed point",
     "cycle": "a cycle",
@@ -36,12 +34,19 @@ _NOT_JUDGED = (
     "This run was stored before regimes were judged against the limit's attractors. "
     "For those, run it again into a new folder."
 )
+_NO_KINETIC_NOISE = "with δ < 1 it starts from the kinetic limit, which the run did not store"
 _MOST_STRETCHES, _MOST_ATTRACTORS = 6, 4
 _EXPLAINED = 0.15  # how far from 1 the ratio to a predicted variance may be
+_NOTABLE_ERROR = 0.25  # of a gap or its standard error, from which the limit's own is stated
+_ROUNDING = 1e-9  # an error that is never worth stating
+_STILL_MOVING = 1e-8  # the variance of a limit's share that is not yet at its fixed point
 
 
-def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> str:
-    """For each stretch: the regime, the gap, what theory says, and what would close the gap."""
+def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup, default: str) -> str:
+    """For each stretch: the regime, the gap, what theory says, and what would close the gap.
+
+    Attractors and noise theory are those of `default`, the limit that the run was stored with.
+    """
     paragraphs, judged, summary = [], is_judged(summary), with_attractors(summary)
     for index, rows in list(table.groupby("stretch"))[:_MOST_STRETCHES]:
         stretch, lines = setup.stretches[index], []
@@ -60,18 +65,21 @@ def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup) -> st
             if setup.roads:  # on a pair with a few agents, any share is far from the limit's
                 busiest = rows[rows["group_size"] >= rows["group_size"].max() / 2]
                 gap = f"On the busiest pairs: {_gap(busiest)}"
-            advice = remedy(row, table, replicates["attractor"], setup)
             lines += [
-                _regime(row, replicates, setup, judged),
-                _attractors(row, replicates, setup),
+                _regime(row, replicates, setup, judged, default),
+                _attractors(row, replicates, setup, default),
                 gap,
-                _theory(row, rows, replicates, setup, judged),
-                f"{advice} {_other_limit(row, rows, setup)}".strip(),
+                _sewa_beside(rows, setup),
+                _theory(row, rows, replicates, setup, judged, default),
+                remedy(row, table, replicates["attractor"], setup, default),
             ]
         paragraphs.append("\n".join(filter(None, lines)))
     if len(setup.stretches) > _MOST_STRETCHES:
         paragraphs.append(f"The table has {len(setup.stretches) - _MOST_STRETCHES} more stretches.")
-    return "\n\n".join(paragraphs)
+    findings = "\n\n".join(paragraphs)
+    return ("\n\n" if len(paragraphs) > 1 else "\n").join(
+        [*cautions(table, lambda _: setup), findings]
+    )
 
 
 def sweep_verdict(
@@ -90,6 +98,11 @@ def sweep_verdict(
         return ", ".join(f"{_REGIMES[name]} in {count:,}" for name, count in counts if count)
 
     lines = [f"Of {len(rows):,} {unit}, the limit has {census('limit_regime')}."]
+    if len(kinds := rows["limit"].value_counts()[lambda counts: counts > 0]) > 1:
+        named = [f"{LIMIT_NAMES[kind]} in {count:,}" for kind, count in kinds.items()]
+        lines.append(f"That limit is {_listed(named)}.")
+    elif kinds.index[0] != "sewa":
+        lines.append(f"That is the {LIMIT_NAMES[kinds.index[0]]} limit.")
     if not is_judged(summary):
         lines.append(_NOT_JUDGED)
     else:
@@ -97,13 +110,25 @@ def sweep_verdict(
         elsewhere = summary[(summary["attractor"] > 0) | (summary["attractor_switches"] > 0)]
         if by_default and (count := len(elsewhere.drop_duplicates(["cell", "stretch"]))):
             lines.append(f"In {count:,}, replicates reach another attractor than the limit does.")
-    if (distances := table["pooled_wasserstein"].fillna(table["wasserstein"]).dropna()).size:
-        widest = table.loc[distances.idxmax()]
-        where = ", ".join(f"{name} = {_short(widest[name])}" for name in swept)
-        lines.append(
-            f"The Wasserstein distance from the limit is largest, {distances.max():.2g}, "
-            f"in cell {widest['cell']} ({where})."
-        )
+
+    def place(index: Any) -> str:
+        where = ", ".join(f"{name} = {_short(table[name][index])}" for name in swept)
+        return f"in cell {table['cell'][index]} ({where})"
+
+    if (apart := distances(table).dropna()).size:
+        text = f"The Wasserstein distance from the limit is largest, {apart.max():.2g}, "
+        lines.append(f"{text}{place(apart.idxmax())}.")
+        by_cell = table.assign(apart=apart)[table["pooled_wasserstein"].isna()]
+        by_cell = by_cell.groupby(["cell", "stretch"])[["apart", "limit_error"]].max()
+        notable = f"limit_error > {_NOTABLE_ERROR} * apart and limit_error > {_ROUNDING}"
+        if (errors := by_cell.query(notable)["limit_error"]).size:
+            lines.append(
+                f"In {len(errors):,}, the limit's own numerical error, up to {errors.max():.1g}, "
+                "may be much of the distance."
+            )
+    if has_sewa_beside(table) and (apart := _from_sewa(table)).max() > 0:
+        text = f"The sEWA limit's mean shares lie up to {apart.max():.2g} from this limit's, "
+        lines.append(f"{text}{place(apart.idxmax())}.")
     if by_default and is_judged(summary):
         lines += _theory_in_cells(rows)
     return "\n".join(lines)
@@ -121,8 +146,14 @@ def _theory_in_cells(rows: pd.DataFrame) -> list[str]:
         )
     for reason, count in rows["prediction"].value_counts().items():
         if count and reason != "holds":
-            lines.append(f"Noise theory is silent in {count:,}, because {OBSTACLES[reason]}.")
+            lines.append(f"Noise theory is silent in {count:,}, because {_obstacle(reason)}.")
     return lines
+
+
+def _obstacle(prediction: str) -> str:
+    if prediction == "delta":
+        return _NO_KINETIC_NOISE
+    return OBSTACLES.get(prediction, "there is too little variation to judge")
 
 
 def _short(value: Any) -> str:
@@ -141,11 +172,16 @@ def _listed(parts: list[str]) -> str:
     return ", and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def _regime(row: Any, replicates: pd.DataFrame, setup: Setup, judged: bool) -> str:
+def _regime(row: Any, replicates: pd.DataFrame, setup: Setup, judged: bool, default: str) -> str:
     agents = setup.agents
-    text = (
-        f"The {LIMIT_NAMES[row.limit]} limit has {_in_words(row.limit_regime, row.limit_period)}."
-    )
+    is_default = is_same_limit(setup, default, row.limit)
+    if row.limit_regime == "fixed_point":
+        on_its_way = row.limit_variance > _STILL_MOVING
+    else:
+        on_its_way = row.limit_regime == "cycle" and is_default and row.prediction == "transient"
+    on_its_way &= row.observed_regime == "unclear"
+    text = f"The {LIMIT_NAMES[row.limit]} limit has {_in_words(row.limit_regime, row.limit_period)}"
+    text += ", but is still on its way there in the summarised steps." if on_its_way else "."
     if judged or row.observed_regime == "locked_in":
         seen = replicates[["observed_regime", "observed_period"]].fillna({"observed_period": 0})
         counts = seen.groupby(list(seen), observed=True).size()
@@ -154,6 +190,10 @@ def _regime(row: Any, replicates: pd.DataFrame, setup: Setup, judged: bool) -> s
         if judged:
             parts += [f"{_in_words(*regime)} in {count:,}" for regime, count in rest]
         text += f" With {agents:,} agent{'s' * (agents > 1)} the run shows {_listed(parts)}."
+        if on_its_way and row.diverged == 0:
+            text += " It keeps near the limit's path, so it has not settled either."
+        if judged and row.limit == "kinetic" and not is_default:
+            text += f" That was judged against the {LIMIT_NAMES[default]} limit, when it was stored."
     else:
         text += f" {_NOT_JUDGED}"
     if row.limit_nudged:
@@ -164,7 +204,7 @@ def _regime(row: Any, replicates: pd.DataFrame, setup: Setup, judged: bool) -> s
     return text
 
 
-def _attractors(row: Any, replicates: pd.DataFrame, setup: Setup) -> str:
+def _attractors(row: Any, replicates: pd.DataFrame, setup: Setup, default: str) -> str:
     """Where the replicates end, if any reaches another attractor than the limit does."""
     if not ((replicates["attractor"] > 0) | (replicates["attractor_switches"] > 0)).any():
         return ""
@@ -186,7 +226,7 @@ def _attractors(row: Any, replicates: pd.DataFrame, setup: Setup) -> str:
             f"After the burn-in these switch {row.attractor_switches:.3g} times a replicate."
         )
     return (
-        f"The {LIMIT_NAMES[default_limits(setup)[0]]} limit has more than one attractor: "
+        f"The {LIMIT_NAMES[default]} limit has more than one attractor: "
         f"{_listed(parts)}. {switching}" + " The figures below mix them." * (len(ends) > 1)
     )
 
@@ -210,6 +250,7 @@ def _gap(rows: pd.DataFrame) -> str:
         text = (
             f"Mean shares differ from the limit's by up to {largest('mean_share')}, "
             f"and mean discounted costs by up to {largest('mean_discounted_cost')}."
+            f"{_numerical_error(rows)}"
         )
         if rows["wasserstein"].isna().all():
             return (
@@ -227,28 +268,55 @@ def _gap(rows: pd.DataFrame) -> str:
     )
 
 
+def _numerical_error(rows: pd.DataFrame) -> str:
+    """The limit's own error, unless it is small beside the widest gap and its standard error."""
+    gaps, error = (rows["mean_share"] - rows["limit_mean_share"]).abs(), rows["limit_error"].max()
+    scale = pd.Series([gaps.max(), rows["mean_share_se"][gaps.idxmax()]]).min()
+    if not error > max(_NOTABLE_ERROR * scale, _ROUNDING):
+        return ""
+    return f" The limit's mean shares have a numerical error of up to {error:.1g} themselves."
+
+
 def _theory(
-    row: Any, rows: pd.DataFrame, replicates: pd.DataFrame, setup: Setup, judged: bool
+    row: Any, rows: pd.DataFrame, replicates: pd.DataFrame, setup: Setup, judged: bool, default: str
 ) -> str:
     threshold, specialisation = rows["sorting_threshold"].max(), rows["specialisation"].max()
     expected = f"small differences grow below N = {threshold:,.0f}, and large ones can above it"
     expected = "theory expects that at any N" if math.isinf(threshold) else expected
+    specialised = are_sorted(rows)
+    # The threshold is then the mean field's, whose agents are alike as these never are.
+    if partial := any(map(has_partial_attention, setup.stretches[: row.stretch + 1])):
+        expected = "those who learn from their own choices, as with δ < 1, differ at any N"
+        specialised = specialisation > SORTED
     if row.observed_regime == "locked_in":
         states = {1: "a pure Nash equilibrium", 0: "a state that is no Nash equilibrium"}
         state = states.get(row.nash, f"a pure Nash equilibrium {row.nash:.0%} of the time")
-        why = f" The agents have become specialists; {expected}." * are_sorted(rows)
+        why = f" The agents have become specialists; {expected}." if specialised else ""
         return f"The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
+    sorting = f"The agents have specialised ({specialisation:.2f} out of 1); {expected}."
     if row.prediction == "holds" and row.predicted_noise_variance > 0:
-        return "" if is_grainy(rows, setup) else _noise(row, replicates)
-    if are_sorted(rows):
-        return f"The agents have specialised ({specialisation:.2f} out of 1); {expected}."
+        noise = "" if is_grainy(rows, setup) else _noise(row, replicates)
+        if noise and partial and not is_same_limit(setup, default, row.limit):
+            noise += f" That theory starts from the {LIMIT_NAMES[default]} limit."
+    elif specialised and not partial:
+        return sorting
+    else:
+        noise = _why_no_prediction(row, setup, judged, default)
+    return f"{sorting} {noise}".strip() if specialised and partial else noise
+
+
+def _why_no_prediction(row: Any, setup: Setup, judged: bool, default: str) -> str:
     if not judged and row.prediction == "transient":  # formats 1 and 2 can have that wrongly
         return ""
-    own = default_limits(setup)[0]
-    if not is_same_limit(setup, own, row.limit) and row.prediction in ("unstable", "transient"):
-        return f"Noise theory starts from the {LIMIT_NAMES[own]} limit, and makes no prediction."
-    obstacle = OBSTACLES.get(row.prediction, "there is too little variation to judge")
-    return f"Noise theory makes no prediction, because {obstacle}."
+    if row.prediction == "delta":
+        if setup.kinetic_obstacle:
+            return "Noise theory makes no prediction, because it starts from the kinetic limit."
+        return "The run was stored without noise theory for δ < 1. For that, run it again."
+    is_default = is_same_limit(setup, default, row.limit)
+    if not is_default and row.prediction in ("unstable", "transient"):
+        name = LIMIT_NAMES[default]
+        return f"Noise theory starts from the {name} limit, and makes no prediction."
+    return f"Noise theory makes no prediction, because {_obstacle(row.prediction)}."
 
 
 def _noise(row: Any, replicates: pd.DataFrame) -> str:
@@ -266,8 +334,15 @@ def _noise(row: Any, replicates: pd.DataFrame) -> str:
     return f"The fluctuations{where} have {found} times the variance that noise theory predicts."
 
 
-def _other_limit(row: Any, rows: pd.DataFrame, setup: Setup) -> str:
-    if setup.is_sewa or not setup.has_sewa_limit or row.limit != "mean_field":
+def _from_sewa(rows: pd.DataFrame) -> pd.Series:
+    return (rows["limit_mean_share"] - sewa_values(rows, "mean_share")).abs()
+
+
+def _sewa_beside(rows: pd.DataFrame, setup: Setup) -> str:
+    row = next(rows.itertuples())
+    if is_same_limit(setup, row.limit, "sewa") or not has_sewa_beside(rows):
         return ""
-    apart = (rows["limit_mean_share"] - rows["sewa_mean_share"]).abs().max()
-    return f"The sEWA limit's mean shares lie up to {apart:.2g} from the mean field's."
+    return (
+        f"The sEWA limit has {_in_words(row.sewa_regime, row.sewa_period)}, and its mean shares lie "
+        f"up to {_from_sewa(rows).max():.2g} from the {LIMIT_NAMES[row.limit]} limit's."
+    )
