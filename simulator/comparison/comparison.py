@@ -156,7 +156,7 @@ def compare(run: "Run | str | os.PathLike[str]", limit: str | None = None) -> Co
 
 
 def compare_cells(run: Run, kinds: Sequence[str] = ()) -> Comparison:
-    """`compare`, with a limit for each cell, or else with those that the run stored."""
+    """`compare`, with a limit for each cell. One without, or with "", keeps the stored one."""
     summary = run.table("summary")
     summary = summary.assign(**_stored_records(run, summary, set(kinds)))
     if kinds or "limit_approached" not in summary:
@@ -174,7 +174,7 @@ def stored_limit(run: Run, cell: int) -> str:
 
 def _stored_records(run: Run, summary: pd.DataFrame, named: set[str]) -> dict[str, Any]:
     """The summary's columns of binned shares, for the main limit and for the named ones."""
-    kinds = ["", *sorted(named)]
+    kinds = ["", *sorted(named - {""})]
     found: dict[str, Any] = {limit_column(BINNED, each): None for each in kinds}
     regimes = summary.filter([limit_column("regime", each) for each in kinds])
     if regimes.isin(APERIODIC).any(axis=None):
@@ -200,7 +200,7 @@ def _with_main_limits(run: Run, summary: pd.DataFrame, kinds: Sequence[str]) -> 
     parts = []
     for cell, rows in summary.groupby("cell") if "cell" in summary else [(0, summary)]:
         setup, stored = run.scenario.setup(cell), rows["limit"].iloc[0]
-        kind = kinds[cell] if kinds else stored
+        kind = kinds[cell] if kinds and kinds[cell] else stored
         if kind != stored:
             rows = _with_main_limit(run, setup, rows, kind)
         approached = not follows_own_rule(rows) and is_approached(setup, kind)

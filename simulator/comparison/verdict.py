@@ -34,11 +34,15 @@ _NOT_JUDGED = (
     "This run was stored before regimes were judged against the limit's attractors. "
     "For those, run it again into a new folder."
 )
+_STORED_WITHOUT_NOISE = (
+    "This run was stored without noise theory for δ < 1. For that, run it again into a new folder."
+)
 _NO_KINETIC_NOISE = "with δ < 1 it starts from the kinetic limit, which the run did not store"
 _MOST_STRETCHES, _MOST_ATTRACTORS = 6, 4
 _EXPLAINED = 0.15  # how far from 1 the ratio to a predicted variance may be
 _NOTABLE_ERROR = 0.25  # of a gap or its standard error, from which the limit's own is stated
 _ROUNDING = 1e-9  # an error that is never worth stating
+_ALIKE = 10.0  # the ratio of variances up to which the limit's approach explains the run's
 _STILL_MOVING = 1e-8  # the variance of a limit's share that is not yet at its fixed point
 
 
@@ -190,10 +194,11 @@ def _regime(row: Any, replicates: pd.DataFrame, setup: Setup, judged: bool, defa
         if judged:
             parts += [f"{_in_words(*regime)} in {count:,}" for regime, count in rest]
         text += f" With {agents:,} agent{'s' * (agents > 1)} the run shows {_listed(parts)}."
-        if on_its_way and row.diverged == 0:
-            text += " It keeps near the limit's path, so it has not settled either."
+        variances = sorted([row.variance, row.limit_variance])
+        if on_its_way and row.diverged == 0 and variances[1] < _ALIKE * variances[0]:
+            text += " It follows the limit's path, so it has not settled either."
         if judged and row.limit == "kinetic" and not is_default:
-            text += f" That was judged against the {LIMIT_NAMES[default]} limit, when it was stored."
+            text += f" When stored, the run was judged against the {LIMIT_NAMES[default]} limit."
     else:
         text += f" {_NOT_JUDGED}"
     if row.limit_nudged:
@@ -311,7 +316,7 @@ def _why_no_prediction(row: Any, setup: Setup, judged: bool, default: str) -> st
     if row.prediction == "delta":
         if setup.kinetic_obstacle:
             return "Noise theory makes no prediction, because it starts from the kinetic limit."
-        return "The run was stored without noise theory for δ < 1. For that, run it again."
+        return _STORED_WITHOUT_NOISE
     is_default = is_same_limit(setup, default, row.limit)
     if not is_default and row.prediction in ("unstable", "transient"):
         name = LIMIT_NAMES[default]
@@ -343,6 +348,6 @@ def _sewa_beside(rows: pd.DataFrame, setup: Setup) -> str:
     if is_same_limit(setup, row.limit, "sewa") or not has_sewa_beside(rows):
         return ""
     return (
-        f"The sEWA limit has {_in_words(row.sewa_regime, row.sewa_period)}, and its mean shares lie "
-        f"up to {_from_sewa(rows).max():.2g} from the {LIMIT_NAMES[row.limit]} limit's."
+        f"The sEWA limit has {_in_words(row.sewa_regime, row.sewa_period)}, and its mean shares "
+        f"lie up to {_from_sewa(rows).max():.2g} from the {LIMIT_NAMES[row.limit]} limit's."
     )

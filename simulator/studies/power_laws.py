@@ -52,9 +52,14 @@ def _pooled(rows: pd.DataFrame) -> Pooled | None:
     return Pooled.of(rows[BINNED].tolist()) if rows[BINNED].notna().all() else None
 
 
+def _limit_error(rows: pd.DataFrame) -> float:
+    """The limit's numerical error, which moves a gap alike at every N. 0 where it is not known."""
+    return float(np.nan_to_num(rows["limit_error"].iloc[0]))
+
+
 def _distance(rows: pd.DataFrame) -> Values:
     if rows["limit_regime"].iloc[0] not in APERIODIC:
-        return _column("wasserstein")(rows)
+        return _column("wasserstein")(rows)._replace(floor=_limit_error(rows))
     if pooled := _pooled(rows):
         return Values(pooled.areas.T, pooled.floor)
     return Values(np.full((1, len(rows)), np.nan))
@@ -72,7 +77,7 @@ def _bias(rows: pd.DataFrame) -> Values:
         steps = first["to_step"] - first["from_step"] + 1
         spare = min(steps % first["limit_period"], -steps % first["limit_period"])
         floor += np.sqrt(first["limit_variance"]) * spare / max(steps, 1)
-    return Values(gaps.to_numpy(float)[None], floor)
+    return Values(gaps.to_numpy(float)[None], np.hypot(floor, _limit_error(rows)))
 
 
 MEASURES = {
@@ -90,7 +95,7 @@ def measure_cells(measure: str, cells: list[pd.DataFrame]) -> tuple[Floats, Floa
     """Each cell's measure as [draw, cell], and its floor. Draw 0 is the data; the rest resample it.
 
     Each of `cells` is one strategy's rows of the summary. The floor is about what the measure would
-    be if nothing but sampling kept it from 0.
+    be if nothing but sampling and the limit's numerical error kept it from 0.
     """
     values = [MEASURES[measure](rows) for rows in cells]
     starts = np.cumsum([0, *(len(each.parts) for each in values[:-1])])

@@ -1,6 +1,7 @@
 """`scaling`: how a measure of a run changes with the number of agents N and the batch B."""
 
 import dataclasses
+import html
 import math
 import os
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from simulator.comparison.aggregate import KEYS
+from simulator.comparison.approach import cautions
 from simulator.comparison.comparison import Comparison, compare
 from simulator.errors import InputError
 from simulator.printing import printable
@@ -20,6 +22,7 @@ from simulator.storage.run import Run
 from simulator.studies.power_laws import MEASURES, interval, measure_cells, power_law
 from simulator.theory.invariant import RESOLVED
 
+_GAPS = ("wasserstein", "bias", "divergence_step")
 _SIZES = (("population", "agents"), ("population", "batch"))
 
 
@@ -37,7 +40,9 @@ class Scaling:
         means that no one power law describes the cells.
     points : pandas.DataFrame
         A row for each fit and cell: the measure's `value`, its interval `low` to `high`, the
-        `floor` that sampling alone would give, and the `fitted` value.
+        `floor` that sampling and the limit's numerical error would give, and the `fitted` value.
+    notes : tuple of str
+        Where the measure is a gap from a limit that more agents do not approach, these say so.
 
     Examples
     --------
@@ -53,6 +58,7 @@ class Scaling:
     measure: str
     table: pd.DataFrame
     points: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         text = f"Scaling of {self.measure}\n{self.table.to_string(max_rows=40)}"
@@ -64,13 +70,15 @@ class Scaling:
         hidden = self.points["value"] <= RESOLVED * self.points["floor"]
         if self.table["exponent"].isna().any() and (hidden & (self.points["floor"] > 0)).any():
             text += (
-                "\nA fit is missing where too few cells lie above the floor that sampling gives. "
-                "Run more steps or replicates, or sweep smaller sizes."
+                "\nA fit is missing where too few cells lie above the floor that sampling and the "
+                "limit's numerical error give. Sweep smaller sizes, or run more steps or "
+                "replicates."
             )
-        return printable(text)
+        return printable("\n".join([text, *self.notes]))
 
     def _repr_html_(self) -> str:
-        return self.table.to_html(max_rows=40)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        return self.table.to_html(max_rows=40) + notes
 
 
 def swept_sizes(scenario: Scenario) -> list[str]:
@@ -95,7 +103,7 @@ def scaling(
         mean share's gap), `lock_in_step` or `divergence_step`. A fit is missing if any replicate
         lacks the measure, since leaving those out would bias it. Under chaos, `wasserstein` and
         `bias` set the pooled replicates against the limit's invariant distribution.
-    limit : {"sewa", "mean_field", "adiabatic"}, optional
+    limit : {"sewa", "mean_field", "kinetic", "adiabatic"}, optional
         The limit to measure against. By default, the one that `compare` takes.
 
     Returns
@@ -134,7 +142,8 @@ def fit_scaling(comparison: Comparison, measure: str) -> Scaling:
         exponents, cells = _fit_one(part, sizes, measure)
         fits += [place | row for row in exponents]
         points.append(cells[sizes].assign(**place).join(cells.drop(columns=sizes)))
-    return Scaling(measure, pd.DataFrame(fits), pd.concat(points, ignore_index=True))
+    notes = cautions(comparison.table, comparison.run.scenario.setup) if measure in _GAPS else []
+    return Scaling(measure, pd.DataFrame(fits), pd.concat(points, ignore_index=True), tuple(notes))
 
 
 def _fit_one(

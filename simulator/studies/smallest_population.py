@@ -1,12 +1,14 @@
 """`smallest_population`: how many agents it takes for a run to stay close to its limit."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from simulator.comparison.approach import caution
 from simulator.comparison.comparison import compare
 from simulator.engine import ENGINES
 from simulator.errors import InputError
@@ -69,9 +71,11 @@ def smallest_population(
         As for `run`, but without a sweep. Its demand must not depend on N, and its groups must be
         given by share.
     tolerance : float
-        The largest distance to accept, as a share of the population: above 0, and at most 1.
-    limit : {"sewa", "mean_field", "adiabatic"}, optional
-        The limit to measure against. By default, the one that `compare` takes.
+        The largest distance to accept, as a share of the population: above 0, and at most 1. It
+        must be at least three times the limit's numerical error.
+    limit : {"sewa", "mean_field", "kinetic", "adiabatic"}, optional
+        The limit to measure against. By default, the one that `compare` takes, with a warning if
+        more agents do not approach it.
     most_agents : int, optional
         Where to give up: 10^6 unless given, or 10^12 with the `counts` engine.
     overrides : dict, optional
@@ -102,6 +106,8 @@ def smallest_population(
             "N cannot change without changing the game",
             "give the demand as a number, and groups by share",
         )
+    if not limit and (text := caution(setup, kind)):
+        warnings.warn(text, stacklevel=2)
     distances: dict[int, _Distance] = {}
 
     def is_enough(agents: int) -> bool:
@@ -164,6 +170,13 @@ def _worst_distance(table: pd.DataFrame, tolerance: float) -> _Distance:
             f"the limit never repeats, so in a run of this length sampling alone gives a distance "
             f"of about {floors.max():.2g}, which would hide one of {tolerance:g}",
             f"{longer}, or raise the tolerance to {enough:.2g}",
+        )
+    errors = table["limit_error"].where(floors == 0)  # the pooled distance uses a long orbit
+    if tolerance < _FLOORS_IN_A_TOLERANCE * errors.max():
+        raise InputError(
+            f"the limit's own numerical error is about {errors.max():.2g}, which would hide a "
+            f"distance of {tolerance:g}",
+            f"raise the tolerance to {RESOLVED * errors.max():.2g}",
         )
     excess = np.sqrt((table["pooled_wasserstein"] ** 2 - floors**2).clip(lower=0))
     distances = excess.fillna(table["wasserstein"])

@@ -1,5 +1,6 @@
 """Plots of a population beside its limit: over time, and as a distribution."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from simulator.comparison.approach import cautions
 from simulator.comparison.comparison import Comparison
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
@@ -28,6 +30,7 @@ from simulator.views.style import (
     LIMIT,
     LIMIT_BAND,
     POPULATION,
+    SEWA,
     axes_or_new,
     finish,
     house_style,
@@ -58,7 +61,7 @@ def plot_first_steps(
     """Plot a strategy's first 60 steps, in the population and in the limit.
 
     Dots are the first replicate, a band holds the middle 90% of the replicates, and a black line is
-    the limit.
+    the limit. Where that is not the sEWA limit, green dashes show this beside it.
 
     Parameters
     ----------
@@ -102,6 +105,8 @@ def plot_first_steps(
     _require_values(own[column], label)
     ax = axes_or_new(ax)
     _draw_steps(ax, focus, own, limit, column)
+    if focus.shows_sewa:
+        draw_sewa(ax, focus.sewa_start["step"], focus.sewa_start[column])
     _mark_events(ax, focus, EARLY_STEPS)
     return finish(ax, "The first steps", "Step", label)
 
@@ -264,8 +269,11 @@ def plot_distribution(
     bins = first + width * np.arange((both.max() - first) // width + 3)
     shared = {"bins": bins, "stat": "probability", "element": "step", "ax": ax}
     sns.histplot(x=own, color=POPULATION, alpha=0.5, lw=0, label=population_label(focus), **shared)
-    if np.ptp(limit) < width / 100:
-        ax.axvline(limit[-1], color=LIMIT, lw=1, label=limit_label(focus))
+    last = focus.rows.iloc[-1]
+    is_at_rest = last["limit_variance"] < (width / 100) ** 2  # though its particles may jitter
+    if is_at_rest or np.ptp(limit) < width / 100:
+        share = last["limit_mean_share"] if is_at_rest else limit[-1]
+        ax.axvline(share, color=LIMIT, lw=1, label=limit_label(focus))
     else:
         sns.histplot(x=limit, color=LIMIT, fill=False, lw=0.9, label=limit_label(focus), **shared)
     ax.xaxis.set_major_locator(MaxNLocator(4))
@@ -325,6 +333,9 @@ def comparison_figure(comparison: Comparison) -> Figure:
         plot_means(comparison, axes[0], "mean_share")
         plot_means(comparison, axes[1], "mean_discounted_cost")
     figure.suptitle(literal(shortened(scenario.name, 80)), fontweight="bold", x=0.01, ha="left")
+    if notes := cautions(comparison.table, scenario.setup):
+        note = "\n".join(textwrap.fill(each, 140) for each in notes)
+        figure.supxlabel(note, fontsize="small", x=0.01, ha="left")
     return figure
 
 
@@ -338,6 +349,11 @@ def draw_steps(
     ax.plot(limit_steps, limit_values, style, color=LIMIT, lw=0.9, ms=20, label=label_of_limit)
     ax.plot(steps, values, "o-", color=POPULATION, lw=0.5, ms=2.5, label=label_of_own)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def draw_sewa(ax: Axes, steps: Any, values: Any) -> None:
+    """The sEWA limit, faint and behind the limit that the population is compared with."""
+    ax.plot(steps, values, "--", color=SEWA, lw=0.8, alpha=0.8, zorder=0.5, label="sEWA limit")
 
 
 def _quantity(focus: StrategyFocus, column: str) -> str:

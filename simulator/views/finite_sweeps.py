@@ -14,7 +14,6 @@ from matplotlib.patches import Patch
 
 from simulator.comparison.aggregate import KEYS
 from simulator.comparison.comparison import Comparison
-from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError, did_you_mean
 from simulator.recording.columns import to_arrow
@@ -44,6 +43,7 @@ from simulator.views.sweeps import (
     draw_floor,
     first_strategy_rows,
     is_spread_by_ratios,
+    limits_label,
     require_column,
     spread_out,
     title_of,
@@ -128,7 +128,9 @@ def plot_scaling(result: Scaling, ax: Axes | None = None, size: str | None = Non
         ax.plot(line[size], line["value"], "o", ms=3.5, color=colour, label=label)
         ax.vlines(line[size], line["low"], line["high"], color=colour, lw=0.9)
         ax.plot(line[size], line["fitted"], color=colour, lw=0.8)
-        draw_floor(ax, line[size], line["floor"].where(line["floor"] > 0), colour)
+        # A floor far below every point would only stretch the axis.
+        floors = line["floor"].where(line["floor"] > line["value"].min() / 100)
+        draw_floor(ax, line[size], floors, colour, "floor")
     ax.set(xscale="log", yscale="log")
     return finish(ax, "Scaling", _AXIS_NAMES[size], title_of(result.measure))
 
@@ -268,7 +270,7 @@ def plot_population_bifurcation(
     width = float(np.clip(250 / len(rows), 1, 4))
     layers = [
         (own, POPULATION, "population", 1.6 * width, 0.12),
-        (limit, LIMIT, f"{LIMIT_NAMES[rows['limit'].iloc[0]]} limit", 0.7 * width, 0.5),
+        (limit, LIMIT, limits_label(rows), 0.7 * width, 0.5),
     ]
     for points, colour, label, size, ink in layers:
         opacity = 1 - (1 - ink) ** points["visits"].to_numpy()  # as if each visit were drawn

@@ -5,6 +5,7 @@ The trace is read a piece at a time, so that any run fits in memory.
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,14 +14,15 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from simulator.comparison.aggregate import most_variable
+from simulator.comparison.aggregate import has_sewa_beside, most_variable
+from simulator.comparison.approach import LIMIT_NAMES
 from simulator.comparison.comparison import Comparison
-from simulator.comparison.verdict import LIMIT_NAMES
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.model.setup import Setup
 from simulator.recording.columns import to_arrow
 from simulator.theory.limit_tables import limit_parts
+from simulator.theory.limits import is_same_limit
 from simulator.views.style import shortened
 
 EARLY_STEPS, MOST_REPLICATES = 60, 300
@@ -108,6 +110,20 @@ class StrategyFocus:
     def limit(self) -> Excerpts:
         """The limit's trace; from a nearby start if the comparison needed one."""
         return self._gather(self._of_limit("trace"), _VALUES, longer=self.is_chaotic)
+
+    @property
+    def shows_sewa(self) -> bool:
+        """Whether the sEWA limit is another path than the one compared with."""
+        return has_sewa_beside(self.rows) and not is_same_limit(self.setup, self.kind, "sewa")
+
+    @functools.cached_property
+    def sewa_start(self) -> pd.DataFrame:
+        """The first steps of the sEWA limit's trace."""
+        parts = map(
+            to_arrow, limit_parts(self.setup, "sewa", "trace", self.rows["sewa_nudged"].any())
+        )
+        early = itertools.takewhile(lambda part: part["step"][0].as_py() < EARLY_STEPS, parts)
+        return self._gather(early, _VALUES).early.query(f"step < {EARLY_STEPS}")
 
     @functools.cached_property
     def social_costs(self) -> tuple[Excerpts, Excerpts]:

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
 from simulator.comparison.aggregate import stays_on_limit_attractor
-from simulator.comparison.comparison import Comparison
+from simulator.comparison.comparison import Comparison, stored_limit
 from simulator.compiled.jit import Floats
-from simulator.theory.limits import follow_own_limit
+from simulator.theory.limits import follow_limit
 from simulator.theory.noise import Noise
 from simulator.views.focus import StrategyFocus, focus_on, population_label, require_steps
 from simulator.views.style import POPULATION, THEORY, axes_or_new, finish, house_style
@@ -166,7 +166,7 @@ def _replicates_and_theory(focus: StrategyFocus) -> tuple[list[int], Noise | Non
         mine &= summary["cell"] == setup.cell
     near = summary.loc[mine & (stays_on_limit_attractor(summary) != 0), "replicate"].unique()
     if len(near) and focus.rows["prediction"].iloc[-1] == "holds":
-        noise = follow_own_limit(setup)[-1].noise
+        noise = follow_limit(setup, stored_limit(focus.comparison.run, setup.cell))[-1].noise
         if isinstance(noise, Noise):
             return list(near), noise
     return list(range(setup.replicates)), None

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from simulator.comparison.aggregate import has_sewa_beside, sewa_values
+from simulator.comparison.approach import LIMIT_NAMES
 from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError, did_you_mean
 from simulator.scenario.sweep_columns import swept_names
@@ -13,6 +15,7 @@ from simulator.views.style import (
     LIMIT,
     PALETTE,
     POPULATION,
+    SEWA,
     axes_or_new,
     finish,
     house_style,
@@ -70,6 +73,11 @@ def spread_out(items: list[Any], most: int) -> list[Any]:
     return [items[at] for at in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))]
 
 
+def limits_label(rows: pd.DataFrame) -> str:
+    """The name of the rows' limits in a legend, such as 'kinetic or sEWA limit'."""
+    return f"{' or '.join(LIMIT_NAMES[kind] for kind in rows['limit'].unique())} limit"
+
+
 def value_text(value: Any) -> str:
     """A swept value, short enough for a label."""
     return f"{value:.4g}" if isinstance(value, float) else shortened(str(value))
@@ -81,7 +89,8 @@ def plot_means(
 ) -> Axes:
     """Plot each strategy's time average, with two standard errors, beside the limit's.
 
-    Of more than 16 strategies, it shows those with the most agents.
+    Green crosses are the sEWA limit's, if that is another. Of more than 16 strategies, it
+    shows those with the most agents.
 
     Parameters
     ----------
@@ -127,7 +136,9 @@ def plot_means(
         label="population",
     )
     if f"limit_{column}" in rows:
-        ax.plot(rows[f"limit_{column}"], places, "|", color=LIMIT, ms=10, label="limit")
+        ax.plot(rows[f"limit_{column}"], places, "|", color=LIMIT, ms=10, label=limits_label(rows))
+    if has_sewa_beside(rows) and f"sewa_{column}" in rows and f"limit_{column}" in rows:
+        ax.plot(rows[f"sewa_{column}"], places, "x", color=SEWA, ms=4, label="sEWA limit")
     names = [literal(", ".join(words)) for words in zip(*parts, strict=True)]
     ax.set_yticks(places, names, fontsize="x-small" if max(map(len, names)) > 24 else None)
     ax.set_ylim(len(rows) - 0.5, -0.5)
@@ -158,6 +169,7 @@ def plot_sweep(
     Each cell is shown by its first strategy, in its last stretch. Each combination of the other
     swept keys has a line; of more than six lines, six are shown, from the first to the last. Bars
     are two standard errors. Dashes show the limit's value, or the one that noise theory predicts.
+    A dotted line shows the sEWA limit's, if that is another.
 
     Parameters
     ----------
@@ -209,6 +221,7 @@ def plot_sweep(
     lines = list(rows.groupby(others, observed=True, sort=False)) if others else [((), rows)]
     beside = f"{'predicted' if column == 'variance' else 'limit'}_{column}"
     has_beside = beside in rows and rows[beside].notna().any()
+    has_sewa = beside == f"limit_{column}" and has_beside and has_sewa_beside(rows)
     for (values, line), colour in zip(spread_out(lines, MOST_LINES), PALETTE, strict=False):
         line = line.sort_values("place")
         label = ", ".join(
@@ -231,8 +244,15 @@ def plot_sweep(
             style = "--_" if len(line) < 30 else "--"
             shade = colour if others else LIMIT
             ax.plot(line["place"], line[beside], style if numeric else "_", lw=1, ms=9, color=shade)
+        if has_sewa:
+            look: dict[str, Any] = {"lw": 1, "ms": 3, "color": colour if others else SEWA}
+            ax.plot(line["place"], sewa_values(line, column), ":" if numeric else "x", **look)
     if has_beside:
-        ax.plot([], [], "--", lw=1, color=LIMIT, label=beside.split("_")[0])
+        label = "predicted" if column == "variance" else limits_label(rows)
+        ax.plot([], [], "--", lw=1, color=LIMIT, label=label)
+    if has_sewa:
+        look = {"lw": 1, "ms": 3, "color": LIMIT if others else SEWA}
+        ax.plot([], [], ":" if numeric else "x", label="sEWA limit", **look)
     if is_spread_by_ratios(rows[x]) and rows[x].median() < rows[x].max() / 3:
         ax.set_xscale("log")
     if column != "mean_share" and is_spread_by_ratios(rows[column]):
@@ -241,10 +261,11 @@ def plot_sweep(
     return finish(ax, literal(title), shortened(x, 40), title_of(column))
 
 
-def draw_floor(ax: Axes, places: pd.Series, floors: pd.Series, colour: str) -> None:
-    """A dotted line at what sampling alone would give, where that is known."""
+def draw_floor(
+    ax: Axes, places: pd.Series, floors: pd.Series, colour: str, label: str = "sampling alone"
+) -> None:
+    """A dotted line at what a measure would be with no effect of N, where that is known."""
     if floors.notna().any():
-        label = "sampling alone"
         named = label in ax.get_legend_handles_labels()[1]
         ax.plot(places, floors, ":_", lw=1, ms=4, color=colour, label=None if named else label)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from simulator.comparison.aggregate import has_sewa_beside, sewa_values
 from simulator.comparison.comparison import Comparison
 from simulator.printing import Text
 from simulator.scenario.sweep_columns import swept_names
@@ -13,6 +14,7 @@ from simulator.scenario.sweep_columns import swept_names
 if TYPE_CHECKING:
     from simulator.theory.equilibria import Equilibrium
 
+SHOWN_ERROR = 5e-6  # a numerical error that can reach the digits that tables print
 _WIDTH = 100
 _MOST_ROWS, _MOST_PATHS = 40, 10
 
@@ -29,11 +31,13 @@ def comparison_text(comparison: Comparison) -> str:
     rows = table.head(_MOST_ROWS)
     if "pair" in table and not scenario.sweep.axes:
         rows = table.loc[(table["variance"] * table["group_size"] ** 2).nlargest(_MOST_PATHS).index]
+    limit = str(rows["limit"].iloc[0]) if rows["limit"].nunique() == 1 else "limit"
+    rows = with_sewa(rows)
+    beside = ["sewa"] if has_sewa_beside(rows) else []
     index = {
         key: [f"{v:.6g}" if isinstance(v, float) else str(v) for v in rows[key]] for key in keys
     }
-    beside = ["sewa"] if "sewa_mean_share" in rows and (rows["limit"] != "sewa").any() else []
-    limit = str(rows["limit"].iloc[0]) if rows["limit"].nunique() == 1 else "limit"
+    kinds = [("which limit", list(map(str, rows["limit"])))] if limit == "limit" else []
 
     def against(column: str) -> dict[str, list[str]]:
         others = {kind: with_errors(rows, f"{kind}_{column}") for kind in beside}
@@ -57,6 +61,7 @@ def comparison_text(comparison: Comparison) -> str:
         _grid(
             [
                 *index.items(),
+                *kinds,
                 *against("mean_share").items(),
                 *against("mean_discounted_cost").items(),
             ]
@@ -68,6 +73,8 @@ def comparison_text(comparison: Comparison) -> str:
     footer = "Means after the burn-in" + (
         " ± standard error over replicates." if table["replicates"].max() > 1 else "."
     )
+    if (error := rows["limit_error"].max()) >= SHOWN_ERROR:
+        footer += f"\nThe limit's shares have a numerical error of up to {error:.1g}."
     if rows["pooled_wasserstein"].notna().any():
         footer += "\nA limit that never repeats is one sample too, and varies as a replicate does."
     if len(table) > len(rows):
@@ -105,6 +112,7 @@ def _welfare(rows: pd.DataFrame, limit: str) -> str:
     headings = {
         "social_cost": "social cost",
         "limit_social_cost": limit,
+        **({"sewa_social_cost": "sewa"} if has_sewa_beside(rows) else {}),
         "revenue": "revenue",
         "switch_rate": "switch rate",
     }
@@ -116,10 +124,16 @@ def _welfare(rows: pd.DataFrame, limit: str) -> str:
     )
 
 
+def with_sewa(rows: pd.DataFrame) -> pd.DataFrame:
+    """A comparison's rows, with the sEWA limit's means also where that is the main limit."""
+    means = ("mean_share", "mean_discounted_cost")
+    return rows.assign(**{f"sewa_{name}": sewa_values(rows, name) for name in means})
+
+
 def with_errors(rows: pd.DataFrame, column: str) -> list[str]:
     """A comparison's column as text, with each standard error that is known."""
     errors = rows.get(f"{column}_se", [math.nan] * len(rows))
-    digits = 3 if column.endswith(("variance", "wasserstein", "floor")) else 5
+    digits = 3 if column.endswith(("variance", "wasserstein", "floor", "error")) else 5
     style = ",.0f" if column.endswith("step") else f"#.{digits}g"
     return [
         "-"

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from simulator.comparison.verdict import LIMIT_NAMES
+from simulator.comparison.approach import LIMIT_NAMES, caution
 from simulator.theory.sewa import SEWAMap
 from simulator.theory.two_routes import as_sewa_map
-from simulator.views.comparison import draw_steps
+from simulator.views.comparison import draw_sewa, draw_steps
 from simulator.views.diagrams import plot_map, plot_periods
 from simulator.views.explore.live import WINDOW, LiveModel, RecentSteps
 from simulator.views.style import (
@@ -49,7 +49,9 @@ def live_figures(model: LiveModel) -> list[LiveFigure]:
             "shares",
             _image(functools.partial(_plot_shares, model, recent)),
             f"Blue is the population's share in its last {WINDOW} steps. Black is the "
-            "deterministic limit, from the same start.",
+            f"{LIMIT_NAMES[model.kind]} limit, from the same start."
+            f"{' Green dashes are the sEWA limit.' * bool(recent.sewa_shares.size)} "
+            f"{caution(model.setup, model.kind)}".strip(),
         ),
         LiveFigure(
             "cobweb",
@@ -96,6 +98,8 @@ def _plot_shares(model: LiveModel, recent: RecentSteps, ax: Axes) -> None:
     steps = recent.first_step + np.arange(WINDOW)
     own = steps[: len(recent.shares)], recent.shares
     draw_steps(ax, own, (steps, recent.limit_shares), _labels(model))
+    if recent.sewa_shares.size:
+        draw_sewa(ax, steps, recent.sewa_shares)
     ax.set(xlim=(steps[0] - 1, steps[-1] + 1), ylim=_UNIT)
     finish(ax, "", "Step", "Share").set_title(f"Share on {_name(model)}", pad=20, parse_math=False)
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from simulator.comparison.aggregate import has_sewa_beside
 from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError
 from simulator.views.comparison import (
@@ -49,7 +50,7 @@ def _shares(focus: StrategyFocus) -> Iterator[ReportFigure]:
     yield ReportFigure(
         "first steps",
         partial(plot_first_steps, focus),
-        f"{_steps_caption(focus)} Both begin from the same start.",
+        f"{_first_steps_caption(focus)} All begin from the same start.",
     )
     if focus.setup.steps > EARLY_STEPS or focus.setup.record_last:
         yield ReportFigure("whole run", partial(plot_whole_run, focus), _run_caption(focus))
@@ -104,13 +105,13 @@ def _costs(focus: StrategyFocus) -> Iterator[ReportFigure]:
         "discounted cost",
         partial(plot_first_steps, focus, column="discounted_cost"),
         "The discounted cost step by step. Without memory loss it only grows. "
-        f"{_steps_caption(focus)}",
+        f"{_first_steps_caption(focus)}",
     )
     yield ReportFigure(
         "perturbed cost",
         partial(plot_first_steps, focus, column="perturbed_cost"),
         "The cost plus (σ/λ)·ln p, which memory loss adds. In the sEWA limit, the strategies in "
-        f"use have equal perturbed costs on average, even in chaos. {_steps_caption(focus)}",
+        f"use have equal perturbed costs on average, even in chaos. {_first_steps_caption(focus)}",
     )
 
 
@@ -135,7 +136,9 @@ def _long_run(focus: StrategyFocus) -> Iterator[ReportFigure]:
         partial(_unthinned_sorting, focus),
         f"A row for each recorded agent of the first replicate, up to {MOST_AGENTS}, ordered by "
         "how it ends. Rows of one colour are agents that stay alike. A split into dark and light "
-        "rows is agents sorting into specialists.",
+        "rows is agents sorting into specialists."
+        + " With δ < 1 agents differ however many there are."
+        * focus.setup.learns_from_own_choice,
     )
 
 
@@ -207,6 +210,10 @@ def _steps_caption(focus: StrategyFocus) -> str:
     )
 
 
+def _first_steps_caption(focus: StrategyFocus) -> str:
+    return _steps_caption(focus) + " Green dashes are the sEWA limit." * focus.shows_sewa
+
+
 def _run_caption(focus: StrategyFocus) -> str:
     marked = 0 < len(focus.setup.stretches) - 1 <= MOST_MARKED_EVENTS
     ranges = (
@@ -224,4 +231,6 @@ def _run_caption(focus: StrategyFocus) -> str:
 
 def _means_caption(focus: StrategyFocus) -> str:
     bars = ", with bars of two standard errors" if focus.setup.replicates > 1 else ""
-    return f"Dots are averages over every step after the burn-in{bars}. Strokes are the limit's."
+    sewa = ", and green crosses the sEWA limit's" * has_sewa_beside(focus.rows)
+    dots = f"Dots are averages over every step after the burn-in{bars}."
+    return f"{dots} Strokes are the limit's{sewa}."

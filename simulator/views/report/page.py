@@ -5,6 +5,8 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from simulator.comparison.aggregate import has_sewa_beside
+from simulator.comparison.approach import LIMIT_NAMES
 from simulator.comparison.comparison import Comparison
 from simulator.errors import InputError
 from simulator.scenario.sweep_columns import swept_names
@@ -14,14 +16,17 @@ from simulator.views.report.parts import ReportFigure, ReportSection
 from simulator.views.report.sweep import sweep_sections
 from simulator.views.style import POPULATION, data_url, house_style, new_figure
 from simulator.views.sweeps import busiest, first_strategy_rows, spread_out, value_text
-from simulator.views.text import with_errors
+from simulator.views.text import SHOWN_ERROR, with_errors, with_sewa
 
 _DPI, _MOST_ROWS, _LONGEST_TEXT = 170, 24, 2000
 _COLUMNS = {
     "mean_share": "share",
     "limit_mean_share": "limit's share",
+    "limit_error": "its numerical error",
+    "sewa_mean_share": "sEWA share",
     "mean_discounted_cost": "discounted cost",
     "limit_mean_discounted_cost": "limit's discounted cost",
+    "sewa_mean_discounted_cost": "sEWA discounted cost",
     "variance": "variance",
     "predicted_variance": "predicted variance",
     "wasserstein": "Wasserstein distance",
@@ -135,8 +140,13 @@ def _numbers(comparison: Comparison) -> pd.DataFrame:
     keys = [key for key in ("cell", *swept, "stretch", "group") if key in table]
     varying = [key for key in keys if table[key].nunique() > 1]
     columns = {key: list(map(value_text, rows[key])) for key in [*varying, "strategy"]}
+    if (rows["limit"] != "sewa").any():
+        columns["limit"] = [LIMIT_NAMES[kind] for kind in rows["limit"]]
+    rows = with_sewa(rows)
+    hidden = [] if has_sewa_beside(rows) else ["sewa_mean_share", "sewa_mean_discounted_cost"]
+    hidden += [] if rows["limit_error"].max() >= SHOWN_ERROR else ["limit_error"]
     for name, heading in _COLUMNS.items():
-        if rows[name].notna().any():
+        if name not in hidden and rows[name].notna().any():
             columns[heading] = with_errors(rows, name)
     return pd.DataFrame(columns)
 

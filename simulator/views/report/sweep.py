@@ -34,7 +34,8 @@ _TRENDS = {
 }
 _LAWS = {
     "wasserstein": "Plain sampling noise gives a slope of −0.5, and a gap that more agents or "
-    "longer batches do not close gives 0.",
+    "longer batches do not close gives 0. Any dotted floor is what sampling and the limit's "
+    "numerical error alone would give.",
     "variance": "Noise around a stable fixed point gives a slope of −1; cycles and chaos give 0.",
     "lock_in_step": "A slope of 1 means that twice the size takes twice as long to freeze.",
 }
@@ -118,7 +119,7 @@ def _power_laws(
 def _plot_law(comparison: Comparison, measure: str, size: str, ax: Axes) -> None:
     fitted = fit_scaling(comparison, measure)
     if fitted.table["exponent"].isna().all():
-        cause = "in too many cells the measure is zero, missing or no more than sampling gives"
+        cause = "in too many cells the measure is zero, missing or no more than its floor"
         raise InputError(f"{cause}, so no power law fits")
     plot_scaling(fitted, ax, size)
 
