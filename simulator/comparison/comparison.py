@@ -204,11 +204,9 @@ def _with_main_limits(run: Run, summary: pd.DataFrame, kinds: Sequence[str]) -> 
         if kind != stored:
             rows = _with_main_limit(run, setup, rows, kind)
         approached = not follows_own_rule(rows) and is_approached(setup, kind)
-        errors = rows["limit_error"].astype(float) if "limit_error" in rows else np.nan
-        # Formats 1 to 3 stored no errors. Without quadrature or chaos, only rounding enters.
-        if kind != "kinetic" and not _needs_quadrature(setup, kind):
-            is_exact = (rows["limit_regime"] != "chaos") & rows["limit_mean_share"].notna()
-            errors = np.where(is_exact, 0.0, np.nan)
+        errors = pd.Series(rows.get("limit_error", np.nan), rows.index, float, copy=True)
+        if errors.isna().any() and _is_exact(setup, kind):  # formats 1 to 3 stored no errors
+            errors[(rows["limit_regime"] != "chaos") & rows["limit_mean_share"].notna()] = 0.0
         parts.append(rows.assign(limit=kind, limit_error=errors, limit_approached=approached))
     return pd.concat(parts).astype({"limit": pd.CategoricalDtype(LIMITS)})
 
@@ -233,10 +231,13 @@ def _with_main_limit(run: Run, setup: Setup, rows: pd.DataFrame, kind: str) -> p
     return rows.assign(**columns)
 
 
-def _needs_quadrature(setup: Setup, kind: str) -> bool:
+def _is_exact(setup: Setup, kind: str) -> bool:
+    """Whether nothing but rounding enters the limit's steps: no grid, particles or quadrature."""
+    if kind == "kinetic" and setup.learns_from_own_choice:
+        return False
     followed = setup.as_sewa() if kind == "sewa" else setup
     cohorts = range(len(setup.cohorts))
-    return kind != "adiabatic" and any(continuous_parameters(followed, each) for each in cohorts)
+    return kind == "adiabatic" or not any(continuous_parameters(followed, c) for c in cohorts)
 
 
 def _compare_now(run: Run, setup: Setup, kind: str) -> pd.DataFrame:

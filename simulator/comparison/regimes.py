@@ -111,6 +111,8 @@ def _visit_all(
     visits, game = _visit(series, limit_path, attractors), limit_path.end.stretch.game
     kept = (visits.near == 1) & (visits.blur <= 1)
     kept &= bool(limit_path.attractor.period) and not game.crowding_can_attract
+    # Every other start of such a limit would be followed as long, at great cost, and as vainly.
+    search &= not (limit_path.end.kind == "kinetic" and limit_path.attractor.regime == "unclear")
     if search and not kept.all() and limit_path.other_attractors:
         attractors = attractors + limit_path.other_attractors
         visits = _Visits(*np.where(kept, visits, _visit(series, limit_path, attractors)))

@@ -141,6 +141,7 @@ def _beside_the_kinetic_limit(row: Any, so_far: pd.DataFrame, setup: Setup, defa
     if not _follows(row, so_far) or is_grainy(so_far[so_far["stretch"] == row.stretch], setup):
         return ""
     holds = default == "kinetic" and row.prediction == "holds" and row.on_limit_attractor == 1
+    holds &= has_partial_attention(setup.stretches[row.stretch])  # or B would not move the limit
     return "kinetic_noise" if holds else "more_agents"
 
 

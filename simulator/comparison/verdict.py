@@ -41,7 +41,7 @@ _NO_KINETIC_NOISE = "with δ < 1 it starts from the kinetic limit, which the run
 _MOST_STRETCHES, _MOST_ATTRACTORS = 6, 4
 _EXPLAINED = 0.15  # how far from 1 the ratio to a predicted variance may be
 _NOTABLE_ERROR = 0.25  # of a gap or its standard error, from which the limit's own is stated
-_ROUNDING = 1e-9  # an error that is never worth stating
+SHOWN_ERROR = 5e-6  # the least numerical error that can reach the digits which tables print
 _ALIKE = 10.0  # the ratio of variances up to which the limit's approach explains the run's
 _STILL_MOVING = 1e-8  # the variance of a limit's share that is not yet at its fixed point
 
@@ -124,7 +124,7 @@ def sweep_verdict(
         lines.append(f"{text}{place(apart.idxmax())}.")
         by_cell = table.assign(apart=apart)[table["pooled_wasserstein"].isna()]
         by_cell = by_cell.groupby(["cell", "stretch"])[["apart", "limit_error"]].max()
-        notable = f"limit_error > {_NOTABLE_ERROR} * apart and limit_error > {_ROUNDING}"
+        notable = f"limit_error > {_NOTABLE_ERROR} * apart and limit_error > {SHOWN_ERROR}"
         if (errors := by_cell.query(notable)["limit_error"]).size:
             lines.append(
                 f"In {len(errors):,}, the limit's own numerical error, up to {errors.max():.1g}, "
@@ -277,7 +277,7 @@ def _numerical_error(rows: pd.DataFrame) -> str:
     """The limit's own error, unless it is small beside the widest gap and its standard error."""
     gaps, error = (rows["mean_share"] - rows["limit_mean_share"]).abs(), rows["limit_error"].max()
     scale = pd.Series([gaps.max(), rows["mean_share_se"][gaps.idxmax()]]).min()
-    if not error > max(_NOTABLE_ERROR * scale, _ROUNDING):
+    if not error > max(_NOTABLE_ERROR * scale, SHOWN_ERROR):
         return ""
     return f" The limit's mean shares have a numerical error of up to {error:.1g} themselves."
 

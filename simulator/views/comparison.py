@@ -353,7 +353,7 @@ def draw_steps(
 
 def draw_sewa(ax: Axes, steps: Any, values: Any) -> None:
     """The sEWA limit, faint and behind the limit that the population is compared with."""
-    ax.plot(steps, values, "--", color=SEWA, lw=0.8, alpha=0.8, zorder=0.5, label="sEWA limit")
+    ax.plot(steps, values, "--", color=SEWA, lw=0.7, alpha=0.7, zorder=0.5, label="sEWA limit")
 
 
 def _quantity(focus: StrategyFocus, column: str) -> str:

@@ -94,6 +94,7 @@ def plot_return_map(
     else:
         orbit = focus.limit.late["share"].to_numpy()[-_MOST_POINTS:]
         ax.plot(orbit[:-1], orbit[1:], "+", ms=4, mew=0.6, color=LIMIT, label=limit_label(focus))
+    ax.locator_params(axis="x", nbins=5)
     return finish(ax, "Return map", f"Share on {focus.name}", "Share one step later")
 
 

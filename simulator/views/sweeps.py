@@ -74,8 +74,9 @@ def spread_out(items: list[Any], most: int) -> list[Any]:
 
 
 def limits_label(rows: pd.DataFrame) -> str:
-    """The name of the rows' limits in a legend, such as 'kinetic or sEWA limit'."""
-    return f"{' or '.join(LIMIT_NAMES[kind] for kind in rows['limit'].unique())} limit"
+    """The name of the rows' limit in a legend, such as 'kinetic limit'."""
+    first, *others = rows["limit"].unique()
+    return "each cell's limit" if others else f"{LIMIT_NAMES[first]} limit"
 
 
 def value_text(value: Any) -> str:

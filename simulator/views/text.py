@@ -8,13 +8,13 @@ import pandas as pd
 
 from simulator.comparison.aggregate import has_sewa_beside, sewa_values
 from simulator.comparison.comparison import Comparison
+from simulator.comparison.verdict import SHOWN_ERROR
 from simulator.printing import Text
 from simulator.scenario.sweep_columns import swept_names
 
 if TYPE_CHECKING:
     from simulator.theory.equilibria import Equilibrium
 
-SHOWN_ERROR = 5e-6  # a numerical error that can reach the digits that tables print
 _WIDTH = 100
 _MOST_ROWS, _MOST_PATHS = 40, 10
 

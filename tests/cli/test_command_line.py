@@ -14,6 +14,12 @@ from simulator.scenario.shipped import examples
 from simulator.storage.locking import locked
 
 SMALL = ("--set", "population.agents=1e2", "--set", "run={steps: 200, replicates: 3}")
+MANY_PATHS = (
+    "--set",
+    "population.learning={lambda: 0.1, delta: 0.5, kappa: 1}",
+    "--set",
+    "game.endowment=1",
+)
 
 
 @pytest.fixture
@@ -121,6 +127,7 @@ def test_every_kind_of_run_gets_a_table_and_a_figure(ewasim, extra, saved):
         (("run", "stable", "--set", "population.agents=1e12"), "of memory"),
         (("run", "stable", "--threads", "0"), "threads"),
         (("run", "stable", "--limit", "exact"), "mean_field"),
+        (("run", "grid", *MANY_PATHS, "--limit", "kinetic"), "out of reach"),
         (("check", "stable", "--set", "population.groups.x.share=1"), "no group 'x'"),
         (("compare", "nowhere"), "not a run folder"),
         (("examples", "stabel"), "'stable'"),

@@ -22,7 +22,7 @@ def test_the_summary_follows_from_the_trace(seed, kind):
     scenario = random_scenario(seed, steps=60)
     comparison = simulator.compare(simulator.run(scenario), kind)
     trace, totals = comparison.run.trace, comparison.run.totals
-    limit = simulator.limit_trace(scenario, kind or "mean_field")
+    limit = simulator.limit_trace(scenario, kind or comparison.table["limit"][0])
     starts = [0, *(event["step"] for event in scenario["events"])]
     for row in comparison.summary.query("replicate == 1 and not limit_nudged").itertuples():
         slot = f"group == '{row.group}' and strategy == '{row.strategy}'"
@@ -75,17 +75,6 @@ def test_what_does_not_apply_is_missing():
     comparison = simulator.compare(simulator.run(early, overrides={"run.burn_in": 50}))
     assert comparison.table["mean_share"].isna().tolist() == [True, True, False, False]
     assert "burn-in covers" in comparison.verdict
-
-
-def test_other_agents_are_compared_with_the_mean_field_and_sewa_stands_beside_it():
-    comparison = simulator.compare(simulator.run("partial-attention"))
-    row = comparison.table.iloc[0]
-    assert (row["limit"], row["limit_mean_share"], row["sewa_mean_share"]) == (
-        "mean_field",
-        pytest.approx(0.0446, abs=1e-4),
-        pytest.approx(0.3411, abs=1e-4),
-    )
-    assert "closes with the batch size B, not with N" in comparison.verdict
 
 
 def test_another_limit_needs_every_step_for_its_distances():
@@ -216,7 +205,10 @@ def test_the_smallest_population_within_a_tolerance():
     scenario = two_route(steps=2000, replicates=16)
     found = simulator.smallest_population(scenario, 1e-4, overrides=COUNTS)
     assert found.agents == pytest.approx(2 * 0.7014 / np.pi * 1e8, rel=0.1)
-    assert simulator.smallest_population("partial-attention", 0.05, most_agents=300).agents is None
+    never = simulator.smallest_population(
+        "partial-attention", 0.05, limit="mean_field", most_agents=300
+    )
+    assert never.agents is None
 
 
 @pytest.mark.parametrize(

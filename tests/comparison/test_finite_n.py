@@ -153,7 +153,7 @@ def test_the_shift_of_the_mean_around_a_cycle():
         ("threshold", two_route(10_000, a=7.2, sigma=0.25)),
         ("threshold", two_route(10, a=5, sigma=0.25, foregone="observed")),
         ("sorting", two_route(100, steps=3000, a=5, sigma=0.005)),
-        ("delta", two_route(a=4, sigma=0.25, delta=0.5, kappa=1)),
+        ("habits", two_route(a=4, sigma=0.25, delta=0.5, kappa=1)),
         ("unstable", two_route(10_000, 0.35, a=17, sigma=0)),
         ("experience", two_route(a=5, eta=1, kappa=0)),
         ("linear_rule", two_route(rule="linear_mwu", epsilon=0.5)),
@@ -312,7 +312,8 @@ def test_counts_reaches_a_trillion_agents():
 def test_self_reinforcement_can_keep_long_batches_from_the_mean_field(delta, apart):
     """Differences grow by η + λ(1 - δ)·x(1 - x)·(π₁ + π₂): 0.89 at δ = 0.5, and 1.10 at 0.7."""
     scenario = two_route(200, 0.3, 400, start=0.3, a=4, sigma=0.25, delta=delta, kappa=1)
-    comparison = simulator.compare(simulator.run(scenario, overrides={"population.batch": 2000}))
+    run = simulator.run(scenario, overrides={"population.batch": 2000})
+    comparison = simulator.compare(run, "mean_field")
     row = comparison.table.iloc[0]
     assert (row["sorting_threshold"] == np.inf, row["specialisation"] > 0.3) == (apart, apart)
     assert (abs(row["mean_share"] - row["limit_mean_share"]) > 0.004) == apart

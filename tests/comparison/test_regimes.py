@@ -174,14 +174,50 @@ def test_switches_are_counted():
     assert "these switch 6.31 times a replicate" in comparison.verdict
 
 
-def test_agents_that_leave_the_mean_field_are_judged_by_their_own_series():
+@pytest.mark.parametrize("in_reach", [True, False])
+def test_agents_that_leave_the_mean_field_are_not_judged_by_it(in_reach, monkeypatch):
     """The mean field has a 2-cycle here, while the population rests at 0.384."""
+    if not in_reach:  # the run is then judged by its own series
+        monkeypatch.setattr("simulator.model.setup.MAX_KINETIC_SLOTS", 0)
     scenario = two_route(
         2000, 0.3, 2000, replicates=4, start=0.5, a=12, eta=0.7, delta=0.3, kappa=1
     )
     row = simulator.compare(simulator.run(scenario, overrides={"game.endowment": 0})).table.iloc[0]
-    assert (row["limit_period"], row["observed_regime"]) == (2, "fixed_point")
-    assert (row["mean_share"], row["on_limit_attractor"]) == (pytest.approx(0.384, abs=0.002), 0)
+    assert (row["limit_period"], row["observed_regime"]) == (1 if in_reach else 2, "fixed_point")
+    assert row["mean_share"] == pytest.approx(0.384, abs=0.002)
+    assert row["on_limit_attractor"] == in_reach
+
+
+def plain_period(shares, agents):
+    """The least lag at which a large population repeats itself to within its noise, or 0."""
+    if shares.std() < 4 / agents**0.5:
+        return 1
+    scatter = [shares.reshape(-1, lag).std(axis=0).max() for lag in (2, 3, 4, 6)]
+    return next(
+        (lag for lag, s in zip((2, 3, 4, 6), scatter, strict=True) if s < 1.5 / agents**0.5), 0
+    )
+
+
+@pytest.mark.slow
+def test_regimes_with_partial_attention_are_those_of_the_trace():
+    """Two routes take the grid, and three take particles."""
+    rng, seen = np.random.default_rng(2), set()
+    for routes in [2] * 24 + [3] * 4:
+        learning = {"eta": rng.uniform(0.2, 0.7), "delta": rng.uniform(0.4, 0.95), "kappa": 1}
+        costs = [[rng.uniform(0, 0.2), rng.uniform(0.3, 1)] for _ in range(routes)]
+        learning["lambda"] = 10 ** rng.uniform(0.3, 1.2)
+        scenario = parallel_routes(costs, 10_000, 240, **learning)
+        run = simulator.run(scenario, overrides={"game.endowment": rng.uniform(0, 0.5)}, threads=1)
+        row = run.summary.loc[run.summary["variance"].idxmax()]
+        shares = run.trace.query("step >= 120 and strategy == @row.strategy")["share"].to_numpy()
+        if period := plain_period(shares, 10_000):
+            assert (row["observed_period"], row["limit_period"], row["attractor"]) == (
+                period,
+                period,
+                0,
+            )
+            seen.add((routes, period))
+    assert seen >= {(2, 1), (2, 2), (3, 1), (3, 2)}
 
 
 def test_a_short_pause_is_no_lock_in():

@@ -74,6 +74,10 @@ TRIALS = {
         shrinks(s, c, agents=16) < 0.4 and shrinks(s, c, "adiabatic", batch=16) < 0.4
     ),
     "noise_and_draws": lambda s, c: shrinks(s, c, agents=16) < 0.45,
+    "kinetic_noise": lambda s, c: (
+        shrinks(s, c, agents=16) < 0.45
+        and (last(compared(s, batch=2))["limit_mean_share"] != last(c)["limit_mean_share"]).any()
+    ),
     "more_agents": lambda s, c: shrinks(s, c, agents=many(s)) < 1,
     "adiabatic": lambda s, c: shrinks(s, c, "adiabatic", batch=50) < 1,
     "chaos": lambda s, c: shrinks(s, c, agents=many(s)) < 1,
@@ -172,6 +176,32 @@ def strong_reinforcement(count, rng):
         yield scenario
 
 
+def kinetic_grid(count, rng):
+    """Short runs of partial attention, some with batches or with a change of δ."""
+    for scenario in partial_attention(count, rng):
+        population = scenario["population"]
+        population |= {
+            "agents": int(rng.choice([60, 200, 600])),
+            "batch": int(rng.choice([1, 1, 3])),
+        }
+        population["learning"]["eta"] = rng.uniform(0.3, 0.8)
+        if rng.random() < 0.3:
+            scenario["events"] = [
+                {"step": 30, "set": {"population.learning.delta": rng.choice([0.5, 1.0])}}
+            ]
+        yield scenario | {"run": scenario["run"] | {"steps": 120, "replicates": 4}}
+
+
+def kinetic_particles(count, rng):
+    for _ in range(count):
+        costs = [[rng.uniform(0, 0.2), rng.uniform(0.3, 1)] for _ in range(3)]
+        learning = {"eta": rng.uniform(0.3, 0.7), "delta": rng.uniform(0.3, 0.9), "kappa": 0}
+        learning["lambda"] = rng.uniform(1, 5)
+        scenario = parallel_routes(costs, 300, 100, replicates=4, **learning)
+        scenario["game"]["endowment"] = rng.uniform(0, 1)
+        yield scenario
+
+
 def drawn_parameters(count, rng):
     for _ in range(count):
         least = rng.uniform(0.5, 3)
@@ -218,13 +248,17 @@ FAMILIES = [
     (shallow_basins, 150, None, ["switching"]),
     (partial_attention, 200, None, ["delta", "self_reinforcement"]),
     (strong_reinforcement, 150, None, ["specialists"]),
+    (kinetic_grid, 40, None, ["kinetic_noise", "more_agents"]),
+    (kinetic_particles, 12, None, ["kinetic_noise"]),
     (shocks, 150, None, ["shocks"]),
 ]
 
 
 @pytest.mark.parametrize(("family", "count", "limit", "kinds"), FAMILIES)
 @pytest.mark.slow
-def test_remedies_come_true(family, count, limit, kinds):
+def test_remedies_come_true(family, count, limit, kinds, monkeypatch):
+    if family in (partial_attention, strong_reinforcement):  # as if they had too many strategies
+        monkeypatch.setattr("simulator.model.setup.MAX_KINETIC_SLOTS", 0)
     outcomes = try_remedies(family(count * SCALE, np.random.default_rng(1)), limit)
     assert all(len(outcomes[kind]) >= 10 for kind in kinds)
     for kind, tried in outcomes.items():
@@ -233,7 +267,8 @@ def test_remedies_come_true(family, count, limit, kinds):
 
 
 def test_every_forecast_has_a_trial():
-    assert set(REMEDIES) - set(TRIALS) == {"none", "own_rule", "not_sewa"}  # which forecast nothing
+    no_forecast = {"none", "negligible", "numerical", "own_rule", "not_sewa"}
+    assert set(REMEDIES) - set(TRIALS) == no_forecast
     assert {kind for *_, kinds in FAMILIES for kind in kinds} == set(TRIALS)
 
 

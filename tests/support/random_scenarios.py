@@ -18,6 +18,12 @@ def two_route(
     }
 
 
+def partial_attention(agents=1000, steps=130, replicates=2):
+    """Two routes with δ < 1. The kinetic share is 0.326824, the mean field's 0.214."""
+    learning = {"a": 6, "eta": 0.8, "delta": 0.4, "kappa": 0}
+    return two_route(agents, 0.3, steps, replicates=replicates, start=0.5, **learning)
+
+
 def parallel_routes(costs, agents, steps, *, replicates=1, demand=1, **learning):
     resources = {f"r{i}": {"polynomial": list(cost)} for i, cost in enumerate(costs)}
     return {

@@ -11,6 +11,7 @@ import psutil
 import pytest
 import yaml
 from browser import MARKUP, PHONE, chromium, fits_its_width, visit
+from random_scenarios import parallel_routes
 
 import simulator
 from simulator.views.explore import figures
@@ -79,11 +80,17 @@ def test_it_opens_on_the_scenario_itself(scenario, changes, symbols, note, has_d
     first = loaded.cell(0)
     tables = simulator.run(first).trace, simulator.limit_trace(first, model.kind)
     wanted = f"step >= 10 and group == {model.cohort.group!r} and strategy == {model.strategy!r}"
-    for found, table in zip(model.recent[1:3], tables, strict=True):
-        np.testing.assert_allclose(found, table.query(wanted)["share"], atol=1e-9)
+    # The page does not refine a kinetic limit, which is then only as fine as a screen shows.
+    tolerances = 1e-9, 2e-3 if model.kind == "kinetic" else 1e-9
+    for found, table, tolerance in zip(model.recent[1:3], tables, tolerances, strict=True):
+        np.testing.assert_allclose(found, table.query(wanted)["share"], atol=tolerance)
     assert [bool(figure.image) for figure in live_figures(model)] == [True, True, True, has_diagram]
     shares, cobweb, agents = drawn[:3]
-    limit_line, own_line = shares.lines
+    limit_line, own_line, *beside = shares.lines
+    assert len(beside) == (model.kind != "sewa")
+    for line in beside:
+        sewa = simulator.limit_trace(first, "sewa").query(wanted)["share"]
+        np.testing.assert_allclose(line.get_ydata(), sewa, atol=1e-9)
     np.testing.assert_array_equal(own_line.get_xdata(), range(10, WINDOW + 10))
     np.testing.assert_array_equal(own_line.get_ydata(), model.recent.shares)
     np.testing.assert_array_equal(limit_line.get_ydata(), model.recent.limit_shares)
@@ -106,6 +113,15 @@ def test_each_slider_reaches_both_its_ends():
             for key in slider.key.split("."):
                 tree = tree[key]
             assert tree == stop
+
+
+def test_the_kinetic_limit_is_not_refined_over_a_long_scenario(monkeypatch):
+    """Three routes take particles. The reference shares are from a separate particle code."""
+    monkeypatch.delattr("simulator.theory.kinetic.sharing.solve")
+    costs, learning = [[0.1, 1], [0.2, 0.6], [0.3, 0.5]], {"lambda": 5, "eta": 0.8, "delta": 0.4}
+    scenario = parallel_routes(costs, 20, 10**6, kappa=0, **learning)
+    model = LiveModel(simulator.load_scenario(scenario, {"game.endowment": 1.2}))
+    assert model.recent.limit_shares[-20:].mean() == pytest.approx(0.33377, abs=2e-3)
 
 
 def test_partial_attention_gets_an_endowment():

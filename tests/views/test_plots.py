@@ -3,13 +3,14 @@
 import matplotlib as mpl
 import numpy as np
 import pytest
+from random_scenarios import partial_attention
 
 import simulator
 from simulator.views.comparison import plot_distribution, plot_first_steps, plot_social_cost
 from simulator.views.finite import plot_return_map, plot_sorting
 from simulator.views.loads import plot_loads
 from simulator.views.style import new_figure
-from simulator.views.sweeps import plot_means
+from simulator.views.sweeps import plot_means, plot_sweep
 
 SMALL = {"run.steps": 100, "run.replicates": 3, "population.agents": 200, "record.agents": 4}
 
@@ -92,3 +93,27 @@ def test_a_plot_leaves_matplotlibs_settings_alone(comparison, ax):
     before = mpl.rcParams.copy()
     plot_first_steps(comparison, ax)
     assert mpl.rcParams.copy() == before
+
+
+def test_the_sewa_map_is_drawn_beside_the_kinetic_limit():
+    scenario, axes = partial_attention(), new_figure(1, 3)[1]
+    comparison, sewa = (
+        simulator.compare(simulator.run(scenario)),
+        simulator.SEWAMap(a=6, b=0.3, sigma=0.2),
+    )
+    plot_first_steps(comparison, axes[0], strategy="route1")
+    assert heights(axes[0], "kinetic limit")[1:3] == pytest.approx([0.430155, 0.404229], abs=1e-5)
+    assert heights(axes[0], "sEWA limit")[:3] == pytest.approx([0.5, sewa(0.5), sewa(sewa(0.5))])
+    assert len(heights(axes[0], "sEWA limit")) == 60
+    (crosses,) = (
+        line for line in plot_means(comparison, axes[1]).lines if line.get_marker() == "x"
+    )
+    assert crosses.get_xdata()[0] == pytest.approx(sewa.fixed_point)
+    cases = {
+        "full": {"population.learning.delta": 1, "population.learning.kappa": 1},
+        "partial": {},
+    }
+    swept = simulator.run(scenario | {"sweep": {"cases": cases}})
+    lines = plot_sweep(simulator.compare(swept), axes[2], "mean_share").lines
+    crosses = next(line for line in lines if line.get_marker() == "x")
+    assert list(crosses.get_ydata()) == pytest.approx([sewa.fixed_point] * 2)

@@ -8,6 +8,7 @@ import pandas as pd
 from simulator.comparison.aggregate import has_sewa_beside
 from simulator.comparison.approach import LIMIT_NAMES
 from simulator.comparison.comparison import Comparison
+from simulator.comparison.verdict import SHOWN_ERROR
 from simulator.errors import InputError
 from simulator.scenario.sweep_columns import swept_names
 from simulator.storage.run import Run
@@ -16,7 +17,7 @@ from simulator.views.report.parts import ReportFigure, ReportSection
 from simulator.views.report.sweep import sweep_sections
 from simulator.views.style import POPULATION, data_url, house_style, new_figure
 from simulator.views.sweeps import busiest, first_strategy_rows, spread_out, value_text
-from simulator.views.text import SHOWN_ERROR, with_errors, with_sewa
+from simulator.views.text import with_errors, with_sewa
 
 _DPI, _MOST_ROWS, _LONGEST_TEXT = 170, 24, 2000
 _COLUMNS = {
