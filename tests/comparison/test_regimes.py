@@ -188,9 +188,18 @@ def test_agents_that_leave_the_mean_field_are_not_judged_by_it(in_reach, monkeyp
     assert row["on_limit_attractor"] == in_reach
 
 
+def test_chaos_with_partial_attention():
+    scenario = two_route(20_000, 0.2, 600, a=30, eta=0.75, delta=0.9, kappa=1)
+    run = simulator.run(scenario, overrides={"game.endowment": 0.05})
+    shares = run.trace.query("step >= 300 and strategy == 'route1'")["share"].to_numpy()
+    assert min((shares[lag:] - shares[:-lag]).std() for lag in range(1, 33)) > 0.1
+    row = run.summary.iloc[0]
+    assert (row["limit_regime"], row["observed_regime"], row["attractor"]) == ("chaos", "chaos", 0)
+
+
 def plain_period(shares, agents):
     """The least lag at which a large population repeats itself to within its noise, or 0."""
-    if shares.std() < 4 / agents**0.5:
+    if shares.std() < 1.5 / agents**0.5:
         return 1
     scatter = [shares.reshape(-1, lag).std(axis=0).max() for lag in (2, 3, 4, 6)]
     return next(

@@ -34,7 +34,7 @@ def test_a_planted_error_does_not_flatten_the_power_law(monkeypatch):
     assert "may be much of the distance" in comparison.verdict
     comparison.summary["limit_error"] = 0.0
     assert fit_scaling(comparison, "wasserstein").table["exponent"][0] > -0.3
-    with pytest.raises(simulator.InputError, match="numerical error is about 0.0001"):
+    with pytest.raises(simulator.InputError, match=r"numerical error is about 0\.0001"):
         simulator.smallest_population(two_route(), 2e-4, overrides=COUNTS)
 
 
