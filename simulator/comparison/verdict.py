@@ -315,7 +315,7 @@ def _why_no_prediction(row: Any, setup: Setup, judged: bool, default: str) -> st
         return ""
     if row.prediction == "delta":
         if setup.kinetic_obstacle:
-            return "Noise theory makes no prediction, because it starts from the kinetic limit."
+            return "Noise theory makes no prediction, because it needs the kinetic limit."
         return _STORED_WITHOUT_NOISE
     is_default = is_same_limit(setup, default, row.limit)
     if not is_default and row.prediction in ("unstable", "transient"):
