@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from simulator.model.setup import Setup, Stretch
+from simulator.model.setup import Setup
 from simulator.theory.limits import default_limits, is_approached
 
 LIMIT_NAMES = {
@@ -13,26 +13,6 @@ LIMIT_NAMES = {
     "adiabatic": "adiabatic",
     "kinetic": "kinetic",
 }
-
-
-def has_partial_attention(stretch: Stretch) -> bool:
-    """Whether some agents learn from their own choices, as with δ < 1."""
-    return any(each.learns_from_own_choice for each in stretch.behaviours)
-
-
-def shocks_matter(stretch: Stretch) -> bool:
-    """Whether a random shock can change how one strategy compares with another."""
-    game = stretch.game
-    shocked = {index for index, each in enumerate(game.resources) if each.is_random}
-    hit = (
-        {
-            frozenset(shocked.intersection(game.strategies[name]))
-            for name in cohort.strategies
-            if game.is_open(name)
-        }
-        for cohort in stretch.cohorts
-    )
-    return bool(shocked) and any(len(kinds) > 1 for kinds in hit)
 
 
 def follows_own_rule(rows: pd.DataFrame) -> bool:
@@ -45,7 +25,7 @@ def caution(setup: Setup, kind: str) -> str:
     if is_approached(setup, kind) or not setup.has_own_limits:
         return ""
     name = LIMIT_NAMES[kind]
-    apart = [s.first_step for s in setup.stretches if has_partial_attention(s) or shocks_matter(s)]
+    apart = [s.first_step for s in setup.stretches if s.learns_from_own_choice or s.shocks_matter]
     if setup.kinetic_obstacle and apart:
         start = f"From step {apart[0]:,} on, more" if apart[0] else "More"
         return (
@@ -53,8 +33,6 @@ def caution(setup: Setup, kind: str) -> str:
             f"{start} agents alone do not approach the {name} limit."
         )
     own = "kinetic" if apart else default_limits(setup)[0]
-    if kind == own or (kind == "mean_field" and own == "sewa"):  # a shock that moves no share
-        return ""
     return (
         f"More agents approach the {LIMIT_NAMES[own]} limit, not the {name} one. "
         f'To compare with that, use --limit {own} or compare(run, "{own}").'

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from simulator.comparison.approach import has_partial_attention, shocks_matter
 from simulator.comparison.summary import SORTED
 from simulator.model.setup import Setup
 from simulator.theory.invariant import RESOLVED
@@ -79,8 +78,8 @@ def remedy(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup, default
 def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup, default: str) -> str:
     rows, so_far = table[table["stretch"] == row.stretch], table[table["stretch"] <= row.stretch]
     stretches = setup.stretches[: row.stretch + 1]
-    partial = [has_partial_attention(stretch) for stretch in stretches]
-    shocks = [shocks_matter(stretch) for stretch in stretches]
+    partial = [stretch.learns_from_own_choice for stretch in stretches]
+    shocks = [stretch.shocks_matter for stretch in stretches]
     endless = math.isinf(rows["sorting_threshold"].max())
     if small := _too_small_to_close(rows):
         return small if rows["wasserstein"].notna().any() else ""  # equal means prove little
@@ -141,7 +140,7 @@ def _beside_the_kinetic_limit(row: Any, so_far: pd.DataFrame, setup: Setup, defa
     if not _follows(row, so_far) or is_grainy(so_far[so_far["stretch"] == row.stretch], setup):
         return ""
     holds = default == "kinetic" and row.prediction == "holds" and row.on_limit_attractor == 1
-    holds &= has_partial_attention(setup.stretches[row.stretch])  # or B would not move the limit
+    holds &= setup.stretches[row.stretch].learns_from_own_choice  # or B would not move the limit
     return "kinetic_noise" if holds else "more_agents"
 
 

@@ -206,7 +206,7 @@ def _regimes(
     mixing = np.where(np.isnan(mixing), mean * (1 - mean) - variance, mixing)
     sampling = (np.maximum(mixing, 0) + 1 / draws) / draws
     # More agents do not bring these to the limit, so its other attractors say little of them.
-    partial = any(each.learns_from_own_choice for each in stretch.behaviours)
+    partial = stretch.learns_from_own_choice
     other_rule = own_rule or (partial and limit_path.end.kind != "kinetic")
     unlike = (found["specialisation"] > SORTED).any(axis=1) | other_rule
     # With δ < 1 a search is dear, or says little, so it needs a sign that it may find something.

@@ -14,7 +14,7 @@ from simulator.comparison.aggregate import (
     stays_on_limit_attractor,
     with_attractors,
 )
-from simulator.comparison.approach import LIMIT_NAMES, cautions, has_partial_attention
+from simulator.comparison.approach import LIMIT_NAMES, cautions
 from simulator.comparison.remedies import are_sorted, is_grainy, remedy
 from simulator.comparison.summary import DIVERGED, SORTED
 from simulator.model.setup import Setup
@@ -290,24 +290,37 @@ def _theory(
     expected = "theory expects that at any N" if math.isinf(threshold) else expected
     specialised = are_sorted(rows)
     # The threshold is then the mean field's, whose agents are alike as these never are.
-    if partial := any(map(has_partial_attention, setup.stretches[: row.stretch + 1])):
+    if partial := any(each.learns_from_own_choice for each in setup.stretches[: row.stretch + 1]):
         expected = "those who learn from their own choices, as with δ < 1, differ at any N"
         specialised = specialisation > SORTED
     if row.observed_regime == "locked_in":
         states = {1: "a pure Nash equilibrium", 0: "a state that is no Nash equilibrium"}
         state = states.get(row.nash, f"a pure Nash equilibrium {row.nash:.0%} of the time")
         why = f" The agents have become specialists; {expected}." if specialised else ""
-        return f"The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
-    sorting = f"The agents have specialised ({specialisation:.2f} out of 1); {expected}."
+        return f"{_last_swing(row, replicates)}The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
+    predicted = rows.sort_values("specialisation", na_position="first").iloc[-1]
+    predicted = predicted.get("predicted_specialisation", math.nan)
+    beside = "" if math.isnan(predicted) else f", and {predicted:.2f} predicted"
+    sorting = f"The agents have specialised ({specialisation:.2f} out of 1{beside}); {expected}."
     if row.prediction == "holds" and row.predicted_noise_variance > 0:
         noise = "" if is_grainy(rows, setup) else _noise(row, replicates)
         if noise and partial and not is_same_limit(setup, default, row.limit):
             noise += f" That theory starts from the {LIMIT_NAMES[default]} limit."
     elif specialised and not partial:
-        return sorting
+        return _last_swing(row, replicates) + sorting
     else:
         noise = _why_no_prediction(row, setup, judged, default)
     return f"{sorting} {noise}".strip() if specialised and partial else noise
+
+
+def _last_swing(row: Any, replicates: pd.DataFrame) -> str:
+    """When sorting ends the swings that the limit keeps up, if it does in every replicate."""
+    steps = replicates.get("last_swing_step")
+    if steps is None or steps.isna().any() or row.limit_regime in ("fixed_point", "unclear"):
+        return ""
+    predicted = row.predicted_last_swing_step
+    beside = "" if math.isnan(predicted) else f" ({predicted:,.0f} predicted)"
+    return f"The last wide swing comes near step {steps.mean():,.0f}{beside}. "
 
 
 def _why_no_prediction(row: Any, setup: Setup, judged: bool, default: str) -> str:

@@ -39,6 +39,27 @@ class Stretch:
         """The game and cohorts packed for kernels."""
         return build_game_arrays(self.game, self.cohorts)
 
+    @property
+    def learns_from_own_choice(self) -> bool:
+        """Whether some agents stay random however many there are, as with δ < 1."""
+        return any(each.learns_from_own_choice for each in self.behaviours)
+
+    @property
+    def shocks_matter(self) -> bool:
+        """Whether a random shock can move shares. EWA agents with δ = 1 ignore one that hits all
+        of their strategies alike."""
+        game = self.game
+        shocked = {index for index, each in enumerate(game.resources) if each.is_random}
+        if not shocked:
+            return False
+        for cohort, behaviour in zip(self.cohorts, self.behaviours, strict=True):
+            in_use = (game.strategies[name] for name in cohort.strategies if game.is_open(name))
+            hit = {frozenset(shocked.intersection(resources)) for resources in in_use}
+            heeds_the_level = behaviour.learns_from_own_choice or not behaviour.is_ewa
+            if len(hit) > 1 or (heeds_the_level and any(hit)):
+                return True
+        return False
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Setup:
@@ -114,8 +135,8 @@ class Setup:
 
     @functools.cached_property
     def learns_from_own_choice(self) -> bool:
-        """Whether some agents stay random however many there are, as with δ < 1."""
-        return any(each.learns_from_own_choice for s in self.stretches for each in s.behaviours)
+        """Whether any do in any stretch."""
+        return any(stretch.learns_from_own_choice for stretch in self.stretches)
 
     @property
     def feels_own_weight(self) -> bool:
@@ -125,7 +146,7 @@ class Setup:
     @property
     def kinetic_obstacle(self) -> str:
         """Why the limit that more agents approach is out of reach, or "" if it is not."""
-        if any(stretch.game.is_random for stretch in self.stretches):
+        if any(stretch.shocks_matter for stretch in self.stretches):
             return "shocks hit all agents at once, so the shares stay random however many there are"
         if self.learns_from_own_choice and (slots := len(self.slots)) > MAX_KINETIC_SLOTS:
             return (

@@ -202,7 +202,7 @@ mean_share | Time average of the share in <limit>
 error | Numerical error of the mean share in <limit> | On a grid of attractions or of parameters,
     it is the change from a coarser one, which nearly always bounds the error. With particles, and
     for a chaotic kinetic limit, it is a standard error. It is 0 where only rounding enters, and
-    missing for any other chaotic limit.
+    missing for any other chaotic limit, or where the run did not store it.
 approached | Whether ever more agents would follow <limit> | At the scenario's own batch. It is
     false for every limit under shocks, and where the kinetic limit is out of reach.
 variance | Variance of the share over time in <limit> | With n − 1 in the denominator.
