@@ -18,7 +18,7 @@ def verify(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check every engine against exact laws and the noise theory. Exits 1 if a check fails."""
+    """Check every engine against exact laws and theory. Exits 1 if a check fails."""
     from simulator import verification
     from simulator.version import versions
 

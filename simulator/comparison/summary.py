@@ -256,6 +256,8 @@ def _predictions(
     noise = "own_rule" if own_rule else limit_path.noise
     if isinstance(noise, Noise) and _is_on_its_way(limit_path, noise):
         noise = "transient"
+    if isinstance(noise, Noise) and _is_too_short(limit_path, noise):
+        noise = "short"
     predicted: Statistics = dict.fromkeys(_PREDICTED, np.nan)
     if isinstance(noise, Noise):
         mean = noise.phase_means.mean(axis=0) if noise.has_mean_shift else np.nan
@@ -282,6 +284,20 @@ def _is_on_its_way(limit_path: LimitPath, noise: Noise) -> bool:
     return bool(
         distance > 0.1 * noise.noise_variance.sum() + 1e-18 or limit_path.habits_are_forming
     )
+
+
+def _is_too_short(limit_path: LimitPath, noise: Noise) -> bool:
+    """Whether a replicate's own mean would soak up 2% of a variance, as slow habits make it do."""
+    period, variances = len(noise.phase_means), noise.noise_variance
+    if limit_path.end.kind != "kinetic" or (turns := limit_path.summarised.shape[1] // period) < 2:
+        return False
+    lost = np.zeros(len(variances))
+    for slot in range(len(variances)):
+        covariances = noise.noise_autocovariances(slot)[period::period][: turns - 1]
+        lost[slot] = (
+            2 * covariances @ (1 - np.arange(1, len(covariances) + 1) / turns) / (turns - 1)
+        )
+    return bool((np.abs(lost) > 0.02 * np.maximum(variances, 0.01 * variances.max())).any())
 
 
 def _moments(running_sums: RunningSums, stretch: Stretch, period: int = 1) -> Floats:

@@ -104,7 +104,7 @@ class LimitPath:
         The shares can be at rest long before the law of attractions is.
         """
         limit, steps = self.regime.arrived, self.summarised.shape[1]
-        if limit.kind != "kinetic" or not steps:
+        if limit.kind != "kinetic" or not steps or not self.regime.period:
             return False
         stretch = self.end.setup.stretches.index(self.end.stretch)
         summarised = self.running_sums.sums(stretch)[1][MIXING].sum() / steps

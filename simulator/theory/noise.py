@@ -38,6 +38,9 @@ OBSTACLES = {
     "size": "the cycle is too long, or the strategies too many, to work it out",
     "habits": "agents keep their habits for too long to work it out",
     "imprecise": "the particles cannot tell it precisely enough, as happens near a threshold",
+    "own_weight": "N is so small that each agent's own weight in its foregone costs matters",
+    "frozen": "the agents hardly ever stray from their habits",
+    "short": "the summarised steps are too few to show the slowest fluctuations",
 }
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0
@@ -284,18 +287,13 @@ def _linearise(limit: NodeLimit, orbit: Orbit) -> Linearised:
 
 
 def _is_linear(system: Linearised, moments: NoiseMoments, response: Floats) -> bool:
+    """The variance errs by about 0.6 of Var(log-odds) times the steps that a disturbance lasts.
+
+    That is kept to 3% near a threshold, and to 8% for a small population far from one.
+    """
     squares = np.add.reduceat(system.probabilities**2, system.nodes["first_entry"], axis=1)
     weights = system.nodes["weight"]
     variance = 2 * (moments.wobble @ weights) / np.maximum((1 - squares) @ weights, 1e-6)
     echo = np.einsum("pits,pits->t", response[:, :, 1:], response[:, :, 1:])
-    return is_small(variance.max(), echo)
-
-
-def is_small(log_odds_variance: float, echo: Floats) -> bool:
-    """Whether noise counts as linear, given the energy of a disturbance at each later step.
-
-    The variance errs by about 0.6 of Var(log-odds) times the steps that a disturbance lasts. That
-    is kept to 3% near a threshold, and to 8% for a small population far from one.
-    """
     lasts = max(echo.sum() / max(echo.max(initial=0), 1e-300), 1)
-    return bool(log_odds_variance * lasts <= 0.04 + 0.1 / lasts**2)
+    return bool(variance.max() * lasts <= 0.04 + 0.1 / lasts**2)

@@ -10,13 +10,22 @@ from simulator.errors import InputError, did_you_mean
 from simulator.verification.evidence import Evidence
 from simulator.verification.fluctuations import noise_theory
 from simulator.verification.identities import same_choices, update_rule
+from simulator.verification.kinetic import kinetic_limit
 from simulator.verification.sampling import enumeration, multinomial_counts, switching
 from simulator.verification.trials import TRIALS
 
 FALSE_ALARM_RATE = 1e-6
 _ROUNDING = 1e-9
 _QUICKER = 10
-_LAWS = update_rule, same_choices, enumeration, multinomial_counts, switching, noise_theory
+_LAWS = (
+    update_rule,
+    same_choices,
+    enumeration,
+    multinomial_counts,
+    switching,
+    noise_theory,
+    kinetic_limit,
+)
 
 
 class Finding(NamedTuple):
@@ -90,7 +99,7 @@ def verify(
     engines: Collection[str] = (),
     on_start: Callable[[str], object] = lambda engine: None,
 ) -> Verification:
-    """Check this installation's engines against exact laws and the noise theory.
+    """Check this installation's engines against exact laws, the kinetic limit and noise theory.
 
     The statistical tests share `FALSE_ALARM_RATE`, one in a million, equally. So by Bonferroni's
     bound a sound installation fails with at most that probability.

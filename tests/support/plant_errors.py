@@ -69,9 +69,33 @@ def first_step_ignored():
     EWA.gain = gain
 
 
+def grid_without_batches():
+    from simulator.theory.kinetic.grid import GridLimit
+
+    sound = GridLimit._play
+    GridLimit._play = lambda self, stretch, steps, conditions: sound(
+        self, stretch, steps, conditions._replace(batch=1)
+    )
+
+
+def skewed_parameters():
+    from simulator.model import population
+
+    sound = population.parameter_draws
+    population.parameter_draws = lambda *which: sound(*which) ** 1.5
+
+
 ERRORS = {
     plant.__name__: plant
-    for plant in (old_divisor, no_own_weight, correlated_draws, late_events, first_step_ignored)
+    for plant in (
+        old_divisor,
+        no_own_weight,
+        correlated_draws,
+        late_events,
+        first_step_ignored,
+        grid_without_batches,
+        skewed_parameters,
+    )
 }
 
 

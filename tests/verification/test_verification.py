@@ -1,5 +1,6 @@
 """`ewasim verify` passes, takes the code paths that it names, and catches planted errors."""
 
+import collections
 import json
 
 import numpy as np
@@ -13,8 +14,11 @@ from typer.testing import CliRunner
 import simulator
 from simulator.cli import verifying
 from simulator.engine.arrays import ArrayEngine
+from simulator.model import population
 from simulator.scenario import resolving
-from simulator.verification import FALSE_ALARM_RATE, sampling, suite, verify
+from simulator.theory.kinetic import sharing
+from simulator.theory.kinetic.grid import GridLimit
+from simulator.verification import FALSE_ALARM_RATE, kinetic, sampling, suite, verify
 from simulator.verification.evidence import Evidence, identity
 from simulator.verification.small_game import SmallGame
 from simulator.verification.trials import TRIALS
@@ -118,3 +122,27 @@ def test_an_off_by_one_step_is_caught(engine, monkeypatch):
     failed = [line for line in done.stdout.splitlines() if line.endswith("FAILED")]
     assert done.exit_code == 1
     assert any("update, observed costs" in line for line in failed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("error", "check"),
+    [("grid_without_batches", "grid, variance"), ("skewed_parameters", "particles, share")],
+)
+def test_an_error_that_only_the_kinetic_limit_shows_is_caught(error, check, monkeypatch):
+    monkeypatch.setattr(GridLimit, "_play", GridLimit._play)  # so that they are put back
+    monkeypatch.setattr(population, "parameter_draws", population.parameter_draws)
+    monkeypatch.setattr(sharing, "_entries", collections.OrderedDict())
+    plant_errors.ERRORS[error]()
+    found = kinetic.kinetic_limit(TRIALS[0].shortened(10))
+    assert {each.check: each.p_value for each in found}[check] < 1e-9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", kinetic.METHODS)
+def test_noise_theory_holds_in_every_game_that_a_seed_can_pick(method):
+    """Or a sound installation would fail whenever it picked that game."""
+    for number in range(kinetic.GAMES):
+        changes = {"population.agents": kinetic.AGENTS}
+        run = simulator.run(kinetic.mild_game(number, method), overrides=changes, threads=1)
+        assert set(run.summary["prediction"]) == {"holds"}

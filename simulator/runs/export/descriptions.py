@@ -164,10 +164,12 @@ attractor_switches | Moves from one attractor to another in the summarised steps
     it lasts about 16 steps.
 limit | Limit that the run is compared with | `sewa`, `mean_field`, `adiabatic` or `kinetic`.
 prediction | Whether the noise theory holds, or else why not | `holds`; or the obstacle: `delta`
-    (δ < 1 without the kinetic limit), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows without bound), `unstable`
-    (no stable fixed point or cycle), `threshold` (the noise is too large to be linear), `sorting`,
-    `kink` (in a cost table), `transient` (the limit has not settled), `size`, `habits` (they fade
-    too slowly) or `imprecise`. Noise theory's `predicted_` columns are missing unless it holds.
+    (δ < 1 without the kinetic limit), `linear_rule`, `own_rule`, `shocks`, `experience` (it grows
+    without bound), `unstable` (no stable fixed point or cycle), `threshold` (the noise is too large
+    to be linear), `sorting`, `kink` (in a cost table), `transient` (the limit has not settled),
+    `size`, `habits` (they fade too slowly), `imprecise`, `own_weight` (it matters at this N),
+    `frozen` or `short` (too few summarised steps). Noise theory's `predicted_` columns are missing
+    unless it holds.
 predicted_mean_share | Noise theory's mean share, to order 1/N | Missing also where agents differ
     within a group, have δ < 1, or have over 50 strategies in all.
 predicted_variance | Noise theory's variance of the share | A cycle's own variance is included.

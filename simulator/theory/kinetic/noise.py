@@ -15,37 +15,40 @@ import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.model.setup import Setup
-from simulator.recording.step_records import COST, LOAD, MIXING
+from simulator.recording.step_records import COST, LOAD, MIXING, SHARE
 from simulator.theory.kinetic.law import KineticLimit
 from simulator.theory.kinetic.particles import ParticleLimit
 from simulator.theory.kinetic.responses import Responses, measure_responses
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import LongRun
-from simulator.theory.noise import LinearNoise, Noise, first_obstacle, is_small, meets_a_kink
+from simulator.theory.noise import LinearNoise, Noise, first_obstacle, meets_a_kink
 from simulator.theory.orbit import cost_derivatives
 
 _MOST_SHARES = 48  # slots times phases
 _MOST_VALUES = 2**22
 _TRIALS, _FEWEST_PARTICLES, _MOST_LANES = 8, 1024, 2**23  # the last over all trials and copies
-_PRECISION, _LEAST_PRECISION = 0.008, 0.02  # standard errors of a variance: aimed at, and accepted
+_PRECISION, _LEAST_PRECISION = 0.012, 0.02  # standard errors of a variance: aimed at, and accepted
 _AVERAGED_STEPS = 128
 _SPENT = 1e-7  # of a disturbance's energy
+_TOLERATED = 0.03  # the relative error of a variance that terms of order 1/N may cause
+_FEWEST_STRAYS = 20  # choices in a whole stretch that go against an agent's habit
+_EASING = 0.005  # of the feedback, to see how much the variance depends on it
 
 
 class _HeldOrbit(NamedTuple):
     """Arrays by phase."""
 
+    shares: Floats
     costs: Floats
     mixing: Floats
     loads: Floats
 
 
 class _UnitNoise(NamedTuple):
-    """The noise at the limit's own N. Every variance in it falls as 1/N."""
+    """The noise at the limit's own N. Every variance and error in it falls as 1/N."""
 
     autocovariances: Floats  # [lag, slot]
-    log_odds_variance: float
-    echo: Floats
+    errors: dict[str, float]  # about how far the variance is off, relatively, by the obstacle
     loads: Floats  # [phase, resource]
     load_variance: Floats
 
@@ -61,6 +64,10 @@ def kinetic_noise(regime: LongRun, points: Floats, setup: Setup) -> LinearNoise:
     assert isinstance(limit, KineticLimit)
     if obstacle := first_obstacle(regime):
         return LinearNoise(None, obstacle)
+    mixing = _held_orbit(limit.copy(), regime.period, turns=1).mixing.mean(axis=0)
+    rounds = setup.batch * (limit.stretch.stop_step - limit.stretch.first_step)
+    if rounds * mixing @ _sizes(setup) < _FEWEST_STRAYS:
+        return LinearNoise(None, "frozen")
     with _lock:
         unit = _found.get(limit)
     if unit is None:
@@ -70,8 +77,8 @@ def kinetic_noise(regime: LongRun, points: Floats, setup: Setup) -> LinearNoise:
     if isinstance(unit, str):
         return LinearNoise(None, unit)
     scale = limit.setup.agents / setup.agents
-    if not is_small(scale * unit.log_odds_variance, unit.echo):
-        obstacle = "threshold"
+    if scale * sum(unit.errors.values()) > _TOLERATED:
+        obstacle = max(unit.errors, key=unit.errors.__getitem__)
     elif meets_a_kink(limit.stretch.game, setup.agents, unit.loads, scale * unit.load_variance):
         obstacle = "kink"
     covariances = scale * unit.autocovariances
@@ -111,7 +118,8 @@ def _from_particles(limit: ParticleLimit, period: int) -> _UnitNoise | str:
             for out in range(_TRIALS + 1)
         ]
         error = _jackknife_error(found[:-1])
-        if error <= _PRECISION or count >= most:
+        is_hopeless = error * math.sqrt(count / most) > _LEAST_PRECISION
+        if error <= _PRECISION or count >= most or is_hopeless:
             return found[-1] if error <= _LEAST_PRECISION else "imprecise"
         count = min(count * 2 ** math.ceil(2 * math.log2(min(error / _PRECISION, 8))), most)
 
@@ -128,7 +136,7 @@ def _jackknife_error(leaving_one_out: list[_UnitNoise | str]) -> float:
 def _held_orbit(limit: KineticLimit, period: int, turns: int) -> _HeldOrbit:
     """Advance the limit some turns, and average each phase."""
     records = limit.advance(limit.stretch, range(turns * period))
-    by_step = records.slots[COST], records.slots[MIXING], records.resources[LOAD]
+    by_step = *records.slots[[SHARE, COST, MIXING]], records.resources[LOAD]
     return _HeldOrbit._make(each.reshape(turns, period, -1).mean(axis=0) for each in by_step)
 
 
@@ -140,23 +148,67 @@ def _from_responses(
     uses = np.zeros((len(setup.slots), orbit.loads.shape[1]))
     for row, (_, name) in zip(uses, setup.slots, strict=True):
         row[list(limit.stretch.game.strategies[name])] = 1
-    sizes = np.array([float(cohort.size) for cohort, _ in setup.slots])
+    sizes = _sizes(setup)
     loading = uses * (sizes * game.weight)[:, None]  # each load's derivative by each share
     slopes = cost_derivatives(game.cost_functions, orbit.loads)[0]
     to_shares = to_costs @ ((uses * slopes[:, None]) @ loading.T)[:, None]
     if not (closed := _close_the_loop(to_shares, covariances / sizes)):
         return "threshold"
-    autocovariances, induced, echo = closed
-    log_odds = np.einsum("pjj->p", induced) / np.maximum((orbit.mixing**2).sum(axis=1), 1e-12)
+    autocovariances, induced = closed
     load_variance = np.einsum("jr,pjk,kr->pr", loading, induced, loading)
-    return _UnitNoise(autocovariances, float(log_odds.max()), echo, orbit.loads, load_variance)
+    if len(trials) < len(responses.to_costs):  # a jackknife reads only the variances
+        return _UnitNoise(autocovariances, {}, orbit.loads, load_variance)
+    if not (eased := _close_the_loop((1 - _EASING) * to_shares, covariances / sizes)):
+        return "threshold"
+    variance = autocovariances[0].sum()
+    sensitivity = abs(variance - eased[0][0].sum()) / (_EASING * variance + 1e-300)
+    own_effects = np.einsum("ptjj,pj->j", to_costs, slopes @ uses.T) * game.weight / len(slopes)
+    errors = {
+        "threshold": _nonlinear_error(orbit, induced, sensitivity),
+        "own_weight": _own_weight_error(setup, orbit, np.abs(own_effects), sensitivity),
+    }
+    return _UnitNoise(autocovariances, errors, orbit.loads, load_variance)
 
 
-def _close_the_loop(to_shares: Floats, held: Floats) -> tuple[Floats, Floats, Floats] | None:
+def _sizes(setup: Setup) -> Floats:
+    return np.array([float(cohort.size) for cohort, _ in setup.slots])
+
+
+def _nonlinear_error(orbit: _HeldOrbit, induced: Floats, sensitivity: float) -> float:
+    """Swings of the log-odds change both the sampling noise and the strength of the feedback.
+
+    `sensitivity` is the variance's elasticity by that strength. The factors are fitted to runs.
+    That for cycles is larger, since noise can also throw a population out of step.
+    """
+    # A share's range of linear response lies between that of its agents and that of their mean.
+    ranges = (orbit.mixing * orbit.shares * (1 - orbit.shares)).sum(axis=1)
+    log_odds_variance = (np.einsum("pjj->p", induced) / np.maximum(ranges, 1e-12)).max()
+    return float((0.25 if len(induced) == 1 else 1.0) * log_odds_variance * (1 + sensitivity))
+
+
+def _own_weight_error(
+    setup: Setup, orbit: _HeldOrbit, effects: Floats, sensitivity: float
+) -> float:
+    """Counterfactual costs harden habits, shift rare strategies' shares, and weaken the feedback.
+
+    `effects` are how far one agent's weight on a strategy would move its share, at held costs.
+    The factors are fitted to runs.
+    """
+    sizes, shares = _sizes(setup), np.maximum(orbit.shares.mean(axis=0), 1e-9)
+    errors, first = [0.0], 0
+    for cohort in setup.cohorts:
+        own = slice(first, first := first + len(cohort.strategies))
+        if cohort.counterfactual:
+            shifts = np.minimum(effects[own], 1 / sizes[own]) / shares[own]
+            errors.append(effects[own].sum() / 4 + 0.6 * shifts.max() + sensitivity / setup.agents)
+    return float(max(errors))
+
+
+def _close_the_loop(to_shares: Floats, held: Floats) -> tuple[Floats, Floats] | None:
     """From the shares' response to shares and their covariances while the costs are held, to:
 
-    each share's autocovariances, the covariances [phase, slot, slot] of the part of the shares that
-    the costs induce, and a disturbance's energy at each step. None if that does not die away.
+    each share's autocovariances, and the covariances [phase, slot, slot] of the part of the shares
+    that the costs induce. None if a disturbance does not die away.
     """
     period, _, slots, _ = held.shape
     halved = held.copy()
@@ -183,7 +235,7 @@ def _close_the_loop(to_shares: Floats, held: Floats) -> tuple[Floats, Floats, Fl
     by_lag = np.einsum("tqjpj->ptqj", whole[: length // 2]).reshape(period, -1, slots)
     lags = by_lag.shape[1] - period
     autocovariances = np.mean([each[phase:][:lags] for phase, each in enumerate(by_lag)], axis=0)
-    return autocovariances, np.einsum("pjpk->pjk", induced[0]), energy
+    return autocovariances, np.einsum("pjpk->pjk", induced[0])
 
 
 def _by_turns(effects: Floats) -> Floats:

@@ -37,7 +37,7 @@ def parting_rate(limit: Limit, steps: int) -> tuple[float, float]:
 
 
 def _distance(limit: Limit, twin: Limit) -> float:
-    """Advance both, and give about how far their mean log-odds lie apart. Rounding counts as none."""
+    """Advance both, and give about how far their mean log-odds lie apart, beyond rounding."""
     stretch = limit.stretch
     own, other = (each.advance(stretch, range(_STRIDE)).slots[:, 0] for each in (limit, twin))
     gaps = (other[ATTRACTION] - own[ATTRACTION]) * limit.slot_intensities()

@@ -21,11 +21,12 @@ _FADED_HABITS = 0.02  # of a choice's variance: the most that may fade after the
 class _Method(NamedTuple):
     push: float  # of the log-odds, by the change of a cost
     faded: float  # what may be left of an effect, as a part of its greatest size
+    patience: int  # the lags from which the pace of fading can be judged
     most_lags: int
 
 
 # Particles respond by a few changed choices, so they need a firm push.
-_GRID, _PARTICLES = _Method(1e-3, 2e-4, 2048), _Method(0.1, 2e-3, 256)
+_GRID, _PARTICLES = _Method(1e-3, 2e-4, 512, 2048), _Method(0.1, 2e-3, 128, 256)
 
 
 class Responses(NamedTuple):
@@ -56,14 +57,39 @@ def measure_responses(trials: list[KineticLimit], costs: Floats) -> Responses | 
     return Responses(*np.stack(list(padded), axis=2))
 
 
+class _Copies:
+    """Copies of a limit that differ in their first step, and are played only as far as asked."""
+
+    def __init__(self, limit: KineticLimit, costs: Floats, tried: list[tuple[Floats, int]]) -> None:
+        self._limit, self._costs, self._tried = limit, costs, tried
+        self._copies: list[KineticLimit] = []
+        self._shares = np.empty((len(tried), 0, costs.shape[1]))
+
+    def shares(self, lags: int) -> Floats:
+        """As [copy, lag, slot]."""
+        if not self._copies:
+            self._copies = [self._limit.copy() for _ in self._tried]
+            first = (
+                copy.advance(copy.stretch, range(1), self._costs[:1] + change, marked)
+                for copy, (change, marked) in zip(self._copies, self._tried, strict=True)
+            )
+            self._shares = np.array([each.slots[SHARE, 0] for each in first])
+        if (done := self._shares.shape[1]) < lags:
+            held = self._costs[np.arange(done, lags) % len(self._costs)]
+            more = (each.advance(each.stretch, range(len(held)), held) for each in self._copies)
+            self._shares = np.hstack([self._shares, [each.slots[SHARE, 0] for each in more]])
+        return self._shares[:, :lags]
+
+
 class _Experiment:
-    """Copies of a limit: a plain one, and for each strategy one marked and two with its cost changed.
+    """For each strategy, one copy of a limit that marks its users and two with its cost changed.
 
     Cohorts do not meet while the costs are held, so each copy tries a strategy of every cohort.
+    Effects are [lag, slot, slot].
     """
 
     def __init__(self, limit: KineticLimit, costs: Floats) -> None:
-        self.limit, self.costs = limit, costs
+        self.limit, self.period = limit, len(costs)
         self.method = _PARTICLES if isinstance(limit, ParticleLimit) else _GRID
         sizes = [len(cohort.strategies) for cohort in limit.setup.cohorts]
         cohorts = np.arange(len(sizes)).repeat(sizes)
@@ -72,74 +98,63 @@ class _Experiment:
         gains = np.array([_typical_gain(limit, each) for each in range(len(sizes))])
         self._pushes = self.method.push / gains[cohorts]
         changes = self._pushes * (np.arange(max(sizes))[:, None] == self._positions)
-        tried = [(0.0, UNMARKED), *((0.0, each) for each in range(max(sizes)))]
-        tried += [(change, UNMARKED) for change in (*changes, *-changes)]
-        self._copies = [limit.copy() for _ in tried]
-        first = [
-            copy.advance(limit.stretch, range(1), costs[:1] + change, marked).slots[SHARE, 0]
-            for copy, (change, marked) in zip(self._copies, tried, strict=True)
-        ]
-        self._shares = np.array(first)  # [copy, lag, slot]
-        self._at_once = _within_a_step(limit, self._shares[0, 0])
+        self._marked = _Copies(limit, costs, [(0 * each, k) for k, each in enumerate(changes)])
+        self._pushed = _Copies(limit, costs, [(each, UNMARKED) for each in (*changes, *-changes)])
+        self._at_once = _within_a_step(limit, self._marked.shares(1)[0, 0])
 
-    def effects(self, lags: int) -> Floats:
-        """Play on to this many lags, and give both effects as [effect, lag, slot, slot]."""
-        more = [self._play(copy, self._shares.shape[1], lags) for copy in self._copies]
-        self._shares = np.concatenate([self._shares, more], axis=1)
-        plain, (joint, raised, lowered) = self._shares[0], np.split(self._shares[1:], 3)
-        to_costs = (raised - lowered)[self._positions].transpose(1, 2, 0) / (2 * self._pushes)
-        covariances = joint[self._positions].transpose(1, 2, 0) - plain[:, :, None] * plain[0]
-        covariances[0] = self._at_once
-        return np.array([to_costs, covariances]) * self._together
+    def covariances(self, lags: int) -> Floats:
+        joint = self._marked.shares(lags)
+        plain = joint.sum(axis=0)  # since the marked copies share the agents out among them
+        found = joint[self._positions].transpose(1, 2, 0) - plain[:, :, None] * joint[0, 0]
+        found[0] = self._at_once
+        return found * self._together
 
-    def later_fading(self, slot: int, lags: int) -> float:
-        """How far one slot's autocovariance falls from the lags played so far to about this many."""
-        done, period = self._shares.shape[1], len(self.costs)
-        span, chosen = period * (done // period // 4), [0, 1 + self._positions[slot]]
-        later = [self._play(self._copies[each].copy(), done, done + lags) for each in chosen]
-        plain, joint = np.concatenate([self._shares[chosen], later], axis=1)[:, :, slot]
-        covariances = joint - plain * plain[0]
-        return covariances[done - span : done].mean() - covariances[-span:].mean()
-
-    def _play(self, copy: KineticLimit, first: int, stop: int) -> Floats:
-        held = self.costs[np.arange(first, stop) % len(self.costs)]
-        return copy.advance(copy.stretch, range(len(held)), held).slots[SHARE, 0]
+    def to_costs(self, lags: int) -> Floats:
+        raised, lowered = np.split(self._pushed.shares(lags), 2)
+        found = (raised - lowered)[self._positions].transpose(1, 2, 0) / (2 * self._pushes)
+        return found * self._together
 
 
 def _until_faded(experiments: list[_Experiment]) -> Floats | None:
     """The effects [effect, trial, lag, slot, slot], over as many lags as they take to fade."""
-    period, method = len(experiments[0].costs), experiments[0].method
+    period, method = experiments[0].period, experiments[0].method
     lags, before = period * max(_FEWEST_LAGS // period, 8), math.inf
     while True:
-        effects = np.stack([each.effects(lags) for each in experiments], axis=1)
+        covariances = np.array([each.covariances(lags) for each in experiments])
         # Unlike parameters and hardened habits move a replicate's mean, but add no fluctuation.
-        by_turn = effects[1].reshape(len(experiments), -1, period, *effects.shape[3:])
+        by_turn = covariances.reshape(len(experiments), -1, period, *covariances.shape[2:])
         lasting = by_turn[:, -(lags // period // 4) :].mean(axis=1, keepdims=True)
         by_turn -= lasting
-        left = max(_left(each, period) for each in effects)
-        if left <= method.faded and not _habits_fade(experiments, effects, lasting):
-            return effects
-        # Fading at the pace since the last look, how long would it take?
-        pace = max(math.log(max(before / max(left, 1e-300), 1)), 1e-9) / (lags / 2)
-        is_hopeless = left > method.faded * math.exp(min(2 * method.most_lags * pace, 100))
-        if 2 * lags > method.most_lags or (lags >= 128 and is_hopeless):
+        left = _left(covariances, period)
+        if left <= method.faded:  # only then are the dearer copies worth playing
+            to_costs = np.array([each.to_costs(lags) for each in experiments])
+            left = max(left, _left(to_costs, period))
+            if left <= method.faded and not _habits_fade(experiments, covariances, lasting):
+                return np.array([to_costs, covariances])
+        # Fading somewhat faster than since the last look, would it be in time?
+        pace = 1.5 * math.log(before / max(left, 1e-300)) / (lags / 2)
+        in_time = method.faded * math.exp(min((method.most_lags - lags) * pace, 100))
+        is_hopeless = left > max(in_time, method.faded) and before > method.faded
+        if 2 * lags > method.most_lags or (lags >= method.patience and is_hopeless):
             return None
-        lags, before = 2 * lags, left
+        lags, before = 2 * lags, max(left, 1e-300)
 
 
-def _habits_fade(experiments: list[_Experiment], effects: Floats, lasting: Floats) -> bool:
+def _habits_fade(experiments: list[_Experiment], covariances: Floats, lasting: Floats) -> bool:
     """Whether what seems to last does fade within the run, and so adds slow fluctuations."""
     stretch, most = experiments[0].limit.stretch, experiments[0].method.most_lags
-    variances, kept = (np.einsum("tjj->j", each) for each in (effects[1, :, 0], lasting[:, 0, 0]))
+    variances, kept = (np.einsum("tjj->j", each) for each in (covariances[:, 0], lasting[:, 0, 0]))
     slot = int((kept / np.maximum(variances, 1e-3 * variances.max() + 1e-300)).argmax())
     horizon, allowed = (
         (stretch.stop_step - stretch.settled_step) // 3,
         _FADED_HABITS * variances[slot],
     )
-    if kept[slot] <= allowed or horizon <= effects.shape[2]:
+    done, period = covariances.shape[1], experiments[0].period
+    if kept[slot] <= allowed or horizon <= done:
         return False
-    played = min(horizon, 2 * most)
-    fallen = np.array([each.later_fading(slot, played) for each in experiments])
+    played, span = min(horizon, 2 * most), period * (done // period // 4)
+    later = np.array([each.covariances(done + played)[:, slot, slot] for each in experiments])
+    fallen = later[:, done - span : done].mean(axis=1) - later[:, -span:].mean(axis=1)
     surely = fallen.sum() - 2 * fallen.std() * math.sqrt(len(fallen))
     return bool(surely * horizon / played > allowed + 1e-12)
 

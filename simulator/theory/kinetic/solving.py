@@ -21,14 +21,16 @@ from simulator.theory.nodes import continuous_parameters, quadrature
 
 Start: TypeAlias = Callable[[], KineticLimit]
 
-# The errors of a mean share that are aimed at. The grid's is a bound, the particles' a standard error.
+# The errors aimed at in a mean share. The grid's is a bound, the particles' a standard error.
 _ONE_KIND, _TWO_STRATEGIES, _MORE_STRATEGIES = 1e-5, 9e-5, 4.5e-4
 _REFINEMENT, _FINEST = 1.5, 6.0
 _MOST_KINDS = 400  # on the grid, at fineness 1
 _GRID_WORK, _PARTICLE_WORK = 2**23, 2**32  # kinds or lanes, times steps: some 20 s on one core
-_MOST_LANES = 2**22
-_TRIALS, _LARGER = 16, 16  # the limit has as many particles as all its trials together
+_MOST_LANES = 2**23
+_TRIALS, _LARGER = 16, 16  # the limit has at least as many particles as its trials together
 _FEWEST_IN_A_TRIAL = 512
+# By whether there are two strategies. With more, larger trials seldom beat the 1/√particles law.
+_MOST_IN_A_TRIAL = {True: 16_384, False: 2048}
 _PARTED = 0.08  # the distance between two paths of shares that jitter does not explain
 
 
@@ -63,7 +65,7 @@ def _has_two_strategies(setup: Setup) -> bool:
 
 
 def _on_the_grid(setup: Setup, signals: Integers | None) -> Solution | None:
-    """Refine until the mean shares stop changing. The last change bounds the error many times over."""
+    """Refine until the mean shares stop changing. The last change amply bounds the error."""
     is_one_kind = GridLimit(setup, 1).distinct == len(setup.cohorts)
     fineness, tolerance = (1.0, _ONE_KIND) if is_one_kind else (1 / _REFINEMENT, _TWO_STRATEGIES)
     coarse = follow_from_start(GridLimit(setup, fineness / _REFINEMENT), signals)
@@ -91,7 +93,7 @@ def _on_the_grid(setup: Setup, signals: Integers | None) -> Solution | None:
 
 
 def _error_at_the_same_costs(fine: GridLimit, coarse: GridLimit) -> float:
-    """The largest mean gap between two grids' shares over some steps, if one takes the other's costs."""
+    """The largest mean gap between two grids' shares, if one takes the other's costs."""
     largest, chunk = 0.0, fine.steps_at_once
     for stretch in fine.setup.stretches:
         for first in range(stretch.first_step, stretch.stop_step, chunk):
@@ -108,7 +110,8 @@ def _with_particles(setup: Setup, signals: Integers | None) -> Solution:
     effort = batch_effort(setup.batch)
     affordable = min(_MOST_LANES, _PARTICLE_WORK / (setup.steps * effort)) / len(setup.slots)
     fewest = _FEWEST_IN_A_TRIAL // min(2 ** int(math.log2(effort)), 4)
-    most, count = max(2 ** int(math.log2(max(affordable / _LARGER, 1))), fewest), fewest
+    most = min(affordable / _LARGER, _MOST_IN_A_TRIAL[_has_two_strategies(setup)])
+    most, count = max(2 ** int(math.log2(max(most, 1))), fewest), fewest
     while True:
         limits = (ParticleLimit(setup, count, trial) for trial in range(1, _TRIALS + 1))
         trials = [follow_from_start(limit, signals) for limit in limits]
@@ -120,7 +123,10 @@ def _with_particles(setup: Setup, signals: Integers | None) -> Solution:
         if count == most or excess <= 1 or (has_parted and count >= 4 * fewest):
             break
         count = min(count * (4 if has_parted else 2 ** math.ceil(1.4 * math.log2(excess))), most)
-    start = functools.partial(ParticleLimit, setup, count * _LARGER)
+    wanted = 0 if has_parted else min(math.ceil(_LARGER * excess**2), int(affordable / count))
+    larger = max(wanted, _LARGER)
+    errors *= math.sqrt(_LARGER / larger)
+    start = functools.partial(ParticleLimit, setup, count * larger)
     return Solution(_with_errors(follow_from_start(start(), signals), errors + 1e-10), start)
 
 
