@@ -24,9 +24,9 @@ SHIFT = (
     5.0  # over N: the term allowed in a mean share. In a discounted cost, times its `cost_reach`
 )
 SCALING_RUNS = (100, 32), (1000, 16), (10_000, 6), (100_000, 3)
-SCALED_GAMES, REFINE_EVERY, FINER = 6, 5, 8
+SCALED_GAMES, REFINE_EVERY, FINER, MOST_PARTICLES = 6, 5, 8, 2**18
 SMALLEST_VARIANCE = 0.01  # of the largest in the game: rarer strategies are too seldom seen
-QUICK_GAMES = 5, 10, 20
+QUICK_GAMES = 35, 40
 UNRECORDED = {"trace": False, "totals": False, "resources": False, "agents": 0}
 Row = dict[str, Any]
 
@@ -86,8 +86,10 @@ def check_error(scenario: Row) -> Row:
         return np.array([each.mean_shares - path.mean_shares for each, path in pairs])
 
     if isinstance(limit, ParticleLimit):
-        gap = np.abs(gaps(ParticleLimit(limit.setup, min(FINER * limit.count, 2**18), 99)))
-        return {"finer_gap": gap.max(), "finer_z": (gap / (errors + 1e-7)).max()}
+        count = min(FINER * limit.count, MOST_PARTICLES)
+        gap = np.abs(gaps(ParticleLimit(limit.setup, count, trial=99)))
+        error = errors * np.sqrt(1 + limit.count / count) + 1e-7  # of both solutions
+        return {"finer_gap": gap.max(), "finer_z": (gap / error).max()}
     gap = np.abs(gaps(GridLimit(limit.setup, 2.5 * start.args[1])))
     trials = np.array([gaps(ParticleLimit(limit.setup, 2048, trial)) for trial in range(16)])
     error = np.hypot(trials.std(axis=0, ddof=1) / 4, errors + 1e-7)
@@ -155,9 +157,9 @@ def draw(games: pd.DataFrame, scaling: pd.DataFrame, axes: list[Axes]) -> None:
     guide = 2 * scaling["distance"].max() * np.sqrt(ends[0] / ends)
     axes[2].loglog(ends, guide, "--", color=GUIDE, label="slope −1/2")
     finish(axes[0], "", "Game", "Largest gap from the limit")
-    finish(axes[1], "", "Game", "Measured ÷ predicted, ± 2 standard errors")
+    finish(axes[1], "", "Game", "Measured ÷ predicted")
     finish(axes[2], "", "Agents, N", "Distance from the limit")
-    set_titles(axes, f"Mean shares, N = {MEAN_RUN[0]:,}", "Variance", "Stable games")
+    set_titles(axes, f"Mean shares, N = {MEAN_RUN[0]:,}", "Variance, ± 2 standard errors", "Stable games")
 
 
 @house_style()
@@ -188,7 +190,7 @@ def main(arguments: list[str] | None = None) -> None:
     report(kinds.rename("games").reset_index(), "kinetic-validation-kinds", options)
     report(claims(games, slopes), "kinetic-validation", options)
     if scaled:
-        figure, axes = new_figure(3, panel=(3.6, 3.0))
+        figure, axes = new_figure(1, 3, panel=(3.6, 3.0))
         draw(games, scaling, list(axes))
         save(figure, "kinetic-validation", options)
 

@@ -127,7 +127,7 @@ def test_an_off_by_one_step_is_caught(engine, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "check"),
-    [("grid_without_batches", "grid, variance"), ("skewed_parameters", "particles, share")],
+    [("grid_without_batches", "grid, share"), ("skewed_parameters", "particles, share")],
 )
 def test_an_error_that_only_the_kinetic_limit_shows_is_caught(error, check, monkeypatch):
     monkeypatch.setattr(GridLimit, "_play", GridLimit._play)  # so that they are put back

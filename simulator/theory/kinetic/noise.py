@@ -118,7 +118,8 @@ def _from_particles(limit: ParticleLimit, period: int) -> _UnitNoise | str:
             for out in range(_TRIALS + 1)
         ]
         error = _jackknife_error(found[:-1])
-        is_hopeless = error * math.sqrt(count / most) > _LEAST_PRECISION
+        # An infinite error says only that jitter made some response look unstable.
+        is_hopeless = _LEAST_PRECISION < error * math.sqrt(count / most) < math.inf
         if error <= _PRECISION or count >= most or is_hopeless:
             return found[-1] if error <= _LEAST_PRECISION else "imprecise"
         count = min(count * 2 ** math.ceil(2 * math.log2(min(error / _PRECISION, 8))), most)

@@ -66,7 +66,7 @@ def test_autocovariances_and_spectrum_match_runs(parameters, batch, period):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("parameters", [SWINGING, CALM, CYCLING])
+@pytest.mark.parametrize("parameters", [(8, 0.05, 0.7, 0.8, 1, 0.2), CALM, CYCLING])
 def test_particles_give_the_noise_that_the_grid_gives(parameters):
     setup, found = simulator.load_scenario(game(*parameters)).setup(), []
     for limit in (GridLimit(setup, 1), ParticleLimit(setup, 8192)):
