@@ -165,7 +165,7 @@ def _from_responses(
     sensitivity = abs(variance - eased[0][0].sum()) / (_EASING * variance + 1e-300)
     own_effects = np.einsum("ptjj,pj->j", to_costs, slopes @ uses.T) * game.weight / len(slopes)
     errors = {
-        "threshold": _nonlinear_error(orbit, induced, sensitivity),
+        "threshold": _nonlinear_error(setup, orbit, induced, sensitivity),
         "own_weight": _own_weight_error(setup, orbit, np.abs(own_effects), sensitivity),
     }
     return _UnitNoise(autocovariances, errors, orbit.loads, load_variance)
@@ -175,15 +175,19 @@ def _sizes(setup: Setup) -> Floats:
     return np.array([float(cohort.size) for cohort, _ in setup.slots])
 
 
-def _nonlinear_error(orbit: _HeldOrbit, induced: Floats, sensitivity: float) -> float:
+def _nonlinear_error(setup: Setup, orbit: _HeldOrbit, induced: Floats, sensitivity: float) -> float:
     """Swings of the log-odds change both the sampling noise and the strength of the feedback.
 
     `sensitivity` is the variance's elasticity by that strength. The factors are fitted to runs.
     That for cycles is larger, since noise can also throw a population out of step.
     """
     # A share's range of linear response lies between that of its agents and that of their mean.
-    ranges = (orbit.mixing * orbit.shares * (1 - orbit.shares)).sum(axis=1)
-    log_odds_variance = (np.einsum("pjj->p", induced) / np.maximum(ranges, 1e-12)).max()
+    by_slot = orbit.mixing * orbit.shares * (1 - orbit.shares), np.einsum("pjj->pj", induced)
+    first_slots = setup.stretches[0].game_arrays.cohorts["first_slot"]
+    ranges, swings = np.add.reduceat(by_slot, first_slots, axis=2)
+    # The worst cohort counts, unless it hardly mixes.
+    floor = 0.01 * ranges.max(axis=1, keepdims=True) + 1e-12
+    log_odds_variance = (swings / np.maximum(ranges, floor)).max()
     return float((0.25 if len(induced) == 1 else 1.0) * log_odds_variance * (1 + sensitivity))
 
 
