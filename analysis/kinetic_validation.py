@@ -159,7 +159,9 @@ def draw(games: pd.DataFrame, scaling: pd.DataFrame, axes: list[Axes]) -> None:
     finish(axes[0], "", "Game", "Largest gap from the limit")
     finish(axes[1], "", "Game", "Measured ÷ predicted")
     finish(axes[2], "", "Agents, N", "Distance from the limit")
-    set_titles(axes, f"Mean shares, N = {MEAN_RUN[0]:,}", "Variance, ± 2 standard errors", "Stable games")
+    set_titles(
+        axes, f"Mean shares, N = {MEAN_RUN[0]:,}", "Variance, ± 2 standard errors", "Stable games"
+    )
 
 
 @house_style()

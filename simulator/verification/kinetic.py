@@ -56,6 +56,8 @@ def mild_game(number: int, method: str) -> dict[str, Any]:
     on_grid = method == "grid"
     scenario = random_game(number, STEPS, strategies=2 if on_grid else 3, mild=True)
     scenario["population"]["batch"] = 2 if on_grid else 1 + number % 2
+    # Near an even split all the limits agree, and a wrong one would pass.
+    scenario["game"]["resources"]["own0"]["toll"] = 1.0
     for group in scenario["population"]["groups"]:
         learning = group["learning"]
         for name, value in learning.items():
