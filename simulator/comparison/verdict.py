@@ -297,7 +297,8 @@ def _theory(
         states = {1: "a pure Nash equilibrium", 0: "a state that is no Nash equilibrium"}
         state = states.get(row.nash, f"a pure Nash equilibrium {row.nash:.0%} of the time")
         why = f" The agents have become specialists; {expected}." if specialised else ""
-        return f"{_last_swing(row, replicates)}The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}.{why}"
+        last_move = f"The last move comes near step {row.lock_in_step:,.0f}, and leaves {state}."
+        return _last_swing(row, replicates) + last_move + why
     predicted = rows.sort_values("specialisation", na_position="first").iloc[-1]
     predicted = predicted.get("predicted_specialisation", math.nan)
     beside = "" if math.isnan(predicted) else f", and {predicted:.2f} predicted"

@@ -184,8 +184,8 @@ class Equilibrium:
     def _long_run(self) -> LongRun:
         if not is_approached(self.setup, "mean_field") and self.setup.has_own_limits:
             self._remarks.append(
-                "The regime and the exponent are the mean-field limit's. With δ < 1 or shocks, more "
-                "agents alone do not approach it."
+                "The regime and the exponent are the mean-field limit's. With δ < 1 or shocks, "
+                "more agents alone do not approach it."
             )
         return follow_limit(self.setup, "mean_field")[self.stretch].regime
 

@@ -42,6 +42,10 @@ class Limit(abc.ABC):
     def size(self) -> int:
         """About how many bytes it holds."""
 
+    def light_copy(self) -> Self:
+        """A copy to keep for the study of its long run, which may be coarser than the limit."""
+        return self.copy()
+
     def next_shares(self, steps: int) -> Floats:
         """Advance within the present stretch, and return the shares as [slot, step]."""
         shares, chunk = np.empty((len(self.setup.slots), steps)), self.steps_at_once

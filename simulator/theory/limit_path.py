@@ -104,7 +104,7 @@ class LimitPath:
         The shares can be at rest long before the law of attractions is.
         """
         limit, steps = self.regime.arrived, self.summarised.shape[1]
-        if limit.kind != "kinetic" or not steps:
+        if limit.kind != "kinetic" or not steps or not self.regime.period:
             return False
         stretch = self.end.setup.stretches.index(self.end.stretch)
         summarised = self.running_sums.sums(stretch)[1][MIXING].sum() / steps
@@ -176,7 +176,9 @@ def follow_from_start(limit: Limit, signals: Integers | None = None) -> list[Lim
             for _ in play(*twin, stretch, signals):
                 pass
         used = twin or (limit, running_sums)
-        limit_paths.append(LimitPath(path, used[1], twin is not None, used[0].copy(), limit.setup))
+        limit_paths.append(
+            LimitPath(path, used[1], twin is not None, used[0].light_copy(), limit.setup)
+        )
     return limit_paths
 
 

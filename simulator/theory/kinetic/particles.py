@@ -14,6 +14,8 @@ from simulator.theory.kinetic.particle_steps import advance_particles
 from simulator.theory.node_limit import NodeLimit
 from simulator.theory.nodes import Sample, even_sample
 
+KEPT_PARTICLES = 16_384
+
 
 def batch_effort(batch: int) -> int:
     """About how many times longer a step of particles takes than with a batch of one."""
@@ -58,6 +60,11 @@ class ParticleLimit(KineticLimit, NodeLimit):
         ):
             target.reshape(-1, count)[:] = source.reshape(-1, self.count)[:, taken]
         return twin
+
+    def light_copy(self) -> Self:
+        return (
+            self.resized(KEPT_PARTICLES, self.trial) if self.count > KEPT_PARTICLES else self.copy()
+        )
 
     @property
     def effort(self) -> int:

@@ -6,14 +6,14 @@ import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.recording.step_records import ATTRACTION, MIXING, SHARE
-from simulator.theory.kinetic.particles import ParticleLimit
+from simulator.theory.kinetic.particles import KEPT_PARTICLES, ParticleLimit
 from simulator.theory.limit import Limit
 from simulator.theory.repetition import LONGEST_LAG, irregularity, is_drifting, own_periods
 
 _TRIALS = 8
 _CLOSE, _TURNED, _PARTED = 1e-10, 1e-9, 1e-4  # in log-odds
 _STRIDE = 8  # steps between two looks at a pair of twins
-_PARTICLES, _FEWEST_PARTICLES, _MOST_LANES = 16_384, 2048, 2**17
+_FEWEST_PARTICLES, _MOST_LANES = 2048, 2**17
 _WATCHED_STEPS, _MOST_LOOKS = 256, 4
 
 
@@ -37,7 +37,7 @@ def parting_rate(limit: Limit, steps: int) -> tuple[float, float]:
 
 
 def _distance(limit: Limit, twin: Limit) -> float:
-    """Advance both, and give about how far their mean log-odds lie apart. Rounding counts as none."""
+    """Advance both, and give about how far their mean log-odds lie apart, beyond rounding."""
     stretch = limit.stretch
     own, other = (each.advance(stretch, range(_STRIDE)).slots[:, 0] for each in (limit, twin))
     gaps = (other[ATTRACTION] - own[ATTRACTION]) * limit.slot_intensities()
@@ -53,7 +53,7 @@ def regime_of_particles(
 ) -> tuple[str, int, ParticleLimit, Floats | None, Floats | float]:
     """The fields of a `LongRun`, as far as the particles' jitter lets them be told."""
     affordable = 2 ** int(math.log2(_MOST_LANES / len(limit.setup.slots) / limit.effort))
-    limit = limit.resized(max(min(affordable, _PARTICLES), _FEWEST_PARTICLES))
+    limit = limit.resized(max(min(affordable, KEPT_PARTICLES), _FEWEST_PARTICLES))
     for look in range(_MOST_LOOKS):
         limit.next_shares(_WATCHED_STEPS * look // 2)
         slots = limit.advance(limit.stretch, range(_WATCHED_STEPS)).slots[:, 0]

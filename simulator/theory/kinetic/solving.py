@@ -21,14 +21,17 @@ from simulator.theory.nodes import continuous_parameters, quadrature
 
 Start: TypeAlias = Callable[[], KineticLimit]
 
-# The errors of a mean share that are aimed at. The grid's is a bound, the particles' a standard error.
+# The errors aimed at in a mean share. The grid's is a bound, the particles' a standard error.
 _ONE_KIND, _TWO_STRATEGIES, _MORE_STRATEGIES = 1e-5, 9e-5, 4.5e-4
+_LEAST_ERROR = 1e-6  # what no change of grid shows, since all take a very narrow law as normal
 _REFINEMENT, _FINEST = 1.5, 6.0
 _MOST_KINDS = 400  # on the grid, at fineness 1
 _GRID_WORK, _PARTICLE_WORK = 2**23, 2**32  # kinds or lanes, times steps: some 20 s on one core
-_MOST_LANES = 2**22
-_TRIALS, _LARGER = 16, 16  # the limit has as many particles as all its trials together
+_MOST_LANES = 2**23
+_TRIALS, _LARGER = 16, 16  # the limit has at least as many particles as its trials together
 _FEWEST_IN_A_TRIAL = 512
+# By whether there are two strategies. With more, larger trials seldom beat the 1/√particles law.
+_MOST_IN_A_TRIAL = {True: 16_384, False: 2048}
 _PARTED = 0.08  # the distance between two paths of shares that jitter does not explain
 
 
@@ -46,7 +49,7 @@ def solve(setup: Setup, signals: Integers | None = None) -> Solution:
     settled = []
     for path in paths:
         raise_if_stopped(signals)
-        settled.append(_smoothed(dataclasses.replace(path, known_regime=path.regime)))
+        settled.append(_smoothed(_with_regime(path)))
     return Solution(settled, start)
 
 
@@ -63,26 +66,24 @@ def _has_two_strategies(setup: Setup) -> bool:
 
 
 def _on_the_grid(setup: Setup, signals: Integers | None) -> Solution | None:
-    """Refine until the mean shares stop changing. The last change bounds the error many times over."""
+    """Refine until the mean shares stop changing. The last change amply bounds the error."""
     is_one_kind = GridLimit(setup, 1).distinct == len(setup.cohorts)
     fineness, tolerance = (1.0, _ONE_KIND) if is_one_kind else (1 / _REFINEMENT, _TWO_STRATEGIES)
     coarse = follow_from_start(GridLimit(setup, fineness / _REFINEMENT), signals)
     while True:
         start = functools.partial(GridLimit, setup, fineness)
         paths = follow_from_start(start(), signals)
-        errors = np.abs(_means(paths) - _means(coarse)) + 1e-10
+        errors = np.maximum(np.abs(_means(paths) - _means(coarse)), _LEAST_ERROR)
         if not (errors > tolerance).any():
+            paths = [_with_regime(path) for path in paths]
+            if any(path.regime.regime == "chaos" for path in paths):
+                errors = np.maximum(errors, _spread_of_samples(paths, fineness, signals))
             return Solution(_with_errors(paths, errors), start)
-        if _error_at_the_same_costs(
-            start(), GridLimit(setup, fineness / _REFINEMENT)
-        ) < 4 * tolerance and _have_parted([paths, coarse], 30 * tolerance):
-            # Chaos magnifies any error, so that no grid gives more than a sample of its paths.
-            others = (
-                GridLimit(setup, fineness * factor) for factor in (0.8, 0.85, 0.9, 0.95, 1.05)
-            )
-            means = [_means(coarse), *(_means(follow_from_start(each, signals)) for each in others)]
-            errors = np.sqrt(np.mean((means - _means(paths)) ** 2, axis=0))
-            return Solution(_with_errors(paths, errors), start)
+        if _have_parted(paths, coarse, 30 * tolerance):
+            own_error = _error_at_the_same_costs(start(), GridLimit(setup, fineness / _REFINEMENT))
+            if own_error < 4 * tolerance:  # which the dynamics have magnified
+                errors = np.maximum(_spread_of_samples(paths, fineness, signals), _LEAST_ERROR)
+                return Solution(_with_errors(paths, errors), start)
         coarse, fineness = paths, fineness * _REFINEMENT
         work = fineness**2 * paths[0].end.distinct * setup.steps
         if fineness > _FINEST or work > _GRID_WORK:
@@ -90,8 +91,24 @@ def _on_the_grid(setup: Setup, signals: Integers | None) -> Solution | None:
             return Solution(_with_errors(paths, errors), start) if is_usable else None
 
 
+def _spread_of_samples(paths: list[LimitPath], fineness: float, signals: Integers | None) -> Floats:
+    """Chaos magnifies any error, so a grid gives only one sample of its paths. These are others."""
+    means, is_symmetric = [], any(path.nudged for path in paths)
+    for factor in np.linspace(0.75, 1.1, 8):
+        limit = GridLimit(paths[0].end.setup, fineness * factor)
+        if not is_symmetric:  # grids can agree to the last bit while the law is narrow
+            limit.nudge(1e-9 * factor)
+        means.append(_means(follow_from_start(limit, signals)))
+    return np.sqrt(np.mean((means - _means(paths)) ** 2, axis=0))
+
+
+def _with_regime(path: LimitPath) -> LimitPath:
+    """The path with its regime worked out, which copies of it then share."""
+    return dataclasses.replace(path, known_regime=path.regime)
+
+
 def _error_at_the_same_costs(fine: GridLimit, coarse: GridLimit) -> float:
-    """The largest mean gap between two grids' shares over some steps, if one takes the other's costs."""
+    """The largest mean gap between two grids' shares, if one takes the other's costs."""
     largest, chunk = 0.0, fine.steps_at_once
     for stretch in fine.setup.stretches:
         for first in range(stretch.first_step, stretch.stop_step, chunk):
@@ -107,20 +124,28 @@ def _with_particles(setup: Setup, signals: Integers | None) -> Solution:
     tolerance = _TWO_STRATEGIES if _has_two_strategies(setup) else _MORE_STRATEGIES
     effort = batch_effort(setup.batch)
     affordable = min(_MOST_LANES, _PARTICLE_WORK / (setup.steps * effort)) / len(setup.slots)
-    fewest = _FEWEST_IN_A_TRIAL // min(2 ** int(math.log2(effort)), 4)
-    most, count = max(2 ** int(math.log2(max(affordable / _LARGER, 1))), fewest), fewest
+    # Long batches lessen the jitter, and many steps average it out.
+    fewest = _FEWEST_IN_A_TRIAL // min(2 ** int(math.log2(effort * (1 + setup.steps // 4000))), 4)
+    most = min(affordable / _LARGER, _MOST_IN_A_TRIAL[_has_two_strategies(setup)])
+    most, count = max(2 ** int(math.log2(max(most, 1))), fewest), fewest
     while True:
-        limits = (ParticleLimit(setup, count, trial) for trial in range(1, _TRIALS + 1))
-        trials = [follow_from_start(limit, signals) for limit in limits]
-        spread = np.std([_means(each) for each in trials], axis=0, ddof=1)
+        first = follow_from_start(ParticleLimit(setup, count, 1), signals)
+        means, has_parted = [_means(first)], False
+        for trial in range(2, _TRIALS + 1):
+            other = follow_from_start(ParticleLimit(setup, count, trial), signals)
+            means.append(_means(other))
+            has_parted = has_parted or _have_parted(first, other, _PARTED)
         # Where trials go their own ways, as under chaos, more particles give no better mean.
-        has_parted = _have_parted(trials, _PARTED)
+        spread = np.std(means, axis=0, ddof=1)
         errors = spread if has_parted else spread / math.sqrt(_LARGER)
         excess = np.nan_to_num(errors).max() / tolerance
         if count == most or excess <= 1 or (has_parted and count >= 4 * fewest):
             break
         count = min(count * (4 if has_parted else 2 ** math.ceil(1.4 * math.log2(excess))), most)
-    start = functools.partial(ParticleLimit, setup, count * _LARGER)
+    wanted = 0 if has_parted else min(math.ceil(_LARGER * excess**2), int(affordable / count))
+    larger = max(wanted, _LARGER)
+    errors *= math.sqrt(_LARGER / larger)
+    start = functools.partial(ParticleLimit, setup, count * larger)
     return Solution(_with_errors(follow_from_start(start(), signals), errors + 1e-10), start)
 
 
@@ -132,15 +157,15 @@ def _with_errors(paths: list[LimitPath], errors: Floats) -> list[LimitPath]:
     return [dataclasses.replace(path, error=own) for path, own in zip(paths, errors, strict=True)]
 
 
-def _have_parted(trials: list[list[LimitPath]], distance: float) -> bool:
-    """Whether a trial's summarised shares lie this far from the first's, at any small delay."""
-    for first, *others in zip(*trials, strict=True):
-        steps = first.summarised.shape[1]
+def _have_parted(paths: list[LimitPath], others: list[LimitPath], distance: float) -> bool:
+    """Whether two solutions' summarised shares lie this far apart, even after any small delay."""
+    for path, other in zip(paths, others, strict=True):
+        if not (steps := path.summarised.shape[1]):
+            continue
         delays = range(min(8, steps // 2) + 1)
-        for other in others if steps else ():
-            gaps = (first.summarised[:, d:] - other.summarised[:, : steps - d] for d in delays)
-            if min(np.mean(each**2, axis=1).max() for each in gaps) > distance**2:
-                return True
+        gaps = (path.summarised[:, d:] - other.summarised[:, : steps - d] for d in delays)
+        if all(np.mean(each**2, axis=1).max() > distance**2 for each in gaps):
+            return True
     return False
 
 

@@ -122,8 +122,10 @@ class Sorting:
     --------
     >>> import simulator
     >>> sorting = simulator.predict_sorting("lock-in")
-    >>> round(sorting.last_swing_step, -2), round(float(sorting.table["specialisation"].iloc[-1]), 2)
-    (600, 1.0)
+    >>> round(sorting.last_swing_step, -2)
+    600
+    >>> sorting.table["specialisation"].iloc[[0, -1]].round(2).tolist()
+    [0.0, 1.0]
     """
 
     table: pd.DataFrame = dataclasses.field(repr=False)
