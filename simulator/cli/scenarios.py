@@ -26,6 +26,7 @@ def check(
     loaded = load(scenario, set_)
     from simulator.runs import capacity
     from simulator.runs.plan import Plan
+    from simulator.theory.limits import default_limits
 
     plan, cores = Plan(loaded), capacity.count_threads(threads)
     capacity.check_memory(plan, cores, stored=True)
@@ -41,6 +42,8 @@ def check(
         counts = f"{plan.replicate_count:,} replicate(s) in {loaded.sweep.size:,} cell(s)"
         print(f"{loaded.name} is valid: {counts}.")
         print(f"time    about {in_time(seconds)} on {cores} thread(s), after start-up")
+        if default_limits(loaded.setup())[0] == "kinetic":
+            print("        and up to half a minute more a cell if its kinetic limit needs refining")
         print(f"memory  about {in_bytes(memory)}\ndisk    about {in_bytes(disk)}")
 
 

@@ -13,6 +13,10 @@ LIMIT_NAMES = {
     "adiabatic": "adiabatic",
     "kinetic": "kinetic",
 }
+UNLIKE_SESSIONS = (
+    "Replicates take unlike parts of the file of agents, but the limit is that of the whole file. "
+    "So the gap includes who plays. Shuffle the rows, or run each kind of session by itself."
+)
 
 
 def follows_own_rule(rows: pd.DataFrame) -> bool:
@@ -44,6 +48,8 @@ def cautions(table: pd.DataFrame, setup_of: Callable[[int], Setup]) -> list[str]
     cells = (table if "cell" in table else table.assign(cell=0)).drop_duplicates("cell")
     doubtful = cells[~cells["limit_approached"] & (cells["prediction"] != "own_rule")]
     texts = [caution(setup_of(row.cell), row.limit) for row in doubtful.itertuples()]
+    if setup_of(cells["cell"].iloc[0]).listed or (cells["prediction"] == "sessions").any():
+        texts += [UNLIKE_SESSIONS for cell in cells["cell"] if setup_of(cell).has_unlike_sessions]
     counts = pd.Series(texts, dtype=object).value_counts().drop("", errors="ignore")
     return [
         text if count == len(cells) else f"For {count:,} of the {len(cells):,} cells: {text}"

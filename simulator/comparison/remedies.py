@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from simulator.comparison.summary import SORTED
+from simulator.comparison.summary import DIVERGED, SORTED
 from simulator.model.setup import Setup
 from simulator.theory.invariant import RESOLVED
 from simulator.theory.limits import is_same_limit
@@ -87,6 +87,8 @@ def _kind(row: Any, table: pd.DataFrame, ends: pd.Series, setup: Setup, default:
         return "own_rule"
     if row.limit == "sewa" and not setup.is_sewa:
         return "not_sewa"
+    if setup.has_unlike_sessions:  # more agents would be other agents
+        return ""
     if any(each.learns_from_own_choice and not each.is_ewa for each in stretches[-1].behaviours):
         return ""  # the forecasts below were tried on EWA alone
     if row.limit == "adiabatic":
@@ -130,7 +132,8 @@ def _too_small_to_close(rows: pd.DataFrame) -> str:
         return "none" if gaps.max() < 1e-12 else "negligible"
     # Without a period the error is that of one sample of the path, and the pooled floor speaks.
     errors = rows["limit_error"].mask(rows["limit_regime"].isin(APERIODIC))
-    return "numerical" if gaps.max() <= _WITHIN_ERROR * errors.max() else ""
+    # A large error says that the limit could as well have reached another attractor.
+    return "numerical" if gaps.max() <= _WITHIN_ERROR * errors.max() < DIVERGED else ""
 
 
 def _beside_the_kinetic_limit(row: Any, so_far: pd.DataFrame, setup: Setup, default: str) -> str:

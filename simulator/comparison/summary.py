@@ -302,7 +302,9 @@ def _predicted_sorting(
         sums = sorting.mixing[:, window].sum(axis=1), (shares * (1 - shares)).sum(axis=1)
         predicted = predicted_specialisation(setup, sums[0] / steps, sums[1] / steps)
         last = last_swing_steps(sorting.shares[None], stretch)
-    elif not (own_rule or setup.feels_own_weight) and is_approached(setup, limit_path.end.kind):
+    elif not (own_rule or setup.feels_own_weight or setup.has_unlike_sessions) and is_approached(
+        setup, limit_path.end.kind
+    ):
         means = limit_path.running_sums.sums(index)[1] / steps
         predicted = predicted_specialisation(setup, means[records.MIXING], means[POOLED_MIXING])
         last = last_swing_steps(limit_path.running_sums.state["shares"], stretch)

@@ -111,6 +111,15 @@ class Listed:
         """The values, with their range."""
         return cls(values, (float(values.min()), float(values.max())))
 
+    def has_unlike_parts(self, size: int) -> bool:
+        """Whether some run of so many rows has a mean rank five standard errors from the whole's."""
+        if len(self.values) <= size:
+            return False
+        ordered = np.sort(self.values)
+        ranks = sum(np.searchsorted(ordered, self.values, side) for side in ("left", "right"))
+        parts = np.resize(ranks - np.mean(ranks), (-(-len(ordered) // size), size))
+        return bool(np.abs(parts.mean(axis=1)).max() > 5 * np.std(ranks) / math.sqrt(size) + 1e-9)
+
     def quantile(self, agents: Floats) -> Floats:
         """The values of the agents with these numbers, which stand in for their levels."""
         return self.values[agents.astype(np.int64) % len(self.values)]

@@ -101,15 +101,29 @@ class Setup:
         """Whether all agents are sEWA agents throughout."""
         return all(each.is_sewa for stretch in self.stretches for each in stretch.behaviours)
 
+    @functools.cached_property
+    def _varying_values(self) -> list[Any]:
+        spreads = (each.distributions.values() for s in self.stretches for each in s.behaviours)
+        values: list[Any] = [each for spread in spreads for each in spread]
+        return values + [v for c in self.cohorts if c.start.is_listed for v in c.start.values]
+
+    @property
+    def listed(self) -> list[Listed]:
+        """Each parameter and start that a file gives agent by agent."""
+        return list(dict.fromkeys(v for v in self._varying_values if isinstance(v, Listed)))
+
     @property
     def draws_parameters(self) -> bool:
         """Whether replicates differ in their agents."""
-        spreads = (each.distributions.values() for s in self.stretches for each in s.behaviours)
-        values: list[Any] = [each for spread in spreads for each in spread]
-        values += [cohort.start.values[0] for cohort in self.cohorts if cohort.start.is_listed]
         return any(
-            not isinstance(each, Listed) or len(each.values) > self.agents for each in values
+            not isinstance(each, Listed) or len(each.values) > self.agents
+            for each in self._varying_values
         )
+
+    @functools.cached_property
+    def has_unlike_sessions(self) -> bool:
+        """Whether replicates take parts of a file that differ by more than chance, as if sorted."""
+        return any(each.has_unlike_parts(self.agents) for each in self.listed)
 
     @property
     def keeps_whole_trace(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 10.0
+_ALL_PLAYED = 0.999
 
 
 class ProgressBar:
@@ -34,6 +35,8 @@ class ProgressBar:
         if not self._shown or time.monotonic() < self._due:
             return
         label = self._name if done else f"{self._name} (starting; a first run compiles)"
+        if done >= _ALL_PLAYED * self._total:
+            label = f"{self._name} (working out the limits)"
         if self._on_terminal:
             if self._bar is None:
                 self._start_bar(label)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from simulator.comparison.approach import follows_own_rule
+from simulator.comparison.approach import UNLIKE_SESSIONS, follows_own_rule
 from simulator.comparison.comparison import Comparison, compare_cells
 from simulator.compiled.jit import Floats, Integers
 from simulator.model.setup import Setup
@@ -53,7 +53,7 @@ def split_gap(run: "Run | str | os.PathLike[str]", column: str = "mean_share") -
     pandas.DataFrame
         A row for each cell, stretch, group and strategy, with the `gap` (the run less the sEWA
         map), its parts `learning_rule`, `finite_batch` and `finite_n`, the `sampling_error`, `via`,
-        and a `note` where a limit is lacking. The gap and each part have a standard error, in a
+        and a `note` where a part is lacking or misleads. The gap and each part have a standard error, in a
         column that ends in `_se`. It includes the sampling of a limit that never repeats and, for
         `mean_share`, the limits' numerical errors.
 
@@ -113,6 +113,8 @@ def _route(setup: Setup, own_rule: bool) -> _Route:
     sewa, notes = "sewa" if setup.has_sewa_limit else "", []
     if not sewa:
         notes.append("No sEWA agents have this epsilon, so there is no gap from their map.")
+    if setup.has_unlike_sessions:
+        notes.append(UNLIKE_SESSIONS)
     if own_rule or not setup.has_own_limits:
         notes.append("No limit follows these agents' rule, so the gap is not split.")
         return _Route(sewa, "", "", " ".join(notes))

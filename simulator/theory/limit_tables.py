@@ -109,6 +109,9 @@ def predict_noise(
     array([0.7, 0.7])
     """
     setup = load_single(scenario, overrides).setup()
+    if setup.learns_from_own_choice and (obstacle := setup.kinetic_obstacle):
+        cause = f"noise theory makes no prediction, because it needs the kinetic limit: {obstacle}"
+        raise InputError(cause)
     noise = follow_own_limit(setup)[setup.stretch_number(stretch)].noise
     if isinstance(noise, str):
         raise InputError(f"noise theory makes no prediction, because {OBSTACLES[noise]}")

@@ -37,9 +37,8 @@ def is_same_limit(setup: Setup, kind: str, other: str) -> bool:
 def is_approached(setup: Setup, kind: str) -> bool:
     """Whether ever more agents, at the setup's own batch, would follow this limit."""
     in_reach = setup.has_own_limits and not setup.kinetic_obstacle
-    if kind == "adiabatic":  # which tends to the mean field
-        return False
-    return in_reach and is_same_limit(setup, kind, "kinetic")
+    tends_to = "mean_field" if kind == "adiabatic" else kind
+    return in_reach and is_same_limit(setup, tends_to, "kinetic")
 
 
 def new_limit(setup: Setup, kind: str) -> Limit:

@@ -73,7 +73,7 @@ class NodeLimit(Limit):
 
     @property
     def size(self) -> int:
-        return 4 * self.nodes.attractions.nbytes + 2 * self.nodes.values.nbytes
+        return 4 * self.nodes.attractions.nbytes + 3 * self.nodes.values.nbytes
 
     def shift(self, log_odds: Floats, afresh: bool = False) -> None:
         intensities = self.intensities()

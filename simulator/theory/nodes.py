@@ -11,7 +11,7 @@ import numpy as np
 from simulator.compiled.jit import Floats
 from simulator.errors import InputError
 from simulator.learning.draws import parameter_draws
-from simulator.model.behaviour import FILE_ROW, Parameters
+from simulator.model.behaviour import FILE_ROW, Behaviour, Parameters
 from simulator.model.cohorts import Cohort
 from simulator.model.distributions import Distribution, Listed
 from simulator.model.population import draw_parameters, stated_start
@@ -35,8 +35,22 @@ class Sample(NamedTuple):
     """
 
     agents: Floats
-    parameters: list[Parameters]
+    parameters: "list[Parameters] | _WhenAsked"
     numbers: Floats | None = None
+
+
+class _WhenAsked:
+    """Many nodes' parameters in each stretch. Only the latest are kept, since events may be many."""
+
+    def __init__(self, behaviours: list[Behaviour], levels: dict[str, Floats]) -> None:
+        self._behaviours, self._levels = behaviours, levels
+        self._latest: tuple[int, Parameters] = -1, {}
+
+    def __getitem__(self, stretch: int) -> Parameters:
+        if (latest := self._latest)[0] != stretch:
+            parameters = self._behaviours[stretch].parameters(self._levels.__getitem__)
+            latest = self._latest = stretch, parameters
+        return latest[1]
 
 
 def differ(setup: Setup, cohort: int) -> bool:
@@ -81,7 +95,7 @@ def even_sample(setup: Setup, cohort: int, count: int, trial: int) -> Sample:
     if file_length:
         taken, shares = _rows(members, setup.agents, file_length)
         levels[FILE_ROW] = taken[np.searchsorted(shares.cumsum()[:-1], levels[FILE_ROW])]
-    parameters = [s.behaviours[cohort].parameters(levels.__getitem__) for s in setup.stretches]
+    parameters = _WhenAsked([stretch.behaviours[cohort] for stretch in setup.stretches], levels)
     return Sample(np.full(count, members.size / count), parameters, levels.get(FILE_ROW))
 
 

@@ -41,6 +41,7 @@ OBSTACLES = {
     "own_weight": "N is so small that each agent's own weight in its foregone costs matters",
     "frozen": "the agents hardly ever stray from their habits",
     "short": "the summarised steps are too few to show the slowest fluctuations",
+    "sessions": "replicates take unlike parts of the file of agents",
 }
 _MOST_SPECIALISATION = 0.01
 _KINK_DEVIATIONS = 2.0
@@ -239,6 +240,7 @@ def first_obstacle(regime: LongRun) -> str:
         "shocks": stretch.game.is_random,
         "delta": limit.kind != "kinetic"
         and any(behaviour.learns_from_own_choice for behaviour in stretch.behaviours),
+        "sessions": limit.setup.has_unlike_sessions,
         "experience": any(map(_experience_never_settles, stretch.behaviours)),
         "unstable": not regime.period,
         "size": regime.period > _LONGEST_CYCLE

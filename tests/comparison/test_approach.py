@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from places import TEST_DATA
 from random_scenarios import parallel_routes, partial_attention, two_route
@@ -62,9 +63,27 @@ def test_with_full_attention_kinetic_is_the_default_limit_and_needs_no_trace():
     default, kinetic = (simulator.compare(run, kind).table for kind in (None, "kinetic"))
     assert kinetic["wasserstein"].tolist() == default["wasserstein"].tolist()
     assert kinetic["limit_approached"].all()
-    assert (
-        "approach the sEWA limit, not the adiabatic" in simulator.compare(run, "adiabatic").verdict
+    assert simulator.compare(run, "adiabatic").table["limit_approached"].all()
+
+
+@pytest.mark.parametrize("delta", [1, 0.5])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_replicates_that_take_unlike_parts_of_a_file_are_pointed_out(is_sorted, delta, tmp_path):
+    intensities = np.repeat([1, 3], 2000)
+    if not is_sorted:
+        np.random.default_rng(1).shuffle(intensities)
+    np.savetxt(tmp_path / "agents.csv", intensities, header="lambda", comments="")
+    scenario = two_route(500, steps=400, replicates=2, a=1, eta=0.5, delta=delta, kappa=0)
+    scenario["population"]["agents_from"] = str(tmp_path / "agents.csv")
+    run = simulator.run(scenario)
+    verdict = simulator.compare(run).verdict
+    assert set(run.summary["prediction"]) == {"sessions" if is_sorted else "holds"}
+    assert run.summary["predicted_specialisation"].isna().all() == is_sorted
+    assert ("unlike parts of the file" in verdict, "agents would" in verdict) == (
+        is_sorted,
+        not is_sorted,
     )
+    assert simulator.split_gap(run)["note"].str.contains("unlike parts").all() == is_sorted
 
 
 @pytest.mark.parametrize(

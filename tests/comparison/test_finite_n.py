@@ -162,7 +162,8 @@ def test_the_shift_of_the_mean_around_a_cycle():
 def test_no_prediction_where_the_theory_does_not_hold(reason, scenario):
     row = first_row(scenario)
     assert row["prediction"] == reason
-    assert row.filter(like="predicted_").isna().all()
+    of_the_noise = row.filter(like="predicted_").drop(["predicted_specialisation"])
+    assert of_the_noise.drop("predicted_last_swing_step").isna().all()
     with pytest.raises(simulator.InputError, match="no prediction"):
         simulator.predict_noise(scenario)
 

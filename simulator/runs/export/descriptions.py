@@ -175,8 +175,8 @@ prediction | Whether the noise theory holds, or else why not | `holds`; or the o
     without bound), `unstable` (no stable fixed point or cycle), `threshold` (the noise is too large
     to be linear), `sorting`, `kink` (in a cost table), `transient` (the limit has not settled),
     `size`, `habits` (they fade too slowly), `imprecise`, `own_weight` (it matters at this N),
-    `frozen` or `short` (too few summarised steps). Noise theory's four `predicted_` columns are
-    missing unless it holds.
+    `frozen`, `short` (too few summarised steps) or `sessions` (unlike parts of a file). Noise
+    theory's four `predicted_` columns are missing unless it holds.
 predicted_mean_share | Noise theory's mean share, to order 1/N | Missing also where agents differ
     within a group, have δ < 1, or have over 50 strategies in all.
 predicted_variance | Noise theory's variance of the share | A cycle's own variance is included.
@@ -205,7 +205,7 @@ error | Numerical error of the mean share in <limit> | On a grid of attractions 
     for a chaotic kinetic limit, it is a standard error. It is 0 where only rounding enters, and
     missing for any other chaotic limit, or where the run did not store it.
 approached | Whether ever more agents would follow <limit> | At the scenario's own batch. It is
-    false for every limit under shocks, and where the kinetic limit is out of reach.
+    false for every limit under shocks that move shares, and where the kinetic limit is out of reach.
 variance | Variance of the share over time in <limit> | With n − 1 in the denominator.
 mean_discounted_cost | Time average of the discounted cost in <limit>
 social_cost | Time average of the mean cost per agent in <limit> | Without tolls.

@@ -22,12 +22,19 @@ _NARROW, _NARROW_FOR_SORTING = 0.01, 0.05  # a prediction of sorting need not be
 
 
 class GridLimit(KineticLimit):
-    """A law of d = Q₁ - Q₂ for each kind of agent. `fineness` scales every resolution at once."""
+    """A law of d = Q₁ - Q₂ for each kind of agent. `fineness` scales every resolution at once.
 
-    def __init__(self, setup: Setup, fineness: float, own_weight: bool = False) -> None:
+    One of `extra_nodes` along each continuous parameter puts the nodes between the usual ones.
+    """
+
+    def __init__(
+        self, setup: Setup, fineness: float, own_weight: bool = False, extra_nodes: int = 0
+    ) -> None:
         self.setup, self.own_weight = setup, own_weight
         self._rules = compiled_with(setup.rules, "limits")
-        along = {count: round(nodes * fineness) for count, nodes in _NODES_ALONG.items()}
+        along = {
+            count: round(nodes * fineness) + extra_nodes for count, nodes in _NODES_ALONG.items()
+        }
         self._samples = [quadrature(setup, index, along) for index in range(len(setup.cohorts))]
         kinds = np.zeros(self.distinct, KIND)
         kinds["cohort"] = np.arange(len(self._samples)).repeat(

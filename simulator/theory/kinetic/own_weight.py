@@ -13,6 +13,7 @@ from simulator.theory.kinetic.law import KineticLimit
 from simulator.theory.kinetic.particles import ParticleLimit, batch_effort
 from simulator.theory.kinetic.solving import fits_the_grid
 from simulator.theory.limit_path import NUDGE
+from simulator.theory.noise import OBSTACLES
 
 SWING = 0.25  # the least change of a share, from one step to the next, that counts as one
 _PARTICLES, _MOST_KINDS = 1024, 8
@@ -35,7 +36,7 @@ def sorting_obstacle(setup: Setup) -> str:
         return "its learning rule has no limits"
     if len(setup.slots) > MAX_KINETIC_SLOTS:
         return f"it has {len(setup.slots):,} strategies in all, and the most is {MAX_KINETIC_SLOTS}"
-    return setup.kinetic_obstacle
+    return OBSTACLES["sessions"] if setup.has_unlike_sessions else setup.kinetic_obstacle
 
 
 def is_cheap(setup: Setup) -> bool:

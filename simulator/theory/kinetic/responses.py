@@ -5,6 +5,7 @@ a cost moves the later shares, and how one agent's choice foretells its later on
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -118,26 +119,44 @@ class _Experiment:
 def _until_faded(experiments: list[_Experiment]) -> Floats | None:
     """The effects [effect, trial, lag, slot, slot], over as many lags as they take to fade."""
     period, method = experiments[0].period, experiments[0].method
-    lags, before = period * max(_FEWEST_LAGS // period, 8), math.inf
-    while True:
-        covariances = np.array([each.covariances(lags) for each in experiments])
+
+    def covariances_at(lags: int) -> tuple[Floats, Floats]:
         # Unlike parameters and hardened habits move a replicate's mean, but add no fluctuation.
-        by_turn = covariances.reshape(len(experiments), -1, period, *covariances.shape[2:])
+        found = np.array([each.covariances(lags) for each in experiments])
+        by_turn = found.reshape(len(experiments), -1, period, *found.shape[2:])
         lasting = by_turn[:, -(lags // period // 4) :].mean(axis=1, keepdims=True)
         by_turn -= lasting
-        left = _left(covariances, period)
-        if left <= method.faded:  # only then are the dearer copies worth playing
-            to_costs = np.array([each.to_costs(lags) for each in experiments])
-            left = max(left, _left(to_costs, period))
-            if left <= method.faded and not _habits_fade(experiments, covariances, lasting):
-                return np.array([to_costs, covariances])
+        return found, lasting
+
+    def to_costs_at(lags: int) -> Floats:
+        return np.array([each.to_costs(lags) for each in experiments])
+
+    lags = period * max(_FEWEST_LAGS // period, 8)
+    while lags := _lags_to_fade(lambda lags: covariances_at(lags)[0], lags, period, method):
+        covariances, lasting = covariances_at(lags)
+        if not _habits_fade(experiments, covariances, lasting):
+            # Only now are the dearer copies worth playing.
+            if not (longer := _lags_to_fade(to_costs_at, lags, period, method)):
+                return None
+            padding = [(0, 0), (0, longer - lags), (0, 0), (0, 0)]
+            return np.array([to_costs_at(longer), np.pad(covariances, padding)])
+        lags *= 2
+    return None
+
+
+def _lags_to_fade(effects: Callable[[int], Floats], lags: int, period: int, method: _Method) -> int:
+    """Double the lags until the effects have faded. It gives 0 if they will not do so in time."""
+    before = math.inf
+    while lags <= method.most_lags:
+        if (left := _left(effects(lags), period)) <= method.faded:
+            return lags
         # Fading somewhat faster than since the last look, would it be in time?
-        pace = 1.5 * math.log(before / max(left, 1e-300)) / (lags / 2)
+        pace = 1.5 * math.log(before / left) / (lags / 2)
         in_time = method.faded * math.exp(min((method.most_lags - lags) * pace, 100))
-        is_hopeless = left > max(in_time, method.faded) and before > method.faded
-        if 2 * lags > method.most_lags or (lags >= method.patience and is_hopeless):
-            return None
-        lags, before = 2 * lags, max(left, 1e-300)
+        if lags >= method.patience and left > max(in_time, 10 * method.faded):
+            break
+        lags, before = 2 * lags, left
+    return 0
 
 
 def _habits_fade(experiments: list[_Experiment], covariances: Floats, lasting: Floats) -> bool:

@@ -9,7 +9,6 @@ import pickle
 import threading
 
 from simulator.compiled.jit import Integers
-from simulator.model.distributions import Listed
 from simulator.model.setup import Setup
 from simulator.theory.kinetic.solving import Solution, solve
 
@@ -47,8 +46,7 @@ def shared_solution(setup: Setup, signals: Integers | None = None) -> Solution:
 
 def _with_fewest_agents(setup: Setup) -> Setup:
     """The same proportions of agents. So rounding, too, is the same whichever N comes first."""
-    values = [v for s in setup.stretches for b in s.behaviours for v in b.distributions.values()]
-    if any(isinstance(v, Listed) for v in values) or any(c.start.is_listed for c in setup.cohorts):
+    if setup.listed:
         return setup  # a file's rows go by the agents' numbers
     factor = math.gcd(*(cohort.size for cohort in setup.cohorts))
     cohorts = tuple(
@@ -63,8 +61,10 @@ def _with_fewest_agents(setup: Setup) -> Setup:
 
 
 def _description(setup: Setup) -> bytes:
-    """A hash of all that the limit depends on."""
-    cohorts = [(each.size, each.strategies, each.start[:2]) for each in setup.cohorts]
+    """A hash of all that the limit and its noise depend on."""
+    cohorts = [
+        (each.size, each.strategies, each.start[:2], each.counterfactual) for each in setup.cohorts
+    ]
     stretches = [
         (
             (each.first_step, each.settled_step, each.stop_step),

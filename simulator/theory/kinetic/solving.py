@@ -16,7 +16,8 @@ from simulator.theory.kinetic.grid import GridLimit
 from simulator.theory.kinetic.law import KineticLimit
 from simulator.theory.kinetic.particles import ParticleLimit, batch_effort
 from simulator.theory.kinetic.regimes import phase_means
-from simulator.theory.limit_path import LimitPath, follow_from_start
+from simulator.theory.limit_path import NUDGE, LimitPath, follow_from_start
+from simulator.theory.node_limit import NodeLimit
 from simulator.theory.nodes import continuous_parameters, quadrature
 
 Start: TypeAlias = Callable[[], KineticLimit]
@@ -69,11 +70,16 @@ def _on_the_grid(setup: Setup, signals: Integers | None) -> Solution | None:
     """Refine until the mean shares stop changing. The last change amply bounds the error."""
     is_one_kind = GridLimit(setup, 1).distinct == len(setup.cohorts)
     fineness, tolerance = (1.0, _ONE_KIND) if is_one_kind else (1 / _REFINEMENT, _TWO_STRATEGIES)
+    has_quadrature = any(continuous_parameters(setup, c) for c in range(len(setup.cohorts)))
     coarse = follow_from_start(GridLimit(setup, fineness / _REFINEMENT), signals)
     while True:
         start = functools.partial(GridLimit, setup, fineness)
         paths = follow_from_start(start(), signals)
         errors = np.maximum(np.abs(_means(paths) - _means(coarse)), _LEAST_ERROR)
+        if has_quadrature and not (errors > tolerance).any():
+            # Few nodes can agree by chance with fewer. Those between them err the other way.
+            between = follow_from_start(GridLimit(setup, fineness, extra_nodes=1), signals)
+            errors = np.maximum(errors, np.abs(_means(paths) - _means(between)))
         if not (errors > tolerance).any():
             paths = [_with_regime(path) for path in paths]
             if any(path.regime.regime == "chaos" for path in paths):
@@ -146,7 +152,12 @@ def _with_particles(setup: Setup, signals: Integers | None) -> Solution:
     larger = max(wanted, _LARGER)
     errors *= math.sqrt(_LARGER / larger)
     start = functools.partial(ParticleLimit, setup, count * larger)
-    return Solution(_with_errors(follow_from_start(start(), signals), errors + 1e-10), start)
+    limit, is_nudged = start(), False
+    if (spread > _PARTED).any():  # jitter picks the attractor, perhaps from an unstable symmetry
+        is_nudged = follow_from_start(NodeLimit(setup, "mean_field"), signals)[0].nudged
+        limit.nudge(NUDGE * is_nudged)
+    paths = _with_errors(follow_from_start(limit, signals), errors + 1e-10)
+    return Solution([dataclasses.replace(path, nudged=is_nudged) for path in paths], start)
 
 
 def _means(paths: list[LimitPath]) -> Floats:

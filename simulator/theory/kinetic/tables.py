@@ -45,10 +45,10 @@ def attraction_distribution(
     Returns
     -------
     pandas.DataFrame
-        A row for each `group`, `particle` and `strategy`, with the particle's `attraction`, its
-        `probability`, and any parameter in which the group's agents differ. A group's particles
-        count equally. There are 32,768 of them, or fewer beyond 64 strategies in all, so a part of
-        the group is right to about 0.003.
+        A row for each `group`, `particle` and `strategy`, with the particle's `weight` (the part of
+        all agents that it stands for), `attraction`, `probability`, and any parameter in which the
+        group's agents differ. Each group has 32,768 particles of equal weight, or fewer beyond 64
+        strategies in all, so a part of the group is right to about 0.003.
 
     Raises
     ------
@@ -96,6 +96,7 @@ def attraction_distribution(
                 "cell": spread(0, shape),
                 **dict(places),
                 "particle": spread(np.arange(count)[:, None], shape),
+                "weight": spread(setup.cohorts[index].size / setup.agents / count, shape),
                 "strategy": strategies,
                 "attraction": attractions[index].ravel(),
                 "probability": particles.node_probabilities(index).ravel(),

@@ -29,6 +29,15 @@ def test_attractions_are_distributed_as_a_large_populations_are():
             assert stats.wasserstein_distance(rows[column], agents[f"{column}_{strategy}"]) < 0.015
 
 
+def test_weights_pool_groups_of_any_size():
+    scenario = two_route(steps=10, a=3, eta=0.7, delta=0.5, kappa=1)
+    few = {"name": "few", "share": 0.05, "initial_split": [0.9, 0.1]}
+    scenario["population"]["groups"] = [few, {"name": "many", "share": "rest"}]
+    first = simulator.attraction_distribution(scenario).query("strategy == 'route1'")
+    load = simulator.limit_trace(scenario, "kinetic", table="resources")["load"].iloc[-2]
+    assert first["weight"] @ first["probability"] == pytest.approx(load, abs=0.005)
+
+
 def test_particles_keep_to_a_chaotic_path():
     scenario = two_route(b=0.2, steps=300, a=30, sigma=0.25, delta=0.95, kappa=1)
     scenario["game"]["endowment"] = 0

@@ -1,5 +1,7 @@
 """The kinetic limit against a sum over all histories, reference values and closed forms."""
 
+import pickle
+
 import numpy as np
 import oracle
 import pandas as pd
@@ -243,6 +245,53 @@ def test_no_other_difference_is_shared(change):
     scenario = partial(3, 0.35, 0.9, 0.5, 1, 0.6, 0.3, steps=10)
     plain, changed = (simulator.run(scenario, overrides=each).summary for each in ({}, change))
     assert abs(plain["limit_mean_share"].iloc[-1] - changed["limit_mean_share"].iloc[-1]) > 1e-6
+
+
+def test_a_prediction_does_not_depend_on_what_was_run_before():
+    scenario = partial(6, 0.3, 0.8, 0.4, 0, 1, 0.5, steps=3000, agents=50)
+    scenario["sweep"] = {"population.foregone": ["counterfactual", "observed"]}
+    summary = simulator.run(scenario).summary.drop_duplicates("cell")
+    assert summary["prediction"].tolist() == ["own_weight", "holds"]
+
+
+@pytest.mark.slow
+def test_two_quadratures_that_agree_by_chance_do_not_end_the_refinement():
+    scenario = partial({"lognormal": [1.8, 1]}, 0.3, 0.8, {"choice": [0, 1]}, 0, 1, 0.5, steps=1000)
+    del scenario["population"]["initial_split"]
+    path = path_of(scenario)
+    # 200,000 agents give 0.38018 ± 0.00004.
+    assert path.mean_shares[0] == pytest.approx(0.38018, abs=4 * np.hypot(path.error[0], 4e-5))
+    assert path.error[0] < 1e-4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("steps", [200, 1000, 5000])
+def test_particles_predict_the_noise_whatever_the_length_of_the_run(steps):
+    scenario = three_routes(steps)
+    scenario["population"]["agents"] = 20_000
+    measured = simulator.run(scenario, overrides={"run.steps": 1000, "run.replicates": 16}).summary
+    variances = measured.groupby("strategy", observed=True)["variance"].mean()
+    np.testing.assert_allclose(simulator.predict_noise(scenario).variance, variances, rtol=0.07)
+
+
+def test_particles_that_start_between_attractors_say_so():
+    scenario = parallel_routes(
+        [(1, -1)] * 3, 1000, 60, replicates=4, eta=0.8, delta=0.4, kappa=0, **{"lambda": 9}
+    )
+    scenario["game"]["endowment"] = 1.2
+    comparison = simulator.compare(simulator.run(scenario))
+    assert comparison.table["limit_nudged"].all()
+    assert "starts exactly on an unstable state" in comparison.verdict
+    assert "about as small" not in comparison.verdict
+
+
+def test_particles_keep_the_parameters_of_one_stretch_at_a_time():
+    scenario = three_routes(steps=200)
+    scenario["population"]["learning"]["eta"] = {"uniform": [0.5, 0.9]}
+    tolls = [{"step": step, "set": {"game.resources.r0.toll": 1 / step}} for step in range(1, 200)]
+    setups = [simulator.load_scenario(scenario | {"events": each}).setup() for each in ([], tolls)]
+    sizes = [len(pickle.dumps(ParticleLimit(each, 8192).copy()._samples)) for each in setups]
+    assert sizes[1] < 2 * sizes[0]
 
 
 def test_shocks_and_many_strategies_are_refused_with_the_reason():
