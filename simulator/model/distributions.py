@@ -112,7 +112,7 @@ class Listed:
         return cls(values, (float(values.min()), float(values.max())))
 
     def has_unlike_parts(self, size: int) -> bool:
-        """Whether some run of so many rows has a mean rank five standard errors from the whole's."""
+        """Whether a run of so many rows has a mean rank five standard errors from the whole's."""
         if len(self.values) <= size:
             return False
         ordered = np.sort(self.values)

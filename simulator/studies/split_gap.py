@@ -53,9 +53,9 @@ def split_gap(run: "Run | str | os.PathLike[str]", column: str = "mean_share") -
     pandas.DataFrame
         A row for each cell, stretch, group and strategy, with the `gap` (the run less the sEWA
         map), its parts `learning_rule`, `finite_batch` and `finite_n`, the `sampling_error`, `via`,
-        and a `note` where a part is lacking or misleads. The gap and each part have a standard error, in a
-        column that ends in `_se`. It includes the sampling of a limit that never repeats and, for
-        `mean_share`, the limits' numerical errors.
+        and a `note` where a part is lacking or misleads. The gap and each part have a standard
+        error, in a column that ends in `_se`. It includes the sampling of a limit that never
+        repeats and, for `mean_share`, the limits' numerical errors.
 
     Examples
     --------

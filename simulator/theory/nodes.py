@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 
 class _WhenAsked:
-    """Many nodes' parameters in each stretch. Only the latest are kept, since events may be many."""
+    """Many nodes' parameters in each stretch. Only the latest are kept: events may be many."""
 
     def __init__(self, behaviours: list[Behaviour], levels: dict[str, Floats]) -> None:
         self._behaviours, self._levels = behaviours, levels

@@ -205,7 +205,8 @@ error | Numerical error of the mean share in <limit> | On a grid of attractions 
     for a chaotic kinetic limit, it is a standard error. It is 0 where only rounding enters, and
     missing for any other chaotic limit, or where the run did not store it.
 approached | Whether ever more agents would follow <limit> | At the scenario's own batch. It is
-    false for every limit under shocks that move shares, and where the kinetic limit is out of reach.
+    false for every limit under shocks that move shares, and where
+    the kinetic limit is out of reach.
 variance | Variance of the share over time in <limit> | With n − 1 in the denominator.
 mean_discounted_cost | Time average of the discounted cost in <limit>
 social_cost | Time average of the mean cost per agent in <limit> | Without tolls.
