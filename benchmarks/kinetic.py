@@ -22,11 +22,11 @@ def two_routes(endowment: float, batch: int = 1, **learning: Any) -> dict[str, A
     }
 
 
-def routes(count: int, **learning: Any) -> dict[str, Any]:
+def routes(count: int, intensity: float, **learning: Any) -> dict[str, Any]:
     resources = {f"r{i}": {"polynomial": [0.05 * i, 1.1 - 0.1 * i]} for i in range(count)}
     return {
         "game": {"kind": "congestion", "demand": 1, "endowment": 1.2, "resources": resources},
-        "population": {"learning": {"delta": 0.45, **learning}},
+        "population": {"learning": {"lambda": intensity, "delta": 0.45, **learning}},
     }
 
 
@@ -36,8 +36,8 @@ CASES = {
     "2 routes, habits": two_routes(1, a=3, eta=0.85, kappa=1),
     "2 routes, batches of 10": two_routes(1, 10, a=5, eta=0.8, kappa=0),
     "2 routes, λ drawn": two_routes(1, a={"lognormal": [1.2, 0.4]}, eta=0.8, kappa=0),
-    "3 routes": routes(3, a=5, eta=0.8, kappa=0),
-    "6 routes, habits": routes(6, a=3, eta=0.85, kappa=1),
+    "3 routes": routes(3, 5, eta=0.8, kappa=0),
+    "6 routes, habits": routes(6, 3, eta=0.85, kappa=1),
 }
 
 

@@ -47,7 +47,7 @@ def cautions(table: pd.DataFrame, setup_of: Callable[[int], Setup]) -> list[str]
     """The cautions for a table of one cell or many, each once, with how many cells it is for."""
     cells = (table if "cell" in table else table.assign(cell=0)).drop_duplicates("cell")
     doubtful = cells[~cells["limit_approached"] & (cells["prediction"] != "own_rule")]
-    texts = [caution(setup_of(row.cell), row.limit) for row in doubtful.itertuples()]
+    texts = [caution(setup_of(cell), kind) for cell, kind in doubtful[["cell", "limit"]].to_numpy()]
     if setup_of(cells["cell"].iloc[0]).listed or (cells["prediction"] == "sessions").any():
         texts += [UNLIKE_SESSIONS for cell in cells["cell"] if setup_of(cell).has_unlike_sessions]
     counts = pd.Series(texts, dtype=object).value_counts().drop("", errors="ignore")

@@ -1,6 +1,7 @@
 """A comparison in plain words."""
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -59,7 +60,7 @@ def cell_verdict(table: pd.DataFrame, summary: pd.DataFrame, setup: Setup, defau
         if rows["mean_share"].isna().all():
             lines.append("The burn-in covers all of these steps.")
         else:
-            row = next(rows.loc[[most_variable(rows)]].itertuples())
+            row = _plain(rows.loc[most_variable(rows)])
             replicates = summary[
                 (summary["stretch"] == index)
                 & (summary["group"] == row.group)
@@ -160,6 +161,11 @@ def _obstacle(prediction: str) -> str:
     return OBSTACLES.get(prediction, "there is too little variation to judge")
 
 
+def _plain(row: pd.Series) -> SimpleNamespace:
+    """A row as Python's own numbers and texts, which `itertuples` takes far longer to give."""
+    return SimpleNamespace(**row.to_dict())
+
+
 def _short(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
@@ -216,7 +222,7 @@ def _attractors(row: Any, replicates: pd.DataFrame, setup: Setup, default: str) 
     slot = row.strategy + f" in group {row.group}" * (len(setup.groups) > 1)
     parts, ends = list[str](), list(replicates.groupby("attractor"))
     for number, own in ends[:_MOST_ATTRACTORS]:
-        first, share = next(own.itertuples()), f"{own['attractor_mean_share'].iloc[0]:.3f}"
+        first, share = _plain(own.iloc[0]), f"{own['attractor_mean_share'].iloc[0]:.3f}"
         verb = "" if parts else " replicate ends" if len(own) == 1 else " replicates end"
         share = share if parts else f"mean share {share} on {slot}"
         parts.append(
@@ -245,7 +251,7 @@ def _gap(rows: pd.DataFrame) -> str:
         )
 
     if rows["pooled_wasserstein"].notna().any():
-        widest = next(rows.loc[[rows["pooled_wasserstein"].idxmax()]].itertuples())
+        widest = _plain(rows.loc[rows["pooled_wasserstein"].idxmax()])
         text = (
             f"Pooled, the shares lie up to {widest.pooled_wasserstein:.2g} from the limit's "
             f"invariant distribution, where sampling alone gives about "
@@ -264,7 +270,7 @@ def _gap(rows: pd.DataFrame) -> str:
             )
         text += f" The shares' distributions are up to {rows['wasserstein'].max():.2g} apart."
     earliest = rows.sort_values(["diverged", "divergence_step"], ascending=[False, True])
-    first = next(earliest.itertuples())
+    first = _plain(earliest.iloc[0])
     if not first.diverged:
         return f"{text} The trajectories stay within {DIVERGED} of each other."
     return (
@@ -358,7 +364,7 @@ def _from_sewa(rows: pd.DataFrame) -> pd.Series:
 
 
 def _sewa_beside(rows: pd.DataFrame, setup: Setup) -> str:
-    row = next(rows.itertuples())
+    row = _plain(rows.iloc[0])
     if is_same_limit(setup, row.limit, "sewa") or not has_sewa_beside(rows):
         return ""
     return (

@@ -22,6 +22,7 @@ APERIODIC = ("quasiperiodic", "chaos")
 _LONGEST_PERIOD = 128
 _RETURN = 1e-10  # in shares
 _DISTINCT = 1e-4  # a cycle's points lie further apart, or it may yet be spiralling in
+_ALL_BUT_THERE = 2e-5  # how far a kinetic limit may still move in 256 steps
 _SEPARATION = 1e-8
 _MOST_STEPS = 2**17
 _BATCHES = 8
@@ -61,11 +62,7 @@ def long_run(limit: Limit) -> LongRun:
         if period and period == spiralling:
             return _periodic(period, limit)
         ranges.append(float(np.ptp(shares, axis=0).max()))
-        if (
-            limit.kind == "kinetic"
-            and steps >= 1024
-            and _creeps(shares, ranges, steps > budget / 2)
-        ):
+        if limit.kind == "kinetic" and steps >= 512 and _creeps(shares, ranges, steps > budget / 2):
             return _periodic(1, limit)
         due = steps in (2048, 32768) or budget < min(2 * steps, 2048)
         if due and not period and ranges[-1] > 0.8 * ranges[-2]:
@@ -93,6 +90,7 @@ def _creeps(shares: Floats, ranges: list[float], is_last_look: bool) -> bool:
     moves = np.diff(shares[:, np.ptp(shares, axis=0).argmax()])
     is_one_way = abs(moves.sum()) > 0.99 * np.abs(moves).sum()
     is_slow = is_last_look or (ranges[-1] < _DISTINCT and ranges[-1] > 0.8 * ranges[-2])
+    is_slow |= ranges[-1] < _ALL_BUT_THERE
     return bool(is_one_way and is_slow and ranges[-1] < min(ranges[-2], 1e-3))
 
 
