@@ -48,7 +48,7 @@ class Driver:
             self._start_tasks(tasks, worker)
             while self._running:
                 self._store_outcomes(store)
-                bar.show(self._seconds_done())
+                bar.show(self._seconds_done(), is_busy=bool(self._running))
                 self._start_tasks(tasks, worker)
         finally:
             self._stop()

@@ -30,12 +30,12 @@ class ProgressBar:
         if self._bar is not None:
             self._bar.stop()
 
-    def show(self, done: float) -> None:
-        """Bring the display up to date."""
+    def show(self, done: float, is_busy: bool = False) -> None:
+        """Bring the display up to date. Workers may still be busy once every round is played."""
         if not self._shown or time.monotonic() < self._due:
             return
         label = self._name if done else f"{self._name} (starting; a first run compiles)"
-        if done >= _ALL_PLAYED * self._total:
+        if is_busy and done >= _ALL_PLAYED * self._total:
             label = f"{self._name} (working out the limits)"
         if self._on_terminal:
             if self._bar is None:

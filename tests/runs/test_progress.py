@@ -31,3 +31,11 @@ def test_a_terminal_gets_a_bar_with_the_name_as_it_is_written(capsys, monkeypatc
     assert printed.out == ""
     assert "[bold]mine" in printed.err
     assert "100%" in printed.err
+
+
+def test_a_wait_for_the_limits_is_named(capsys):
+    bar = progress.ProgressBar("scenario", total=2.0, shown=True)
+    for done, is_busy in ((1.0, True), (2.0, True), (2.0, False)):
+        bar.show(done, is_busy)
+    lines = ["scenario: 50%", "scenario (working out the limits): 100%", "scenario: 100%"]
+    assert capsys.readouterr().err.splitlines() == lines
