@@ -25,7 +25,7 @@ from simulator.scenario.sweep_columns import swept_names
 from simulator.storage.run import Run, open_run
 from simulator.theory.limits import follow_limit, is_approached, is_same_limit
 from simulator.theory.long_run import APERIODIC
-from simulator.theory.nodes import continuous_parameters
+from simulator.theory.nodes import needs_quadrature
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -236,8 +236,7 @@ def _is_exact(setup: Setup, kind: str) -> bool:
     if kind == "kinetic" and setup.learns_from_own_choice:
         return False
     followed = setup.as_sewa() if kind == "sewa" else setup
-    cohorts = range(len(setup.cohorts))
-    return kind == "adiabatic" or not any(continuous_parameters(followed, c) for c in cohorts)
+    return kind == "adiabatic" or not needs_quadrature(followed)
 
 
 def _compare_now(run: Run, setup: Setup, kind: str) -> pd.DataFrame:

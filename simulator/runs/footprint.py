@@ -15,6 +15,7 @@ from simulator.recording.step_records import (
 from simulator.recording.tables import kept_steps
 from simulator.theory.kinetic.own_weight import sorting_obstacle
 from simulator.theory.kinetic.particles import batch_effort
+from simulator.theory.kinetic.solving import has_two_strategies
 from simulator.theory.limits import default_limits
 
 CHUNK_BYTES = 8 * 2**20  # of records at a time
@@ -67,8 +68,7 @@ def footprint(setup: Setup) -> Footprint:
 def _kinetic_seconds(setup: Setup) -> float:
     """The least that it takes. Refining it can take many times longer."""
     steps = setup.steps + 2 * _STEPS_TO_SETTLE * len(setup.stretches)
-    is_on_a_grid = all(len(cohort.strategies) <= 2 for cohort in setup.cohorts)
-    lanes = 100 * _node_lanes(setup) if is_on_a_grid else 2**15 * len(setup.slots)
+    lanes = 100 * _node_lanes(setup) if has_two_strategies(setup) else 2**15 * len(setup.slots)
     return _PER_NODE_LANE * lanes * steps * batch_effort(setup.batch)
 
 

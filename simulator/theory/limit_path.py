@@ -142,7 +142,7 @@ class LimitPath:
         cohorts, end = self.end.setup.cohorts, self.end
         arrived = self.regime.arrived
         assert isinstance(end, NodeLimit) and isinstance(arrived, NodeLimit)
-        partial = any(behaviour.learns_from_own_choice for behaviour in end.stretch.behaviours)
+        partial = end.stretch.learns_from_own_choice
         values = end.distinct * max(len(cohort.strategies) for cohort in cohorts) ** 2
         steps = self.regime.period or min(_CHAOTIC_STEPS, _MOST_VALUES // values)
         if (end.distinct > len(cohorts) and not partial) or steps * values > _MOST_VALUES:

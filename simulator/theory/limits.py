@@ -11,7 +11,7 @@ from simulator.theory.kinetic.sharing import shared_solution
 from simulator.theory.limit import Limit
 from simulator.theory.limit_path import LimitPath, follow_from_start
 from simulator.theory.node_limit import NodeLimit
-from simulator.theory.nodes import continuous_parameters
+from simulator.theory.nodes import needs_quadrature
 
 
 def default_limits(setup: Setup) -> list[str]:
@@ -52,9 +52,9 @@ def follow_limit(setup: Setup, kind: str, signals: Integers | None = None) -> li
     kind = _simplest_kind(setup, kind)
     if kind == "kinetic":
         return shared_solution(setup, signals).paths
-    limit, cohorts = NodeLimit(setup, kind), range(len(setup.cohorts))
+    limit = NodeLimit(setup, kind)
     paths = [dataclasses.replace(each, setup=setup) for each in follow_from_start(limit, signals)]
-    if kind == "adiabatic" or not any(continuous_parameters(limit.setup, c) for c in cohorts):
+    if kind == "adiabatic" or not needs_quadrature(limit.setup):
         return paths
     coarse = follow_from_start(NodeLimit(setup, kind, coarse=True), signals)
     return [

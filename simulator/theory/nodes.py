@@ -105,6 +105,11 @@ def continuous_parameters(setup: Setup, cohort: int) -> int:
     return sum(any(each.kind != "choice" for each in found) for found in met.values())
 
 
+def needs_quadrature(setup: Setup) -> bool:
+    """Whether any parameter has a continuous distribution, which nodes can only approximate."""
+    return any(continuous_parameters(setup, cohort) for cohort in range(len(setup.cohorts)))
+
+
 def distinct_agents(setup: Setup, cohort: int) -> Sample:
     """Replicate 0's agents, with one node for those that are equal."""
     if not differ(setup, cohort):

@@ -238,8 +238,7 @@ def first_obstacle(regime: LongRun) -> str:
     found = {
         "linear_rule": not all(behaviour.is_ewa for behaviour in stretch.behaviours),
         "shocks": stretch.game.is_random,
-        "delta": limit.kind != "kinetic"
-        and any(behaviour.learns_from_own_choice for behaviour in stretch.behaviours),
+        "delta": limit.kind != "kinetic" and stretch.learns_from_own_choice,
         "sessions": limit.setup.has_unlike_sessions,
         "experience": any(map(_experience_never_settles, stretch.behaviours)),
         "unstable": not regime.period,

@@ -6,6 +6,7 @@ import numpy as np
 
 from simulator.compiled.jit import Floats, kernel
 from simulator.games.cost_functions import CostFunctions, cost_derivative
+from simulator.games.game import Game
 from simulator.recording.step_records import LOAD, RESOURCE_COST, SHARE
 from simulator.theory.node_limit import NodeLimit
 
@@ -42,6 +43,14 @@ def observe(limit: NodeLimit, steps: int) -> Orbit:
     derivatives = cost_derivatives(game.cost_functions, resources[LOAD])
     costs = resources[RESOURCE_COST] + game.cost_functions.resources["toll"]
     return Orbit(shares, probabilities, resources[LOAD], costs, *derivatives)
+
+
+def incidence(game: Game, strategies: list[str]) -> Floats:
+    """1 where a strategy uses a resource, as [strategy, resource]."""
+    uses = np.zeros((len(strategies), len(game.resources)))
+    for row, name in zip(uses, strategies, strict=True):
+        row[list(game.strategies[name])] = 1
+    return uses
 
 
 def cost_derivatives(costs: CostFunctions, loads: Floats) -> Floats:

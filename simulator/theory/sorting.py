@@ -17,7 +17,7 @@ import numpy as np
 
 from simulator.compiled.jit import Floats
 from simulator.theory.node_limit import NodeLimit
-from simulator.theory.orbit import Orbit
+from simulator.theory.orbit import Orbit, incidence
 
 _NOTICEABLE = 0.01  # of a cohort's agents
 
@@ -93,9 +93,7 @@ def _factors(limit: NodeLimit, orbit: Orbit, cohort: int) -> tuple[Floats, Float
     """
     game, members = limit.stretch.game, limit.setup.cohorts[cohort]
     kept = [index for index, name in enumerate(members.strategies) if game.is_open(name)]
-    uses = np.zeros((len(kept), len(game.resources)))
-    for row, index in zip(uses, kept, strict=True):
-        row[list(game.strategies[members.strategies[index]])] = 1
+    uses = incidence(game, [members.strategies[index] for index in kept])
     _, ewa = limit.sample(cohort)
     eta, delta, gain = (
         np.reshape(v, (-1, 1, 1)) for v in (ewa["eta"], ewa["delta"], limit.settled_gains(cohort))

@@ -16,7 +16,7 @@ from simulator.theory.kinetic.law import Conditions, KineticLimit
 from simulator.theory.nodes import quadrature
 
 # At fineness 1.
-_NODES_ALONG = {1: 24, 2: 12}  # each continuous parameter, by the number of those
+NODES_ALONG = {1: 24, 2: 12}  # each continuous parameter, by the number of those
 _FEWEST_POINTS, _MOST_POINTS, _POINTS_IN_ALL = 512, 4096, 2**17
 _NARROW, _NARROW_FOR_SORTING = 0.01, 0.05  # a prediction of sorting need not be as precise
 
@@ -33,7 +33,7 @@ class GridLimit(KineticLimit):
         self.setup, self.own_weight = setup, own_weight
         self._rules = compiled_with(setup.rules, "limits")
         along = {
-            count: round(nodes * fineness) + extra_nodes for count, nodes in _NODES_ALONG.items()
+            count: round(nodes * fineness) + extra_nodes for count, nodes in NODES_ALONG.items()
         }
         self._samples = [quadrature(setup, index, along) for index in range(len(setup.cohorts))]
         kinds = np.zeros(self.distinct, KIND)

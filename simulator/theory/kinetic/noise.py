@@ -22,7 +22,7 @@ from simulator.theory.kinetic.responses import Responses, measure_responses
 from simulator.theory.limit import Limit
 from simulator.theory.long_run import LongRun
 from simulator.theory.noise import LinearNoise, Noise, first_obstacle, meets_a_kink
-from simulator.theory.orbit import cost_derivatives
+from simulator.theory.orbit import cost_derivatives, incidence
 
 _MOST_SHARES = 48  # slots times phases
 _MOST_VALUES = 2**22
@@ -146,9 +146,7 @@ def _from_responses(
 ) -> _UnitNoise | str:
     setup, game = limit.setup, limit.stretch.game_arrays
     to_costs, covariances = (each[trials].mean(axis=0) for each in responses)
-    uses = np.zeros((len(setup.slots), orbit.loads.shape[1]))
-    for row, (_, name) in zip(uses, setup.slots, strict=True):
-        row[list(limit.stretch.game.strategies[name])] = 1
+    uses = incidence(limit.stretch.game, [name for _, name in setup.slots])
     sizes = _sizes(setup)
     loading = uses * (sizes * game.weight)[:, None]  # each load's derivative by each share
     slopes = cost_derivatives(game.cost_functions, orbit.loads)[0]

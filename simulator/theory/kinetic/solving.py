@@ -12,13 +12,13 @@ from simulator.compiled.jit import Floats, Integers
 from simulator.compiled.team import raise_if_stopped
 from simulator.model.setup import Setup
 from simulator.recording.step_records import COST, SHARE
-from simulator.theory.kinetic.grid import GridLimit
+from simulator.theory.kinetic.grid import NODES_ALONG, GridLimit
 from simulator.theory.kinetic.law import KineticLimit
 from simulator.theory.kinetic.particles import ParticleLimit, batch_effort
 from simulator.theory.kinetic.regimes import phase_means
 from simulator.theory.limit_path import NUDGE, LimitPath, follow_from_start
 from simulator.theory.node_limit import NodeLimit
-from simulator.theory.nodes import continuous_parameters, quadrature
+from simulator.theory.nodes import continuous_parameters, needs_quadrature, quadrature
 
 Start: TypeAlias = Callable[[], KineticLimit]
 
@@ -57,12 +57,13 @@ def solve(setup: Setup, signals: Integers | None = None) -> Solution:
 def fits_the_grid(setup: Setup, most_kinds: int = _MOST_KINDS) -> bool:
     """Whether all agents have two strategies at most, and are of few enough kinds."""
     cohorts = range(len(setup.cohorts))
-    if not _has_two_strategies(setup) or any(continuous_parameters(setup, c) > 2 for c in cohorts):
+    if not has_two_strategies(setup) or any(continuous_parameters(setup, c) > 2 for c in cohorts):
         return False
-    return sum(len(quadrature(setup, c, {1: 24, 2: 12}).agents) for c in cohorts) <= most_kinds
+    return sum(len(quadrature(setup, c, NODES_ALONG).agents) for c in cohorts) <= most_kinds
 
 
-def _has_two_strategies(setup: Setup) -> bool:
+def has_two_strategies(setup: Setup) -> bool:
+    """Whether no agent has more than two."""
     return all(len(cohort.strategies) <= 2 for cohort in setup.cohorts)
 
 
@@ -70,13 +71,12 @@ def _on_the_grid(setup: Setup, signals: Integers | None) -> Solution | None:
     """Refine until the mean shares stop changing. The last change amply bounds the error."""
     is_one_kind = GridLimit(setup, 1).distinct == len(setup.cohorts)
     fineness, tolerance = (1.0, _ONE_KIND) if is_one_kind else (1 / _REFINEMENT, _TWO_STRATEGIES)
-    has_quadrature = any(continuous_parameters(setup, c) for c in range(len(setup.cohorts)))
     coarse = follow_from_start(GridLimit(setup, fineness / _REFINEMENT), signals)
     while True:
         start = functools.partial(GridLimit, setup, fineness)
         paths = follow_from_start(start(), signals)
         errors = np.maximum(np.abs(_means(paths) - _means(coarse)), _LEAST_ERROR)
-        if has_quadrature and not (errors > tolerance).any():
+        if needs_quadrature(setup) and not (errors > tolerance).any():
             # Few nodes can agree by chance with fewer. Those between them err the other way.
             between = follow_from_start(GridLimit(setup, fineness, extra_nodes=1), signals)
             errors = np.maximum(errors, np.abs(_means(paths) - _means(between)))
@@ -127,12 +127,12 @@ def _error_at_the_same_costs(fine: GridLimit, coarse: GridLimit) -> float:
 
 def _with_particles(setup: Setup, signals: Integers | None) -> Solution:
     """Small independent trials show the error. It falls at least as 1/√particles."""
-    tolerance = _TWO_STRATEGIES if _has_two_strategies(setup) else _MORE_STRATEGIES
+    tolerance = _TWO_STRATEGIES if has_two_strategies(setup) else _MORE_STRATEGIES
     effort = batch_effort(setup.batch)
     affordable = min(_MOST_LANES, _PARTICLE_WORK / (setup.steps * effort)) / len(setup.slots)
     # Long batches lessen the jitter, and many steps average it out.
     fewest = _FEWEST_IN_A_TRIAL // min(2 ** int(math.log2(effort * (1 + setup.steps // 4000))), 4)
-    most = min(affordable / _LARGER, _MOST_IN_A_TRIAL[_has_two_strategies(setup)])
+    most = min(affordable / _LARGER, _MOST_IN_A_TRIAL[has_two_strategies(setup)])
     most, count = max(2 ** int(math.log2(max(most, 1))), fewest), fewest
     while True:
         first = follow_from_start(ParticleLimit(setup, count, 1), signals)
